@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use proxywatch::classify::{Classifier, Layout, parse_range};
-use proxywatch::cluster::{Facts, Node, Origin, Service, Snapshot};
 use proxywatch::config::values::host_and_port;
-use proxywatch::decode::Target;
+use proxywatch_core::classify::{Classifier, Layout, parse_range};
+use proxywatch_core::cluster::{DiscoverySource, Facts, Node, Service, Snapshot};
+use proxywatch_dialects::Target;
 
 fn kinds(classifier: &Classifier, cases: &[(&str, &[&str])]) {
     for (want, targets) in cases {
@@ -139,14 +139,14 @@ fn discovered_objects_are_internal_and_named() {
     ];
     let facts = [
         (
-            Origin::ServiceCidrs,
+            DiscoverySource::ServiceCidrs,
             Facts {
                 service_ranges: vec![parse_range("10.97.0.0/16").unwrap()],
                 ..Facts::default()
             },
         ),
         (
-            Origin::Nodes,
+            DiscoverySource::Nodes,
             Facts {
                 nodes: vec![Node {
                     name: "n1".into(),
@@ -156,11 +156,11 @@ fn discovered_objects_are_internal_and_named() {
             },
         ),
         (
-            Origin::ApiEndpoints,
+            DiscoverySource::ApiEndpoints,
             Facts { api_servers: vec![("10.1.0.5".into(), Some(8443))], ..Facts::default() },
         ),
         (
-            Origin::Certificate,
+            DiscoverySource::Certificate,
             Facts {
                 api_servers: vec![("n1".into(), None), ("lb.example".into(), None)],
                 ..Facts::default()

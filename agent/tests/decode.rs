@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use proxywatch::decode::{Answer, Connection, Event, MAX_HEAD, Outcome, Unreadable};
+use proxywatch_core::decode::{Answer, Connection, Event, MAX_HEAD, Outcome, Unreadable};
 use serde_json::Value;
 
 /// A decoder that keeps count of both offsets.
@@ -264,24 +264,38 @@ fn body() -> impl Strategy<Value = String> {
         match framing {
             0 => "Content-Length: 0\r\n\r\n".to_owned(),
             1 => format!("content-length: {}\r\n\r\n{text}", text.len()),
-            _ => format!("Transfer-Encoding: gzip, chunked\r\n\r\n{:X};a=b\r\n{text}.\r\n0\r\nTrailer: 1\r\n\r\n", text.len() + 1),
+            _ => format!(
+                "Transfer-Encoding: gzip, chunked\r\n\r\n\
+                 {:X};a=b\r\n{text}.\r\n0\r\nTrailer: 1\r\n\r\n",
+                text.len() + 1
+            ),
         }
     })
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn pipelined_exchanges_pair_up_however_they_are_cut(
-        exchanges in prop::collection::vec((prop::sample::select(&["GET", "HEAD", "M-SEARCH"][..]), any::<bool>(), body(), body()), 1..8),
+        exchanges in prop::collection::vec(
+            (prop::sample::select(&["GET", "HEAD", "M-SEARCH"][..]), any::<bool>(), body(), body()),
+            1..8,
+        ),
         sizes in (1..200_usize, 1..200_usize),
     ) {
-        let (mut sent, mut answered, mut want) = (String::new(), String::new(), [Vec::new(), Vec::new()]);
+        let (mut sent, mut answered, mut want) =
+            (String::new(), String::new(), [Vec::new(), Vec::new()]);
         for (number, (method, denied, request_body, answer_body)) in exchanges.iter().enumerate() {
             sent.extend([&format!("{method} http://h{number}/ HTTP/1.1\r\n"), &**request_body]);
-            let answer_body = if *method == "HEAD" { "Content-Length: 70\r\n\r\n" } else { answer_body };
-            answered.extend([if *denied { "HTTP/1.1 403 No\r\n" } else { "HTTP/1.1 200 OK\r\n" }, answer_body]);
+            let answer_body =
+                if *method == "HEAD" { "Content-Length: 70\r\n\r\n" } else { answer_body };
+            let status = if *denied { "HTTP/1.1 403 No\r\n" } else { "HTTP/1.1 200 OK\r\n" };
+            answered.extend([status, answer_body]);
             want[0].push(format!("h{number}:80"));
             want[1].push(format!("{number} {}", if *denied { "denied" } else { "forwarded" }));
         }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use proxywatch::decode::{self, Connection, Event, Host, Target};
-use proxywatch::diagnose::{
-    Cause, Client, Cluster, Destination, Diagnosis, Environment, Evidence, Place, diagnose,
-    exposures, flaws, recommend, route,
+use proxywatch_core::audit::{Destination, exposures};
+use proxywatch_core::decode::{self, Connection, Event};
+use proxywatch_dialects::{
+    Cause, Client, Diagnosis, DirectHosts, Environment, Evidence, Host, Place, Target, diagnose,
+    flaws, recommend, route,
 };
 use serde_json::Value;
 use strum::IntoEnumIterator as _;
@@ -130,7 +131,10 @@ fn no_recorded_request_is_taken_for_another_client() {
         if writes[0].contains(" HTTP/1.") {
             let request = decode(&writes);
             let found = diagnose(&Evidence { environment: None, ..request.evidence(&environment) });
-            assert!(found.client.is_none_or(|client| client == row["client"]), "{row}: {found:?}");
+            assert!(
+                found.client.as_deref().is_none_or(|client| client == row["client"]),
+                "{row}: {found:?}"
+            );
             assert!(found.client.is_some() || request.0.user_agent.is_none(), "{row}");
         }
     }
@@ -243,7 +247,7 @@ fn of_several_fitting_clients_those_that_explain_the_request_count() {
         ("no_proxy=x", Cause::EntryMissing, None),
     ] {
         let found = diagnose(&request.evidence(&proxied(&[list])));
-        assert_eq!((found.cause, found.client, found.certain), (cause, client, false));
+        assert_eq!((found.cause, found.client.as_deref(), found.certain), (cause, client, false));
     }
 }
 
@@ -315,7 +319,7 @@ fn no_secret_is_kept_or_shown() {
 #[test]
 fn an_audit_names_the_clients_that_would_misroute() {
     let destinations = ["10.96.0.1", "db.a.svc", "localhost"].map(|host| Destination {
-        kind: proxywatch::classify::Kind::Service,
+        kind: proxywatch_core::classify::Kind::Service,
         host: host.to_owned(),
         port: 443,
     });
@@ -349,13 +353,13 @@ fn an_audit_flags_malformed_lists_and_shadowed_variables() {
 
 #[test]
 fn the_recommended_list_names_the_clients_it_cannot_serve() {
-    let mut cluster = Cluster {
+    let mut cluster = DirectHosts {
         ranges: vec!["10.96.0.0/12".parse().unwrap()],
         addresses: vec!["10.96.0.1".parse().unwrap()],
         names: vec!["api.example".into(), "kubernetes.default.svc".into(), "*".into()],
         suffixes: vec!["svc".into(), ".cluster.local".into()],
     };
-    let reason = |cluster: &Cluster, name: &str| {
+    let reason = |cluster: &DirectHosts, name: &str| {
         let client: Client = name.parse().unwrap();
         recommend(cluster).unserved.into_iter().find(|u| u.client == client).map(|u| u.reason)
     };
@@ -383,12 +387,15 @@ proptest! {
         complete in any::<bool>(),
     ) {
         let mut settings = vec![[b"No_Proxy=", &bytes[..]].concat(), bytes];
-        let names = ["no_proxy=", "NO_PROXY=", "JAVA_OPTS=-Dhttp.proxyHost=p -Dhttp.nonProxyHosts="];
-        settings.extend(names.iter().zip(&lists).map(|(name, list)| format!("{name}{list}").into_bytes()));
+        let names =
+            ["no_proxy=", "NO_PROXY=", "JAVA_OPTS=-Dhttp.proxyHost=p -Dhttp.nonProxyHosts="];
+        let assignments = names.iter().zip(&lists).map(|(name, list)| format!("{name}{list}"));
+        settings.extend(assignments.map(String::into_bytes));
         settings.extend(PROXY.map(Vec::from));
         let environment = Environment::new(settings, complete);
         let target = Target::parse(host.as_bytes());
-        let request = Request(decode::Request { target, user_agent: Some(user_agent), ..Request::get("", "").0 });
+        let user_agent = Some(user_agent);
+        let request = Request(decode::Request { target, user_agent, ..Request::get("", "").0 });
 
         let found = diagnose(&request.evidence(&environment));
         let mut texts = vec![found.summary];

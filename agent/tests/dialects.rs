@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::path::Path;
 
-use proxywatch::diagnose::{Client, Environment, Route, route};
+use proxywatch_dialects::{Client, Environment, Route, route};
 use serde_json::Value;
 
 /// Rows that the model gets wrong, as (client, case, why).

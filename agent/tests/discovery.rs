@@ -3,18 +3,19 @@
 use std::fs;
 
 use anyhow::Result;
-use proxywatch::classify::{Classifier, Kind, Layout};
-use proxywatch::cluster::{Memory, Snapshot};
-use proxywatch::decode::Target;
+use proxywatch::discovery::SnapshotCache;
+use proxywatch_core::classify::{Classifier, Kind, Layout};
+use proxywatch_core::cluster::Snapshot;
+use proxywatch_dialects::Target;
 use serde_json::Value;
 
 const VERSION_1: &str = include_str!("cases/discovery-v1.json");
 const CLUSTER: &str = "https://10.96.0.1/";
 
-fn recall(content: impl AsRef<[u8]>, cluster: &str) -> Result<Snapshot> {
+fn load(content: impl AsRef<[u8]>, cluster: &str) -> Result<Snapshot> {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(&file, content)?;
-    Ok(Memory { path: file.path().into(), cluster: cluster.into() }.recall())
+    Ok(SnapshotCache { path: file.path().into(), cluster: cluster.into() }.load())
 }
 
 fn is_empty(snapshot: &Snapshot) -> bool {
@@ -23,14 +24,14 @@ fn is_empty(snapshot: &Snapshot) -> bool {
 
 #[test]
 fn a_file_of_version_1_opens_whole() -> Result<()> {
-    let snapshot = recall(VERSION_1, CLUSTER)?;
+    let snapshot = load(VERSION_1, CLUSTER)?;
     let stored: Value = serde_json::from_str(VERSION_1)?;
     assert_eq!(serde_json::to_value(&snapshot.facts)?, stored["facts"]);
     let services = stored["services"].as_array().unwrap();
     assert_eq!(snapshot.services.iter().count(), services.len());
     for service in services {
-        let recalled = snapshot.services.by_name(service["name"].as_str().unwrap());
-        assert_eq!(serde_json::to_value(recalled)?, *service);
+        let loaded = snapshot.services.by_name(service["name"].as_str().unwrap());
+        assert_eq!(serde_json::to_value(loaded)?, *service);
     }
 
     let classifier = Classifier::new(Layout::default(), snapshot);
@@ -47,13 +48,14 @@ fn a_file_of_version_1_opens_whole() -> Result<()> {
 }
 
 #[test]
-fn what_is_written_is_recalled() -> Result<()> {
+fn what_is_saved_is_loaded() -> Result<()> {
     let directory = tempfile::tempdir()?;
-    let memory = Memory { path: directory.path().join("discovery.json"), cluster: CLUSTER.into() };
-    assert!(is_empty(&memory.recall()));
-    let snapshot = recall(VERSION_1, CLUSTER)?;
-    memory.write(&snapshot)?;
-    let again = memory.recall();
+    let cache =
+        SnapshotCache { path: directory.path().join("discovery.json"), cluster: CLUSTER.into() };
+    assert!(is_empty(&cache.load()));
+    let snapshot = load(VERSION_1, CLUSTER)?;
+    cache.save(&snapshot)?;
+    let again = cache.load();
     assert_eq!(again.facts, snapshot.facts);
     assert!(snapshot.services.iter().all(|s| again.services.by_name(&s.name) == Some(s)));
     assert_eq!(fs::read_dir(&directory)?.count(), 1);
@@ -63,23 +65,23 @@ fn what_is_written_is_recalled() -> Result<()> {
 #[test]
 fn a_damaged_file_is_ignored() -> Result<()> {
     for length in 0..VERSION_1.trim_end().len() {
-        assert!(is_empty(&recall(&VERSION_1[..length], CLUSTER)?), "cut at {length}");
+        assert!(is_empty(&load(&VERSION_1[..length], CLUSTER)?), "cut at {length}");
     }
     for (whole, damaged) in [("10.244.0.0/16", "10.244.0.0/99"), ("6443", "-1"), ("{", "\0")] {
-        assert!(is_empty(&recall(VERSION_1.replace(whole, damaged), CLUSTER)?), "{damaged}");
+        assert!(is_empty(&load(VERSION_1.replace(whole, damaged), CLUSTER)?), "{damaged}");
     }
-    assert!(is_empty(&recall([0xff; 4096], CLUSTER)?));
+    assert!(is_empty(&load([0xff; 4096], CLUSTER)?));
     Ok(())
 }
 
 #[test]
 fn a_file_of_a_later_version_is_ignored() -> Result<()> {
-    assert!(is_empty(&recall(VERSION_1.replace(r#""version":1"#, r#""version":2"#), CLUSTER)?));
+    assert!(is_empty(&load(VERSION_1.replace(r#""version":1"#, r#""version":2"#), CLUSTER)?));
     Ok(())
 }
 
 #[test]
 fn another_clusters_file_is_ignored() -> Result<()> {
-    assert!(is_empty(&recall(VERSION_1, "https://10.43.0.1/")?));
+    assert!(is_empty(&load(VERSION_1, "https://10.43.0.1/")?));
     Ok(())
 }

@@ -3,11 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
-use proxywatch::attribute::Source;
-use proxywatch::classify::Kind;
-use proxywatch::decode::{Outcome, Protocol};
-use proxywatch::diagnose::{Cause, Diagnosis};
-use proxywatch::report::{Finding, FoundTarget, Metrics, Outlets, Printer, Reporter, SharedLedger};
+use proxywatch::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
+use proxywatch_core::analysis::Recorder;
+use proxywatch_core::attribute::Source;
+use proxywatch_core::classify::Kind;
+use proxywatch_core::cluster::Workload;
+use proxywatch_core::decode::Outcome;
+use proxywatch_core::finding::{Finding, FoundTarget};
+use proxywatch_dialects::{Cause, Diagnosis, Protocol};
 
 /// The lines that were printed; `None` while stdout is blocked.
 #[derive(Clone)]
@@ -65,7 +68,7 @@ fn finding(second: i64, process: &str, host: &str) -> Finding {
         target: FoundTarget { kind: Kind::Pod, host: Some(host.into()), port: None, object: None },
         source: Source {
             process: Some(process.into()),
-            workload: Some(process.into()),
+            workload: Some(Workload::Named(process.into())),
             ..Source::default()
         },
         diagnosis: Arc::new(Diagnosis::unexplained(Cause::Unknown, "")),

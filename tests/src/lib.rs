@@ -62,10 +62,7 @@ impl Rig {
     /// The same in a virtual machine of its own, which may have no cgroup2.
     pub fn in_virtual_machine(backend: &'static str) -> Result<Self> {
         let marked = std::fs::read_to_string("/proc/cmdline")?.contains("RIG_GUEST=1");
-        anyhow::ensure!(
-            marked,
-            "this runs only in the machines that `cargo xtask test kernels` boots"
-        );
+        anyhow::ensure!(marked, "this runs only in the machines that `cargo xtask test vm` boots");
         Self::with(backend, Cgroup::new().ok(), true)
     }
 

@@ -20,7 +20,8 @@ pub fn run(sh: &Shell) -> Result<PathBuf> {
     cmd!(sh, "{manual} {contents}").run()?;
     cmd!(sh, "cp -r {agent} deploy/systemd docs README.md LICENSE-APACHE LICENSE-MIT {contents}")
         .run()?;
-    cmd!(sh, "tar --create --gzip --sort=name --owner=0 --group=0 --file {dist}/{name}.tar.gz --directory {staging} {name}").run()?;
+    let options = ["--create", "--gzip", "--sort=name", "--owner=0", "--group=0"];
+    cmd!(sh, "tar {options...} --file {dist}/{name}.tar.gz --directory {staging} {name}").run()?;
     cmd!(sh, "helm package deploy/chart --destination {dist}").run()?;
 
     let _inside = sh.push_dir(&dist);

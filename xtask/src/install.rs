@@ -7,11 +7,14 @@ use xshell::{Shell, cmd};
 
 use crate::{dist, root};
 
+/// The binary, and then its libraries.
+const CRATES: [&str; 3] = ["proxywatch", "proxywatch-core", "proxywatch-dialects"];
+
 /// Returns each way's name and the binary that it gave.
 pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::PathBuf); 3]> {
     let (version, checkout, dist) = (env!("CARGO_PKG_VERSION"), root(), dist::run(sh)?);
-    cmd!(sh, "cargo package --quiet --locked --no-verify --allow-dirty --package proxywatch")
-        .run()?;
+    let packages = CRATES.iter().flat_map(|name| ["--package", name]);
+    cmd!(sh, "cargo package --quiet --locked --no-verify --allow-dirty {packages...}").run()?;
     let _outside = sh.push_dir(into);
     // Unoptimised and beside the other builds, which saves minutes and changes no source.
     let options = [
@@ -24,7 +27,17 @@ pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::P
     .map(str::to_owned);
     let options = &options;
     cmd!(sh, "cargo install {options...} --root git --git file://{checkout} proxywatch").run()?;
-    cmd!(sh, "tar --extract --file {checkout}/target/package/proxywatch-{version}.crate").run()?;
+    for name in CRATES {
+        cmd!(sh, "tar --extract --file {checkout}/target/package/{name}-{version}.crate").run()?;
+    }
+    // The packaged libraries stand in for those that a registry would serve.
+    let patches = CRATES[1..].iter().map(|name| format!("{name}.path = '{name}-{version}'\n"));
+    sh.write_file(
+        ".cargo/config.toml",
+        format!("[patch.crates-io]\n{}", patches.collect::<String>()),
+    )?;
+    cmd!(sh, "cargo update --quiet --workspace --manifest-path proxywatch-{version}/Cargo.toml")
+        .run()?;
     cmd!(sh, "cargo install {options...} --root crate --path proxywatch-{version}").run()?;
 
     let in_dist = sh.push_dir(&dist);

@@ -27,6 +27,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     );
     fuzz.env("CUSTOM_LIBFUZZER_PATH", "/unused/libunused.a").run()?;
     ebpf::cargo(sh, "clippy")?.args(["--", "-D", "warnings"]).run()?;
+    check_layers(sh)?;
 
     tools::apt(sh, &["shellcheck"])?;
     let scripts = files(sh, "*.sh")?;
@@ -53,6 +54,17 @@ pub fn run(sh: &Shell) -> Result<()> {
     // With `CARGO` set, it takes itself for a subcommand and expects its own name first.
     cmd!(sh, "{linters}/cargo-machete").env_remove("CARGO").run()?;
     Ok(cmd!(sh, "{linters}/actionlint").run()?)
+}
+
+/// The libraries must stay free of the crates that do I/O.
+fn check_layers(sh: &Shell) -> Result<()> {
+    let tree =
+        cmd!(sh, "cargo tree --locked --package proxywatch-core --edges normal --prefix none")
+            .read()?;
+    for name in tree.lines().filter_map(|line| line.split(' ').next()) {
+        ensure!(!["aya", "kube", "tokio"].contains(&name), "proxywatch-core depends on {name}");
+    }
+    Ok(())
 }
 
 fn files(sh: &Shell, pattern: &str) -> Result<Vec<String>> {

@@ -10,10 +10,10 @@ mod ebpf;
 mod fuzz;
 mod image;
 mod install;
-mod kernels;
 mod lint;
 mod test;
 mod tools;
+mod vm;
 
 use std::path::Path;
 

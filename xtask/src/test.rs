@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
-use crate::{build, chart, cluster, install, kernels, tools};
+use crate::{build, chart, cluster, install, tools, vm};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -15,7 +15,8 @@ pub enum Suite {
     /// The model of each client, and the fixes, against the real clients
     Clients,
     /// The agent on Debian's 5.10, 6.1 and 6.12 under QEMU
-    Kernels,
+    #[value(alias = "kernels")]
+    Vm,
     /// The Helm chart, the plain manifests and the alert rules, without a cluster
     Chart,
     /// The chart on real Kubernetes, scraped by real Prometheus
@@ -55,11 +56,11 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                 sh.set_var("RIG_GO", tools::go(sh)?.join("go"));
                 black_box(sh, "clients", arguments)?;
             }
-            Suite::Kernels => {
+            Suite::Vm => {
                 prepare_rig(sh)?;
-                kernels::download(sh)?;
+                vm::download(sh)?;
                 sh.set_var("RIG_GUEST", build::suite(sh, "guest")?);
-                black_box(sh, "kernels", arguments)?;
+                black_box(sh, "vm", arguments)?;
             }
             Suite::Install => {
                 prepare_rig(sh)?;

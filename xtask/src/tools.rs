@@ -127,7 +127,8 @@ pub fn conda(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
             );
         };
         sh.remove_path(&prefix)?;
-        Ok(cmd!(sh, "{conda} create --quiet --yes --prefix {prefix} --override-channels -c conda-forge {packages...}").run()?)
+        let options = ["--quiet", "--yes", "--override-channels", "--channel=conda-forge"];
+        Ok(cmd!(sh, "{conda} create {options...} --prefix {prefix} {packages...}").run()?)
     })?;
     Ok(prefix)
 }

@@ -13,7 +13,7 @@ use super::{Backend, Scope};
 /// Which back end to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "snake_case")]
-pub enum Choice {
+pub enum BackendChoice {
     /// eBPF, or else netfilter.
     #[default]
     Auto,
@@ -25,7 +25,7 @@ pub enum Choice {
 
 /// What the back ends need to know.
 #[derive(Clone, Copy, Debug)]
-pub struct Options<'a> {
+pub struct BackendOptions<'a> {
     /// The cgroup to watch, if not the root.
     pub cgroup: Option<&'a Path>,
     /// The prefixes of the variables and arguments to read, if any are to be.
@@ -34,9 +34,9 @@ pub struct Options<'a> {
     pub nflog_group: Option<u16>,
 }
 
-impl Choice {
+impl BackendChoice {
     /// Returns the back end, and the cgroup that it watches if it watches one.
-    pub fn start(self, options: Options<'_>) -> Result<(Box<dyn Backend>, Option<PathBuf>)> {
+    pub fn start(self, options: BackendOptions<'_>) -> Result<(Box<dyn Backend>, Option<PathBuf>)> {
         let netfilter = || Ok((Box::new(Netfilter::install(options.nflog_group)?) as _, None));
         if self == Self::Netfilter {
             return netfilter();

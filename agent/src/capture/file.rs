@@ -7,19 +7,19 @@ use anyhow::{Context, Result, anyhow, bail};
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapReader, PcapTsResolution};
 use pcap_file::pcapng::{Block, PcapNgReader};
+use proxywatch_core::observation::Time;
 
-use super::Time;
 use super::tcp::Link;
 
 /// Room for the largest frame, with segmentation offload.
 const BUFFER_BYTES: usize = 1 << 20;
 const MAX_INTERFACES: usize = 4096;
 
-type Source<R> = io::Chain<io::Cursor<[u8; 4]>, R>;
+type Rewound<R> = io::Chain<io::Cursor<[u8; 4]>, R>;
 
 enum Reader<R: Read> {
-    Pcap(PcapReader<Source<R>>),
-    PcapNg(PcapNgReader<Source<R>>),
+    Pcap(PcapReader<Rewound<R>>),
+    PcapNg(PcapNgReader<Rewound<R>>),
 }
 
 /// One captured frame.

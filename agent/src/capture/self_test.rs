@@ -6,8 +6,10 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use proxywatch_core::observation::{Activity, Interest, Observation, Process, Sink};
+use proxywatch_core::proxies::Endpoint;
 
-use super::{Activity, Backend, Endpoint, Interest, Observation, Process, Sink};
+use super::Backend;
 
 const REQUEST: &[u8] = b"CONNECT self-test.proxywatch.invalid:443 HTTP/1.1\r\n\r\n";
 const ANSWER: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";

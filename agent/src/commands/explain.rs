@@ -2,14 +2,84 @@
 
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
+use clap::arg;
+use proxywatch_dialects::{Client, Decision, Environment, Url, route};
 use serde::Serialize;
 
-use super::processes;
-use crate::config::{Config, read_text};
-use crate::diagnose::{Client, Decision, Environment, Url, route};
-use crate::report::{Format, text};
+use super::{Definition, Found, processes};
+use crate::config::{Format, Layers, options, read_text};
+use crate::report::text;
+
+pub const COMMAND: Definition = Definition {
+    name: "explain",
+    about: "Say which clients would send a URL to the proxy, and why",
+    flags: &[&[options::CLIENT.flag, options::PID.flag, options::ENV_FILE.flag]],
+    argument: Some(|| arg!(<URL> "An http or https URL")),
+    examples: &[
+        "proxywatch explain https://10.96.0.1/",
+        "proxywatch explain http://localhost:8080/ --client curl@7.88 --pid 4711",
+    ],
+    handler: |layers| run(&ExplainSettings::new(&layers)?).map(|()| Found(false)),
+};
+
+struct ExplainSettings {
+    url: Url,
+    clients: Vec<Client>,
+    variables: VariableSource,
+    output: Format,
+}
+
+enum VariableSource {
+    OwnEnvironment,
+    Process(u32),
+    File(PathBuf),
+}
+
+impl ExplainSettings {
+    fn new(layers: &Layers<'_>) -> Result<Self> {
+        let client = layers.one(&options::CLIENT)?;
+        Ok(Self {
+            url: layers.matches.get_one::<String>("URL").context("no URL")?.parse()?,
+            clients: client.map_or_else(|| Client::all().collect(), |client| vec![client]),
+            variables: match (layers.one(&options::PID)?, layers.one(&options::ENV_FILE)?) {
+                (None, None) => VariableSource::OwnEnvironment,
+                (Some(pid), None) => VariableSource::Process(pid),
+                (None, Some(path)) => VariableSource::File(path),
+                (Some(_), Some(_)) => bail!("pass --pid or --env-file, not both"),
+            },
+            output: layers.output()?,
+        })
+    }
+}
+
+impl VariableSource {
+    fn read(&self) -> Result<Environment> {
+        match self {
+            Self::OwnEnvironment => {
+                let entries = std::env::vars_os()
+                    .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+                Ok(Environment::new(entries, true))
+            }
+            Self::Process(pid) => {
+                processes::environment(*pid).map_err(|error| match error.kind() {
+                    ErrorKind::NotFound => anyhow!("there is no process {pid}"),
+                    _ => anyhow!(
+                        "cannot read the variables of process {pid}: {error}; \
+                     run this as its user, or as root"
+                    ),
+                })
+            }
+            Self::File(path) => {
+                let entries = read_text(path).and_then(|text| super::env_file::parse(&text));
+                let entries = entries.with_context(|| format!("--env-file {}", path.display()))?;
+                Ok(Environment::new(entries, true))
+            }
+        }
+    }
+}
 
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
@@ -22,38 +92,18 @@ struct Row {
     caveat: Option<&'static str>,
 }
 
-pub fn run(config: &Config, url: &str) -> Result<()> {
-    let url: Url = url.parse()?;
-    let clients = config.client.map_or_else(|| Client::all().collect(), |client| vec![client]);
-    let environment = match (config.pid, &config.env_file) {
-        (None, None) => {
-            let entries = std::env::vars_os()
-                .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-            Environment::new(entries, true)
-        }
-        (Some(pid), None) => processes::environment(pid).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => anyhow!("there is no process {pid}"),
-            _ => anyhow!("cannot read the variables of process {pid}: {error}; run this as its user, or as root"),
-        })?,
-        (None, Some(path)) => {
-            let entries = read_text(path).and_then(|text| super::env_file::parse(&text));
-            Environment::new(
-                entries.with_context(|| format!("--env-file {}", path.display()))?,
-                true,
-            )
-        }
-        (Some(_), Some(_)) => bail!("pass --pid or --env-file, not both"),
-    };
+fn run(settings: &ExplainSettings) -> Result<()> {
+    let environment = settings.variables.read()?;
+    let clients = settings.clients.iter().copied();
     let row = |client: Client| Row {
         client: client.name(),
         versions: client.versions(),
-        decision: route(client, &environment, &url),
+        decision: route(client, &environment, &settings.url),
         measured: !client.measured().is_empty(),
         caveat: client.caveat(),
     };
-    super::print(&match config.output {
+    super::print(&match settings.output {
         Format::Json => clients
-            .into_iter()
             .map(|client| Ok(serde_json::to_string(&row(client))? + "\n"))
             .collect::<Result<_>>()?,
         Format::Text => {
@@ -71,7 +121,7 @@ pub fn run(config: &Config, url: &str) -> Result<()> {
                 };
                 [client.to_string(), decision.route.to_string(), decision.reason + &notes]
             };
-            text::table(["CLIENT", "ROUTE", "WHY"], clients.into_iter().map(cells))
+            text::table(["CLIENT", "ROUTE", "WHY"], clients.map(cells))
         }
     })
 }

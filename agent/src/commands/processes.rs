@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 
-use crate::diagnose::Environment;
+use proxywatch_dialects::Environment;
 
 const MAX_BYTES: u64 = 8 << 20;
 

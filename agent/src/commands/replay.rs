@@ -5,28 +5,69 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::net::ToSocketAddrs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use clap::{arg, value_parser};
+use proxywatch_core::analysis::{Pipeline, Verdict};
+use proxywatch_core::attribute::Attributor;
+use proxywatch_core::classify::{AllowRule, Classifier, Layout};
+use proxywatch_core::cluster::Snapshot;
+use proxywatch_core::decode::Unreadable;
+use proxywatch_core::finding::Finding;
+use proxywatch_core::observation::Time;
+use proxywatch_core::proxies::{Proxies, Proxy};
 use strum::IntoEnumIterator;
 use tracing::warn;
 
-use super::Found;
-use crate::attribute::Attributor;
+use super::{Definition, Found};
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW};
-use crate::capture::{Proxies, Proxy, Time};
-use crate::classify::Classifier;
-use crate::cluster::Snapshot;
-use crate::config::Config;
-use crate::decode::Unreadable;
-use crate::pipeline::Pipeline;
-use crate::report::{Finding, Format, Metrics, Outlets, Printer, Reporter, SharedLedger, Verdict};
+use crate::config::{Format, Layers, options};
+use crate::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
+use crate::{capture, report};
 
 const TICK: Duration = Duration::from_secs(1);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+pub const COMMAND: Definition = Definition {
+    name: "replay",
+    about: "Find misroutes in a pcap or pcapng file",
+    flags: &[&[options::PROXY.flag], options::LAYOUT, &[options::NODE_NAME.flag]],
+    argument: Some(|| {
+        arg!(<FILE> "The capture, or - for standard input").value_parser(value_parser!(PathBuf))
+    }),
+    examples: &[
+        "proxywatch replay node.pcap --proxy 3128 --service-cidr 10.96.0.0/12",
+        "sudo tcpdump -i any -U -w - port 3128 | proxywatch replay - --proxy 3128",
+    ],
+    handler: |layers| run(ReplaySettings::new(layers)?),
+};
+
+struct ReplaySettings {
+    file: PathBuf,
+    proxies: Vec<Proxy>,
+    layout: Layout,
+    allow: Vec<AllowRule>,
+    node_name: Option<String>,
+    output: Format,
+}
+
+impl ReplaySettings {
+    fn new(mut layers: Layers<'_>) -> Result<Self> {
+        let proxies = layers.proxies()?;
+        Ok(Self {
+            file: layers.matches.get_one::<PathBuf>("FILE").context("no file")?.clone(),
+            layout: layers.layout()?,
+            allow: layers.allow_rules(Some(&proxies))?,
+            proxies,
+            node_name: layers.one(&options::NODE_NAME)?,
+            output: layers.output()?,
+        })
+    }
+}
 
 /// Stdout, waiting for its reader as long as it takes.
 struct Stdout {
@@ -39,7 +80,8 @@ struct Stdout {
 impl Printer for Stdout {
     fn print(&mut self, finding: &Finding) -> bool {
         clear_progress();
-        let _ = self.out.write_all(self.format.line(finding, self.node.as_deref()).as_bytes());
+        let _ =
+            self.out.write_all(report::line(self.format, finding, self.node.as_deref()).as_bytes());
         if self.at_once {
             let _ = self.out.flush();
         }
@@ -49,7 +91,7 @@ impl Printer for Stdout {
 
 struct Replay {
     flows: Flows,
-    pipeline: Pipeline,
+    pipeline: Pipeline<Reporter>,
     /// The latest time in the capture so far.
     now: Time,
     last_tick: Time,
@@ -59,8 +101,9 @@ struct Replay {
     unknown_packets: u64,
 }
 
-pub fn run(config: Config, path: &Path) -> Result<Found> {
-    config.require_proxies()?;
+fn run(settings: ReplaySettings) -> Result<Found> {
+    super::require_proxies(&settings.proxies)?;
+    let path = &settings.file.clone();
     let cannot_read = || format!("cannot read {}", path.display());
     let (input, size): (Box<dyn Read>, _) = if path == "-" {
         (Box::new(io::stdin().lock()), None)
@@ -71,7 +114,7 @@ pub fn run(config: Config, path: &Path) -> Result<Found> {
     };
     let mut file = CaptureFile::open(input).with_context(cannot_read)?;
     let metrics = Arc::new(Metrics::new()?);
-    let mut replay = Replay::new(config, &metrics, size.is_none());
+    let mut replay = Replay::new(settings, &metrics, size.is_none());
 
     let (show_progress, mut shown) = (io::stderr().is_terminal(), Instant::now());
     let damage = loop {
@@ -129,9 +172,9 @@ pub fn run(config: Config, path: &Path) -> Result<Found> {
 }
 
 impl Replay {
-    fn new(config: Config, metrics: &Arc<Metrics>, is_live: bool) -> Self {
-        let mut proxies = Proxies::new(config.proxies.iter().cloned());
-        for proxy in config.proxies.iter().filter(|proxy| matches!(proxy, Proxy::Named(..))) {
+    fn new(settings: ReplaySettings, metrics: &Arc<Metrics>, is_live: bool) -> Self {
+        let mut proxies = Proxies::new(settings.proxies.iter().cloned());
+        for proxy in settings.proxies.iter().filter(|proxy| matches!(proxy, Proxy::Named(..))) {
             match proxy.to_string().to_socket_addrs() {
                 Ok(found) => proxies.resolved(proxy, found.map(|socket| socket.ip()), Time::ZERO),
                 Err(error) => {
@@ -143,15 +186,21 @@ impl Replay {
         flows.watch(&proxies.endpoints());
         let at_once = is_live || io::stdout().is_terminal();
         let stdout = Stdout {
-            format: config.output,
-            node: config.node_name,
+            format: settings.output,
+            node: settings.node_name,
             out: BufWriter::new(io::stdout()),
             at_once,
         };
         let reporter =
             Reporter::new(Arc::clone(metrics), SharedLedger::default(), Outlets::new(stdout));
-        let classifier = Classifier::new(config.layout, Snapshot::default());
-        let mut pipeline = Pipeline::new(classifier, config.allow, Attributor::new(None), reporter);
+        let classifier = Classifier::new(settings.layout, Snapshot::default());
+        let mut pipeline = Pipeline::new(
+            classifier,
+            settings.allow,
+            Attributor::new(None),
+            reporter,
+            capture::now,
+        );
         pipeline.set_proxies(proxies);
         Self {
             flows,

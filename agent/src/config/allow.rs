@@ -1,15 +1,14 @@
 //! Reads the config file's allow rules.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use proxywatch_core::classify::{AllowRule, Pattern};
+use proxywatch_core::proxies::Proxy;
+use proxywatch_dialects::{Host, printable};
 use serde_json::Value;
 
 use super::file::Mapping;
 use super::layers::parse_list;
 use super::values;
-use crate::capture::Proxy;
-use crate::classify::{AllowRule, Pattern};
-use crate::decode::Host;
-use crate::printable::printable;
 
 /// `proxies` is `None` for a command that watches none.
 pub(super) fn rules(value: Value, proxies: Option<&[Proxy]>) -> Result<Vec<AllowRule>> {
@@ -33,7 +32,6 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
     if let Some(key) = empty.or_else(|| source.empty_key()) {
         bail!("`{key}` is empty, and would match everything; give it a value or remove it");
     }
-    let names = |key| parse_list(&source.texts(key)?, key, |name| Ok(name.to_owned()));
     let date =
         |text: &str| text.parse().map_err(|_| anyhow!("not a date; write one as 2027-01-31"));
     // A process's name may have a space in it.
@@ -46,8 +44,8 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
     let rule = AllowRule {
         reason: printable(keys.texts("reason")?.join(" ").as_bytes()),
         processes: processes.map(str::to_owned).collect(),
-        namespaces: names("namespace")?,
-        workloads: names("workload")?,
+        namespaces: parse_list(&source.texts("namespace")?, "namespace", values::text)?,
+        workloads: parse_list(&source.texts("workload")?, "workload", values::parsed)?,
         targets: parse_list(&keys.texts("target")?, "target", target)?,
         kinds: parse_list(&keys.texts("kind")?, "kind", values::choice)?,
         proxies: parse_list(&keys.texts("proxy")?, "proxy", values::proxy)?,

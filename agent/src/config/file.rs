@@ -6,10 +6,10 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use proxywatch_dialects::printable;
 use serde_json::Value;
 
 use super::values::items;
-use crate::printable::printable;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -83,12 +83,16 @@ fn unknown(key: &str, normal: &str, known: &[&str]) -> anyhow::Error {
 }
 
 pub(super) fn read(path: &Path) -> Result<Value> {
-    let mut documents: Vec<Value> = serde_saphyr::from_str_multiple(&read_text(path)?).map_err(|error| {
+    let documents = serde_saphyr::from_str_multiple(&read_text(path)?);
+    let mut documents: Vec<Value> = documents.map_err(|error| {
         // The snippet would show the file's lines, which may hold a password.
         let cause = error.without_snippet().to_string();
         match error.location().filter(|_| cause.contains("duplicate")) {
             Some(place) => anyhow!("the key in line {} is there twice; remove one", place.line()),
-            None => anyhow!("not valid YAML: {cause}; check the indentation, and put quotes around a value that starts with `[` or `*`"),
+            None => anyhow!(
+                "not valid YAML: {cause}; check the indentation, \
+                 and put quotes around a value that starts with `[` or `*`"
+            ),
         }
     })?;
     documents.retain(|document| !document.is_null());

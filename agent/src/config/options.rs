@@ -1,29 +1,57 @@
 //! The settings, each of which is a flag, a variable and a key of the config file.
 
-use clap::{Arg, ArgAction};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
-/// One setting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Setting {
+use anyhow::Result;
+use clap::{Arg, ArgAction};
+use ipnet::IpNet;
+use proxywatch_core::classify::{Pattern, parse_domain, parse_range};
+use proxywatch_core::proxies::Proxy;
+use proxywatch_dialects::{Client, Host};
+use tracing::level_filters::LevelFilter;
+
+use super::{Format, values};
+use crate::capture::BackendChoice;
+
+/// What the command line and the config file know of a setting, whatever its type.
+#[derive(Clone, Copy, Debug)]
+pub struct Flag {
     /// The flag without its dashes, and the key.
     pub name: &'static str,
     value: &'static str,
     /// Whether it takes several values.
     pub is_list: bool,
     help: &'static str,
+    pub(super) check: fn(&str) -> Result<()>,
+}
+
+/// A setting whose values are of type `T`.
+#[derive(Debug)]
+pub struct Setting<T> {
+    /// How it is given.
+    pub flag: Flag,
+    pub(super) parse: fn(&str) -> Result<T>,
 }
 
 macro_rules! settings {
-    ($($(#[doc = $help:literal])+ $constant:ident: $arity:ident $name:literal $value:literal;)*) => {
+    ($(
+        $(#[doc = $help:literal])+
+        $constant:ident: $arity:ident $type:ty = $name:literal $value:literal, $parse:expr;
+    )*) => {
         $($(#[doc = $help])+
-        pub const $constant: Setting = Setting {
-            name: $name,
-            value: $value,
-            is_list: settings!(@$arity),
-            help: concat!($($help),+),
+        pub const $constant: Setting<$type> = Setting {
+            flag: Flag {
+                name: $name,
+                value: $value,
+                is_list: settings!(@$arity),
+                help: concat!($($help),+),
+                check: |text| ($constant.parse)(text).map(drop),
+            },
+            parse: $parse,
         };)*
         /// Every setting.
-        pub const ALL: &[Setting] = &[$($constant),*];
+        pub const ALL: &[Flag] = &[$($constant.flag),*];
     };
     (@list) => { true };
     (@one) => { false };
@@ -32,55 +60,67 @@ macro_rules! settings {
 settings! {
     /// Proxy to watch: `3128`, `host:3128`, `[v6]:3128` or a URL. Default: those in `HTTP_PROXY`,
     /// `HTTPS_PROXY` and `ALL_PROXY`
-    PROXY: list "proxy" "PROXY";
+    PROXY: list Proxy = "proxy" "PROXY", values::proxy;
     /// Range of Service addresses; its first address is the API server
-    SERVICE_CIDR: list "service-cidr" "RANGE";
+    SERVICE_CIDR: list IpNet = "service-cidr" "RANGE", parse_range;
     /// Range of pod addresses
-    POD_CIDR: list "pod-cidr" "RANGE";
+    POD_CIDR: list IpNet = "pod-cidr" "RANGE", parse_range;
     /// Range of node addresses
-    NODE_CIDR: list "node-cidr" "RANGE";
+    NODE_CIDR: list IpNet = "node-cidr" "RANGE", parse_range;
     /// Name or address of the API server: `host`, `host:port` or a URL
-    API_SERVER: list "api-server" "HOST";
+    API_SERVER: list (Host, Option<u16>) = "api-server" "HOST", values::host_and_port;
     /// The cluster's DNS domain. Default: discovered, else `cluster.local`
-    CLUSTER_DOMAIN: one "cluster-domain" "DOMAIN";
+    CLUSTER_DOMAIN: one String = "cluster-domain" "DOMAIN", parse_domain;
     /// Further range or domain suffix that must not be proxied
-    INTERNAL: list "internal" "RANGE|SUFFIX";
+    INTERNAL: list Pattern = "internal" "RANGE|SUFFIX", str::parse;
     /// YAML file with the same settings, and the allow rules
-    CONFIG: one "config" "FILE";
+    CONFIG: one PathBuf = "config" "FILE", values::parsed;
     /// Where to serve `/metrics`, `/healthz` and `/readyz`: `9873` or `address:9873`. Default: port
     /// 9873 on every address
-    LISTEN: one "listen" "ADDRESS";
+    LISTEN: one SocketAddr = "listen" "ADDRESS", values::listen;
     /// cgroup2 directory to watch. Default: the host's root
-    CGROUP: one "cgroup" "DIR";
+    CGROUP: one PathBuf = "cgroup" "DIR", values::parsed;
     /// How to capture: `ebpf`, `netfilter`, or `auto` for the first that works. Default: `auto`
-    BACKEND: one "backend" "BACKEND";
+    BACKEND: one BackendChoice = "backend" "BACKEND", values::choice;
     /// NFLOG group for the netfilter back end. Default: a free one
-    NFLOG_GROUP: one "nflog-group" "GROUP";
+    NFLOG_GROUP: one u16 = "nflog-group" "GROUP", values::nflog_group;
     /// `text` or `json`. Default: text on a terminal, JSON otherwise
-    OUTPUT: one "output" "FORMAT";
+    OUTPUT: one Format = "output" "FORMAT", values::choice;
     /// This node's name. Default: the host name
-    NODE_NAME: one "node-name" "NAME";
+    NODE_NAME: one String = "node-name" "NAME", values::text;
     /// Credentials for discovery. Default: the pod's service account, else no discovery
-    KUBECONFIG: one "kubeconfig" "FILE";
+    KUBECONFIG: one PathBuf = "kubeconfig" "FILE", values::parsed;
     /// With more nodes than this, the others are not listed. Default: 1000
-    MAX_NODES: one "max-nodes" "COUNT";
+    MAX_NODES: one u32 = "max-nodes" "COUNT", values::count;
     /// Whether findings become Kubernetes Events: `true` or `false`. Default: `true`
-    KUBERNETES_EVENTS: one "kubernetes-events" "BOOL";
+    KUBERNETES_EVENTS: one bool = "kubernetes-events" "BOOL", values::switch;
     /// Whether a caller's proxy variables and arguments are read: `true` or `false`. Default: `true`
-    READ_PROCESS: one "read-process" "BOOL";
+    READ_PROCESS: one bool = "read-process" "BOOL", values::switch;
     /// Socket for `proxywatch status`. Default: `/run/proxywatch/status.sock`
-    STATUS_SOCKET: one "status-socket" "PATH";
+    STATUS_SOCKET: one PathBuf = "status-socket" "PATH", values::parsed;
     /// The client to explain, as `NAME` or `NAME@VERSION`. Default: all
-    CLIENT: one "client" "NAME[@VERSION]";
+    CLIENT: one Client = "client" "NAME[@VERSION]", values::parsed;
     /// Take the variables from this process. Default: from this command's own environment
-    PID: one "pid" "PID";
+    PID: one u32 = "pid" "PID", values::pid;
     /// Take the variables from this file of `NAME=value` lines
-    ENV_FILE: one "env-file" "FILE";
+    ENV_FILE: one PathBuf = "env-file" "FILE", values::parsed;
     /// `error`, `warn`, `info`, `debug` or `trace`. Default: `RUST_LOG`, else `info`
-    LOG_LEVEL: one "log-level" "LEVEL";
+    LOG_LEVEL: one LevelFilter = "log-level" "LEVEL", values::log_level;
 }
 
-impl Setting {
+/// The flags that every command takes.
+pub const GENERAL: &[Flag] = &[CONFIG.flag, OUTPUT.flag, LOG_LEVEL.flag];
+/// The flags that say where the cluster's parts are.
+pub const LAYOUT: &[Flag] = &[
+    SERVICE_CIDR.flag,
+    POD_CIDR.flag,
+    NODE_CIDR.flag,
+    API_SERVER.flag,
+    CLUSTER_DOMAIN.flag,
+    INTERNAL.flag,
+];
+
+impl Flag {
     /// The environment variable.
     pub fn variable(&self) -> String {
         format!("PROXYWATCH_{}", self.name.to_ascii_uppercase().replace('-', "_"))

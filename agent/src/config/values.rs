@@ -4,11 +4,11 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use proxywatch_core::classify::parse_domain;
+use proxywatch_core::proxies::{Endpoint, Proxy};
+use proxywatch_dialects::{Host, Target, printable};
 use strum::VariantNames;
-
-use crate::capture::{Endpoint, Proxy};
-use crate::classify::parse_domain;
-use crate::decode::{Host, Target};
+use tracing::level_filters::LevelFilter;
 
 /// The items of a list, which commas or white space may separate.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -28,6 +28,36 @@ pub fn switch(text: &str) -> Result<bool> {
         "false" | "no" | "off" | "0" => Ok(false),
         _ => bail!("use true or false"),
     }
+}
+
+/// Any text, made safe to print.
+pub fn text(text: &str) -> Result<String> {
+    Ok(printable(text.as_bytes()))
+}
+
+/// A value whose own error says what is wrong.
+pub fn parsed<T: FromStr<Err: Into<anyhow::Error>>>(text: &str) -> Result<T> {
+    text.parse().map_err(Into::into)
+}
+
+/// A whole number.
+pub fn count(text: &str) -> Result<u32> {
+    text.parse().ok().context("use a whole number")
+}
+
+/// A process's id.
+pub fn pid(text: &str) -> Result<u32> {
+    text.parse().ok().context("use a process's number")
+}
+
+/// An NFLOG group.
+pub fn nflog_group(text: &str) -> Result<u16> {
+    text.parse().ok().context("use a number from 0 to 65535")
+}
+
+/// How much to log.
+pub fn log_level(text: &str) -> Result<LevelFilter> {
+    text.parse().map_err(|_| anyhow!("use error, warn, info, debug or trace"))
 }
 
 fn port(text: &str) -> Result<u16> {

@@ -7,17 +7,18 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client};
+use proxywatch_core::attribute::SourceKind;
+use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::classify::Kind;
+use proxywatch_core::finding::Finding;
+use proxywatch_dialects::Cause;
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use super::{Finding, Printer, text};
-use crate::attribute::SourceKind;
-use crate::bounded::Recent;
-use crate::classify::Kind;
-use crate::cluster::{describe, is_refusal};
-use crate::diagnose::Cause;
+use super::{Printer, text};
+use crate::discovery::{describe, is_refusal};
 
-const MAX_STORIES: usize = 256;
+const MAX_EVENTS: usize = 256;
 /// A node writes this many Events at once, and then one every `REFILL`.
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(30);
@@ -28,9 +29,9 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// One Event stands for all requests with the same pod or node, sender, kind of target and cause.
-type Key = (Option<String>, SourceKind, Option<String>, Kind, Cause);
+type EventKey = (Option<String>, SourceKind, Option<String>, Kind, Cause);
 
-struct Story {
+struct AggregatedEvent {
     event: Event,
     created: bool,
     unsent: bool,
@@ -45,20 +46,20 @@ impl Printer for mpsc::Sender<Finding> {
 
 /// Writes an Event for the findings that arrive, for as long as it is polled.
 pub async fn publish(client: Client, node: String, mut findings: mpsc::Receiver<Finding>) {
-    let mut stories = Recent::<Key, Story>::new(MAX_STORIES, usize::MAX);
+    let mut aggregates = BoundedLru::<EventKey, AggregatedEvent>::new(MAX_EVENTS, usize::MAX);
     // The time at which the whole burst is available again.
     let (mut refilled, mut failing) = (Instant::now(), false);
     let mut paused_until = Instant::now();
     loop {
         let now = Instant::now();
         let has_token = refilled.saturating_duration_since(now) <= REFILL * (BURST - 1);
-        // A story that has never been told goes before an update of one that has.
-        let due = stories
+        // An Event that has never been written goes before an update of one that has.
+        let due = aggregates
             .values_mut()
-            .filter(|story| story.unsent && story.not_before <= now)
-            .min_by_key(|story| story.created);
-        if let Some(story) = due.filter(|_| has_token && paused_until <= now) {
-            let result = tokio::time::timeout(TIMEOUT, story.send(&client))
+            .filter(|aggregate| aggregate.unsent && aggregate.not_before <= now)
+            .min_by_key(|aggregate| aggregate.created);
+        if let Some(aggregate) = due.filter(|_| has_token && paused_until <= now) {
+            let result = tokio::time::timeout(TIMEOUT, aggregate.send(&client))
                 .await
                 .unwrap_or_else(|late| Err(late.into()));
             if let (Err(error), false) = (&result, failing) {
@@ -66,20 +67,20 @@ pub async fn publish(client: Client, node: String, mut findings: mpsc::Receiver<
             }
             failing = result.is_err();
             if result.is_err_and(|error| !is_refusal(&error)) {
-                // An outage holds every story back alike, and must not use up the burst.
-                story.not_before = now + RETRY_INTERVAL * 2;
+                // An outage holds every Event back alike, and must not use up the burst.
+                aggregate.not_before = now + RETRY_INTERVAL * 2;
                 paused_until = Instant::now() + RETRY_INTERVAL;
             } else {
                 // Retrying a refused one, as for a deleted namespace, would starve the others for ever.
                 refilled = refilled.max(now) + REFILL;
-                (story.unsent, story.not_before) = (false, now + UPDATE_INTERVAL);
+                (aggregate.unsent, aggregate.not_before) = (false, now + UPDATE_INTERVAL);
             }
             continue;
         }
-        let waiting = stories.values().any(|story| story.unsent);
+        let waiting = aggregates.values().any(|aggregate| aggregate.unsent);
         tokio::select! {
             finding = findings.recv() => match finding {
-                Some(finding) => note(&mut stories, &finding, &node),
+                Some(finding) => note(&mut aggregates, &finding, &node),
                 None => return std::future::pending().await,
             },
             () = tokio::time::sleep(RETRY_INTERVAL), if waiting => {}
@@ -87,25 +88,32 @@ pub async fn publish(client: Client, node: String, mut findings: mpsc::Receiver<
     }
 }
 
-fn note(stories: &mut Recent<Key, Story>, finding: &Finding, node: &str) {
+fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, finding: &Finding, node: &str) {
     let source = &finding.source;
     let uid = source.pod_uid.clone().filter(|_| source.pod.is_some());
-    let sender = if uid.is_some() { &source.container } else { &source.workload };
-    let key = (uid, source.kind, sender.clone(), finding.target.kind, finding.diagnosis.cause);
-    let mut story = stories.remove(&key).unwrap_or_else(|| Story {
+    let sender = if uid.is_some() {
+        source.container.clone()
+    } else {
+        source.workload.as_ref().map(ToString::to_string)
+    };
+    let key = (uid, source.kind, sender, finding.target.kind, finding.diagnosis.cause);
+    let mut aggregate = aggregates.remove(&key).unwrap_or_else(|| AggregatedEvent {
         event: event(finding, node),
         created: false,
         unsent: true,
         not_before: Instant::now(),
     });
-    let count =
-        story.event.count.unwrap_or(0).saturating_add(finding.count.try_into().unwrap_or(i32::MAX));
-    let mut message = text::story(finding, "; ");
+    let count = aggregate
+        .event
+        .count
+        .unwrap_or(0)
+        .saturating_add(finding.count.try_into().unwrap_or(i32::MAX));
+    let mut message = text::in_full(finding, "; ");
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-    (story.event.count, story.event.message, story.event.last_timestamp) =
+    (aggregate.event.count, aggregate.event.message, aggregate.event.last_timestamp) =
         (Some(count), Some(message), Some(Time(finding.time)));
-    story.unsent = true;
-    stories.cache(key, story, 0);
+    aggregate.unsent = true;
+    aggregates.cache(key, aggregate, 0);
 }
 
 fn event(finding: &Finding, node: &str) -> Event {
@@ -140,7 +148,7 @@ fn event(finding: &Finding, node: &str) -> Event {
     }
 }
 
-impl Story {
+impl AggregatedEvent {
     async fn send(&mut self, client: &Client) -> Result<()> {
         let Event { metadata, count, message, last_timestamp, .. } = &self.event;
         let events = Api::<Event>::namespaced(
@@ -148,7 +156,11 @@ impl Story {
             metadata.namespace.as_deref().unwrap_or_default(),
         );
         if self.created {
-            let update = serde_json::json!({"count": count, "message": message, "lastTimestamp": last_timestamp});
+            let update = serde_json::json!({
+                "count": count,
+                "message": message,
+                "lastTimestamp": last_timestamp,
+            });
             match events
                 .patch(
                     metadata.name.as_deref().unwrap_or_default(),

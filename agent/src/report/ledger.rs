@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use foldhash::quality::RandomState;
 use jiff::Timestamp;
+use proxywatch_core::analysis::Table;
+use proxywatch_core::attribute::Source;
+use proxywatch_core::bounded::{BoundedLru, Quota};
+use proxywatch_core::decode::Unreadable;
+use proxywatch_core::finding::{Finding, FoundTarget, to_the_second};
+use proxywatch_dialects::Diagnosis;
 use serde::Serialize;
 
-use super::finding::to_the_second;
-use super::outlets::Owed;
-use super::{Finding, FoundTarget, IDLE_LIMIT, Metrics, Outlets, Table};
-use crate::attribute::Source;
-use crate::bounded::{Quota, Recent};
-use crate::decode::Unreadable;
-use crate::diagnose::Diagnosis;
+use super::outlets::PendingOutput;
+use super::{IDLE_LIMIT, Metrics, Outlets};
 
 const MAX_FINDINGS: usize = 4096;
 const MAX_PER_TENANT: usize = 1024;
@@ -48,18 +49,18 @@ pub struct BlindSpot {
     pub source: Source,
 }
 
-struct Entry {
+struct LedgerEntry {
     /// The latest request, with the count of all.
     seen: Tally<Finding>,
-    owed: Owed,
+    pending: PendingOutput,
     tenant: u64,
     workload: u64,
 }
 
 /// What has been found and has not been idle for long.
 pub struct Ledger {
-    findings: Recent<u64, Entry>,
-    blind_spots: Recent<u64, Tally<BlindSpot>>,
+    findings: BoundedLru<u64, LedgerEntry>,
+    blind_spots: BoundedLru<u64, Tally<BlindSpot>>,
     tenants: Quota,
     workloads: Quota,
     hasher: RandomState,
@@ -68,8 +69,8 @@ pub struct Ledger {
 impl Default for Ledger {
     fn default() -> Self {
         Self {
-            findings: Recent::new(MAX_FINDINGS, usize::MAX),
-            blind_spots: Recent::new(MAX_BLIND_SPOTS, usize::MAX),
+            findings: BoundedLru::new(MAX_FINDINGS, usize::MAX),
+            blind_spots: BoundedLru::new(MAX_BLIND_SPOTS, usize::MAX),
             tenants: Quota::new(MAX_PER_TENANT),
             workloads: Quota::new(MAX_PER_WORKLOAD),
             hasher: RandomState::default(),
@@ -99,12 +100,12 @@ impl Ledger {
         if let Some(entry) = self.findings.touch(&key) {
             entry.seen.what = Finding { count: entry.seen.what.count + 1, ..finding };
             entry.seen.last_seen = time;
-            return entry.owed.add_request();
+            return entry.pending.add_request();
         }
         let seen = Tally { what: finding, first_seen: time, last_seen: time };
-        let mut entry = Entry { seen, owed: Owed::default(), tenant, workload };
-        entry.owed.add_request();
-        entry.owed.tell_if_due(&entry.seen.what, time, outlets);
+        let mut entry = LedgerEntry { seen, pending: PendingOutput::default(), tenant, workload };
+        entry.pending.add_request();
+        entry.pending.tell_if_due(&entry.seen.what, time, outlets);
         self.tenants.take(tenant);
         self.workloads.take(workload);
         self.findings.insert(key, entry, 0);
@@ -129,7 +130,7 @@ impl Ledger {
 
     pub(super) fn tick(&mut self, now: Timestamp, outlets: &mut Outlets, metrics: &Metrics) {
         for entry in self.findings.values_mut() {
-            entry.owed.tell_if_due(&entry.seen.what, now, outlets);
+            entry.pending.tell_if_due(&entry.seen.what, now, outlets);
         }
         let is_idle = |last_seen| now.duration_since(last_seen) > IDLE_LIMIT;
         while let Some((_, entry)) =
@@ -146,13 +147,13 @@ impl Ledger {
 
     pub(super) fn flush(&mut self, outlets: &mut Outlets) {
         for entry in self.findings.values_mut() {
-            entry.owed.tell_now(&entry.seen.what, outlets);
+            entry.pending.tell_now(&entry.seen.what, outlets);
         }
     }
 
-    fn retire(&mut self, mut entry: Entry, outlets: &mut Outlets, metrics: &Metrics) {
-        entry.owed.tell_now(&entry.seen.what, outlets);
-        metrics.count_folded(Table::Output, entry.owed.unprinted());
+    fn retire(&mut self, mut entry: LedgerEntry, outlets: &mut Outlets, metrics: &Metrics) {
+        entry.pending.tell_now(&entry.seen.what, outlets);
+        metrics.count_folded(Table::Output, entry.pending.unprinted());
         self.tenants.give_back(entry.tenant);
         self.workloads.give_back(entry.workload);
     }
@@ -176,7 +177,7 @@ fn identity(finding: &Finding) -> impl Hash {
         finding.protocol,
         finding.proxy,
         finding.outcome,
-        (finding.diagnosis.cause, finding.diagnosis.client, &finding.diagnosis.summary),
+        (finding.diagnosis.cause, &finding.diagnosis.client, &finding.diagnosis.summary),
     )
 }
 
@@ -184,10 +185,10 @@ fn identity(finding: &Finding) -> impl Hash {
 fn fold(finding: Finding, keep_sender: bool) -> Finding {
     let target = FoundTarget { kind: finding.target.kind, host: None, port: None, object: None };
     let mut source = Source { pid: None, ..finding.source };
-    if !keep_sender && source.workload == source.process {
+    if !keep_sender && source.is_named_after_process() {
         source.workload = None;
     }
-    if source.workload != source.process {
+    if !source.is_named_after_process() {
         source.process = None;
     }
     let why_not = "there were too many different findings to explain each";

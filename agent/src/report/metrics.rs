@@ -5,37 +5,9 @@ use std::cell::RefCell;
 use anyhow::Result;
 use prometheus::core::{Collector, Desc};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
-
-use crate::decode::Unreadable;
-
-/// What a request to a proxy turned out to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Verdict {
-    /// Its target is internal.
-    Misrouted,
-    /// Its target is not.
-    External,
-    /// Its target is internal, and an allow rule covers it.
-    Allowed,
-}
-
-/// A bounded table that can be full.
-#[derive(Clone, Copy, Debug, EnumIter, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Table {
-    /// A request was added to a finding that names no target.
-    Findings,
-    /// A request was counted in an overflow series.
-    Series,
-    /// An open connection was forgotten.
-    Connections,
-    /// A request was reported before its two seconds were over.
-    Waiting,
-    /// A request is in no line, because stdout was blocked.
-    Output,
-}
+use proxywatch_core::analysis::{Table, Verdict};
+use proxywatch_core::decode::Unreadable;
+use strum::IntoEnumIterator;
 
 pub(super) const MISROUTE_LABELS: [&str; 6] =
     ["target_kind", "source_kind", "source_namespace", "source_workload", "cause", "outcome"];

@@ -1,7 +1,6 @@
 //! Tells what was found: as metrics, as lines on stdout, and to `proxywatch status`.
 
 pub mod events;
-mod finding;
 mod health;
 pub mod http;
 mod ledger;
@@ -15,17 +14,18 @@ pub mod text;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use finding::{Finding, FoundTarget};
-pub use health::Health;
 use jiff::Timestamp;
-pub use ledger::Ledger;
-pub use metrics::{Metrics, Table, Verdict};
-pub use outlets::{Outlets, Printer};
-pub use output::{Format, QueuedStdout};
+use proxywatch_core::analysis::{Recorder, Table, Verdict};
+use proxywatch_core::attribute::Source;
+use proxywatch_core::decode::Unreadable;
+use proxywatch_core::finding::Finding;
 use series::Series;
 
-use crate::attribute::Source;
-use crate::decode::Unreadable;
+pub use health::Health;
+pub use ledger::Ledger;
+pub use metrics::Metrics;
+pub use outlets::{Outlets, Printer};
+pub use output::{QueuedStdout, line};
 
 /// The last stage: counts every request, and keeps and prints the misrouted ones.
 pub struct Reporter {
@@ -56,18 +56,29 @@ impl Reporter {
     pub fn metrics(&self) -> &Metrics {
         &self.metrics
     }
+}
 
-    /// Reports one misrouted request. `tenant` stands for the sender's cgroup or address, whose
-    /// share of every table is limited.
-    pub fn misrouted(&mut self, finding: Finding, tenant: u64) {
+impl Recorder for Reporter {
+    fn count(&mut self, verdict: Verdict) {
+        self.metrics.count(verdict);
+    }
+
+    fn count_captured(&mut self, bytes: usize) {
+        self.metrics.count_captured(bytes);
+    }
+
+    fn count_folded(&mut self, table: Table) {
+        self.metrics.count_folded(table, 1);
+    }
+
+    fn misrouted(&mut self, finding: Finding, tenant: u64) {
         self.series.count(&finding, tenant);
         self.ledger.lock().record(finding, tenant, &mut self.outlets, &self.metrics);
         // Last, so that whoever sees this count also sees the rest.
         self.metrics.count(Verdict::Misrouted);
     }
 
-    /// Reports a blind spot.
-    pub fn unreadable(
+    fn unreadable(
         &mut self,
         reason: Unreadable,
         source: Source,
@@ -79,13 +90,13 @@ impl Reporter {
     }
 
     /// Prints the repeats that are due, and forgets what has been idle for long.
-    pub fn tick(&mut self, now: Timestamp) {
+    fn tick(&mut self, now: Timestamp) {
         self.series.expire(now);
         self.ledger.lock().tick(now, &mut self.outlets, &self.metrics);
     }
 
     /// Prints every repeat that is still owed.
-    pub fn finish(&mut self) {
+    fn finish(&mut self) {
         self.outlets.stdout.begin_shutdown();
         self.ledger.lock().flush(&mut self.outlets);
     }

@@ -1,8 +1,7 @@
 //! Where findings go, and what each of those places is still owed. None can hold up another.
 
 use jiff::{SignedDuration, Timestamp};
-
-use super::Finding;
+use proxywatch_core::finding::Finding;
 
 const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
@@ -32,18 +31,18 @@ impl Outlets {
 
 /// The requests of one finding that each outlet has not been told of.
 #[derive(Default)]
-pub(super) struct Owed {
-    stdout: Debt,
-    events: Debt,
+pub(super) struct PendingOutput {
+    stdout: OutletBacklog,
+    events: OutletBacklog,
 }
 
 #[derive(Default)]
-struct Debt {
+struct OutletBacklog {
     requests: u64,
-    paid_at: Option<Timestamp>,
+    told_at: Option<Timestamp>,
 }
 
-impl Owed {
+impl PendingOutput {
     pub fn add_request(&mut self) {
         self.stdout.requests += 1;
         self.events.requests += 1;
@@ -67,12 +66,12 @@ impl Owed {
     /// What an outlet refuses stays owed, and is part of a later line.
     fn tell(&mut self, finding: &Finding, now: Timestamp, gap: SignedDuration, to: &mut Outlets) {
         let events = to.events.as_mut().map(|printer| (&mut self.events, printer));
-        for (debt, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {
-            if debt.requests > 0
-                && debt.paid_at.is_none_or(|at| now.duration_since(at).abs() >= gap)
-                && printer.print(&Finding { count: debt.requests, ..finding.clone() })
+        for (backlog, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {
+            if backlog.requests > 0
+                && backlog.told_at.is_none_or(|at| now.duration_since(at).abs() >= gap)
+                && printer.print(&Finding { count: backlog.requests, ..finding.clone() })
             {
-                *debt = Debt { requests: 0, paid_at: Some(now) };
+                *backlog = OutletBacklog { requests: 0, told_at: Some(now) };
             }
         }
     }

@@ -1,48 +1,32 @@
 //! Writes findings to stdout, without ever letting a slow reader hold up the capture.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::time::{Duration, Instant};
 
+use proxywatch_core::finding::Finding;
 use serde::Serialize;
-use strum::{EnumString, IntoStaticStr, VariantNames};
 use tracing::warn;
 
-use super::{Finding, Printer, text};
+use super::{Printer, text};
+use crate::config::Format;
 
 const QUEUED_LINES: usize = 1024;
 /// How long a shutdown waits for a reader.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// How results are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "snake_case")]
-pub enum Format {
-    /// For people.
-    Text,
-    /// For programs.
-    Json,
-}
-
-impl Format {
-    /// Text on a terminal, JSON otherwise.
-    pub fn for_stdout() -> Self {
-        if io::stdout().is_terminal() { Self::Text } else { Self::Json }
+/// A finding of this node, with its line ending.
+pub fn line(format: Format, finding: &Finding, node: Option<&str>) -> String {
+    #[serde_with::skip_serializing_none]
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        finding: &'a Finding,
+        node: Option<&'a str>,
     }
-
-    /// A finding of this node, with its line ending.
-    pub fn line(self, finding: &Finding, node: Option<&str>) -> String {
-        #[serde_with::skip_serializing_none]
-        #[derive(Serialize)]
-        struct Line<'a> {
-            #[serde(flatten)]
-            finding: &'a Finding,
-            node: Option<&'a str>,
-        }
-        match self {
-            Self::Text => text::finding(finding),
-            Self::Json => serde_json::to_string(&Line { finding, node }).unwrap_or_default() + "\n",
-        }
+    match format {
+        Format::Text => text::finding(finding),
+        Format::Json => serde_json::to_string(&Line { finding, node }).unwrap_or_default() + "\n",
     }
 }
 
@@ -79,7 +63,7 @@ impl QueuedStdout {
 impl Printer for QueuedStdout {
     fn print(&mut self, finding: &Finding) -> bool {
         let Some(queue) = &self.queue else { return false };
-        let mut line = self.format.line(finding, Some(&self.node));
+        let mut line = line(self.format, finding, Some(&self.node));
         loop {
             match queue.try_send(line) {
                 Err(TrySendError::Full(back))

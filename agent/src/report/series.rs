@@ -6,10 +6,12 @@ use std::sync::Arc;
 use foldhash::quality::RandomState;
 use jiff::Timestamp;
 use prometheus::{Gauge, IntCounter};
+use proxywatch_core::analysis::Table;
+use proxywatch_core::bounded::{BoundedLru, Quota};
+use proxywatch_core::decode::Outcome;
+use proxywatch_core::finding::Finding;
 
-use super::{Finding, IDLE_LIMIT, Metrics, Table};
-use crate::bounded::{Quota, Recent};
-use crate::decode::Outcome;
+use super::{IDLE_LIMIT, Metrics};
 
 /// The most label sets, not counting `outcome`. Those of overflow series come on top.
 const MAX_LABEL_SETS: usize = 500;
@@ -27,29 +29,23 @@ struct LabelSet {
 
 pub(super) struct Series {
     metrics: Arc<Metrics>,
-    sets: Recent<u64, LabelSet>,
+    sets: BoundedLru<u64, LabelSet>,
     tenants: Quota,
     hasher: RandomState,
 }
 
 impl Series {
     pub fn new(metrics: Arc<Metrics>) -> Self {
-        let (sets, tenants) = (Recent::new(MAX_LABEL_SETS, usize::MAX), Quota::new(MAX_PER_TENANT));
+        let (sets, tenants) =
+            (BoundedLru::new(MAX_LABEL_SETS, usize::MAX), Quota::new(MAX_PER_TENANT));
         Self { metrics, sets, tenants, hasher: RandomState::default() }
     }
 
     pub fn count(&mut self, finding: &Finding, tenant: u64) {
         let source = &finding.source;
-        let [namespace, workload] =
-            [&source.namespace, &source.workload].map(|l| l.as_deref().unwrap_or_default());
-        let mut labels = [
-            finding.target.kind.into(),
-            source.kind.into(),
-            namespace,
-            workload,
-            finding.diagnosis.cause.into(),
-        ];
-        let mut key = self.hasher.hash_one(labels);
+        let (kinds, cause) = ((finding.target.kind, source.kind), finding.diagnosis.cause);
+        let mut owner = Some((&source.namespace, &source.workload));
+        let mut key = self.hasher.hash_one((kinds, cause, owner));
         // The last places are kept for tenants that have no series yet.
         let limit =
             if self.tenants.is_new(tenant) { MAX_LABEL_SETS } else { MAX_LABEL_SETS - RESERVED };
@@ -57,10 +53,16 @@ impl Series {
             && self.sets.touch(&key).is_none()
         {
             self.metrics.count_folded(Table::Series, 1);
-            (labels[2], labels[3]) = (OVERFLOW, OVERFLOW);
-            key = self.hasher.hash_one(labels);
+            owner = None;
+            key = self.hasher.hash_one((kinds, cause, owner));
         }
         if self.sets.touch(&key).is_none() {
+            let workload = source.workload.as_ref().map(ToString::to_string).unwrap_or_default();
+            let (namespace, workload) = match owner {
+                Some((namespace, _)) => (namespace.as_deref().unwrap_or_default(), &*workload),
+                None => (OVERFLOW, OVERFLOW),
+            };
+            let labels = [kinds.0.into(), kinds.1.into(), namespace, workload, cause.into()];
             let gauge = self.metrics.last_seen.with_label_values(&labels);
             let labels = labels.map(str::to_owned);
             self.sets.insert(

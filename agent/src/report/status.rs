@@ -9,13 +9,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proxywatch_core::finding::Finding;
 use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tracing::debug;
 
 use super::ledger::{BlindSpot, Tally};
-use super::{Finding, Format, Health, SharedLedger, text};
+use super::{Health, SharedLedger, text};
+use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -2,21 +2,21 @@
 
 use std::fmt::Write as _;
 
-use super::{Finding, FoundTarget};
-use crate::attribute::{Source, SourceKind};
-use crate::cluster::ProbeKind;
-use crate::decode::{Outcome, Protocol};
-use crate::diagnose::Diagnosis;
+use proxywatch_core::attribute::{Source, SourceKind};
+use proxywatch_core::cluster::{ProbeKind, Workload};
+use proxywatch_core::decode::Outcome;
+use proxywatch_core::finding::{Finding, FoundTarget};
+use proxywatch_dialects::{Diagnosis, Protocol};
 
 /// The lines that a terminal shows.
 pub(super) fn finding(finding: &Finding) -> String {
     let repeats =
         if finding.count > 1 { format!(" {} times:", finding.count) } else { String::new() };
-    format!("{:.0}{repeats} {}\n", finding.time, story(finding, "\n  "))
+    format!("{:.0}{repeats} {}\n", finding.time, in_full(finding, "\n  "))
 }
 
 /// What happened, why, and what to change, with `separator` between them.
-pub(super) fn story(finding: &Finding, separator: &str) -> String {
+pub(super) fn in_full(finding: &Finding, separator: &str) -> String {
     sentence(finding) + separator + &advice(&finding.diagnosis, separator)
 }
 
@@ -54,6 +54,10 @@ pub fn who(source: &Source) -> String {
         (Some(namespace), Some(pod), _) => Some(format!("pod {namespace}/{pod}")),
         (.., uid) => uid.as_ref().map(|uid| format!("pod {uid}")),
     };
+    let owner = source
+        .workload
+        .as_ref()
+        .filter(|it| source.namespace.is_some() && **it != Workload::LonePod);
     let details = [
         source.pid.map(|pid| format!("pid {pid}")),
         source.unit.clone(),
@@ -66,7 +70,7 @@ pub fn who(source: &Source) -> String {
         }),
         pod,
         source.container.as_ref().map(|container| format!("container {container}")),
-        source.workload.clone().filter(|workload| source.namespace.is_some() && workload != "Pod"),
+        owner.map(ToString::to_string),
     ];
     let details: Vec<_> = details.into_iter().flatten().collect();
     if !details.is_empty() {

@@ -39,17 +39,20 @@ pub fn serve(objects: Value) -> (NamedTempFile, Receiver<String>) {
             let _ = write!(stream, "HTTP/1.1 {code} X\r\nConnection: close\r\n\r\n{body}");
         }
     });
-    let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-        "clusters": [{"name": "c", "cluster": {"server": server}}]});
+    let kubeconfig = json!({
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+    });
     (crate::file(kubeconfig.to_string()), urls)
 }
 
 #[tokio::test]
 async fn a_nodes_pods_are_listed_from_the_cache_by_its_index() {
     let (kubeconfig, urls) = serve(json!({}));
-    let api = proxywatch::cluster::Api::new(Some(kubeconfig.path())).await.unwrap().unwrap();
+    let api = proxywatch::discovery::Api::new(Some(kubeconfig.path())).await.unwrap().unwrap();
     let mut tasks = tokio::task::JoinSet::new();
-    proxywatch::cluster::Discovery::new(api, tokio::sync::watch::Sender::default(), |_, _| {})
+    proxywatch::discovery::Discovery::new(api, tokio::sync::watch::Sender::default(), |_, _| {})
         .follow_node("n1", &mut tasks);
     let list = tokio::task::spawn_blocking(move || {
         urls.iter().find(|url| url.starts_with("/api/v1/pods"))

@@ -93,19 +93,40 @@ fn what_an_allow_rule_covers_is_left_out() {
 #[test]
 fn with_a_kubeconfig_it_judges_workloads_by_the_variables_that_the_kubelet_would_give() {
     let proxy = json!({"name": "HTTPS_PROXY", "value": "http://me:SESAME@egress:3128"});
-    let list = |value: &str| json!({"name": "NO_PROXY", "value": format!("localhost,127.0.0.1,.svc,.cluster.local,{value}")});
-    let spec = |env: Value, from: Value| json!({"containers": [{"name": "main", "env": env, "envFrom": from}]});
-    let pod = |name: &str, spec: Value| json!({"metadata": {"name": name, "namespace": "ci"}, "spec": spec});
-    let template = json!({"template": {"spec": spec(json!([]), json!([{"configMapRef": {"name": "proxy"}}]))}});
+    let usual = "localhost,127.0.0.1,.svc,.cluster.local";
+    let list = |value: &str| json!({"name": "NO_PROXY", "value": format!("{usual},{value}")});
+    let right = list("$(KUBERNETES_SERVICE_HOST),10.96.0.0/12");
+    let spec = |env: Value, from: Value| {
+        json!({
+            "containers": [{"name": "main", "env": env, "envFrom": from}],
+        })
+    };
+    let pod = |name: &str, spec: Value| {
+        json!({
+            "metadata": {"name": name, "namespace": "ci"},
+            "spec": spec,
+        })
+    };
+    let from_map = spec(json!([]), json!([{"configMapRef": {"name": "proxy"}}]));
+    let nightly = json!({
+        "schedule": "@daily",
+        "jobTemplate": {"spec": {"template": {"spec": from_map}}},
+    });
     let (kubeconfig, urls) = crate::api_server::serve(json!({
         "/api/v1/pods": [
-            pod("right", spec(json!([proxy, list("$(KUBERNETES_SERVICE_HOST),10.96.0.0/12")]), json!([]))),
+            pod("right", spec(json!([proxy, right]), json!([]))),
             pod("wrong", spec(json!([proxy, list("")]), json!([{"secretRef": {"name": "db"}}]))),
             pod("direct", spec(json!([]), json!([]))),
         ],
-        "/apis/batch/v1/cronjobs": [pod("nightly", json!({"schedule": "@daily", "jobTemplate": {"spec": template}}))],
-        "/api/v1/namespaces/ci/configmaps/proxy": {"metadata": {}, "data": {"https_proxy": "http://egress:3128"}},
-        "/apis/networking.k8s.io/v1/servicecidrs": [{"metadata": {"name": "kubernetes"}, "spec": {"cidrs": ["10.96.0.0/12"]}}],
+        "/apis/batch/v1/cronjobs": [pod("nightly", nightly)],
+        "/api/v1/namespaces/ci/configmaps/proxy": {
+            "metadata": {},
+            "data": {"https_proxy": "http://egress:3128"},
+        },
+        "/apis/networking.k8s.io/v1/servicecidrs": [{
+            "metadata": {"name": "kubernetes"},
+            "spec": {"cidrs": ["10.96.0.0/12"]},
+        }],
         "/api/v1/nodes": 403,
     }));
     let ran = run(proxywatch("audit --kubeconfig")

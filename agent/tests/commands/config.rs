@@ -1,16 +1,17 @@
 //! Settings: where they come from, how they may be typed, and what is said when they are wrong.
 
-use proxywatch::config::{Config, Layers};
+use proxywatch::commands::RunSettings;
+use proxywatch::config::Layers;
 
 use crate::capture_file::{RAW, pcap, refused};
 use crate::{file, proxywatch, run};
 
-fn read(content: impl AsRef<[u8]>, flags: &[&str]) -> Config {
+fn read(content: impl AsRef<[u8]>, flags: &[&str]) -> RunSettings {
     let (file, command) = (file(content), proxywatch::cli::command());
     let command = command.find_subcommand("run").unwrap().clone();
     let words = ["run", "--config", file.path().to_str().unwrap()];
-    let matches = command.clone().get_matches_from(words.iter().chain(flags));
-    Config::new(Layers::new(&command, &matches).unwrap()).unwrap()
+    let matches = command.get_matches_from(words.iter().chain(flags));
+    RunSettings::new(Layers::new(&matches).unwrap()).unwrap()
 }
 
 const CLEAN: &str = "proxy: [3128]\npod-cidr: [10.44.0.0/16, 10.46.0.0/16]\ninternal: [corp.example]\nread-process: false\n\

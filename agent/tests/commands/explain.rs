@@ -54,7 +54,7 @@ fn jvm_properties_come_from_java_tool_options() {
 #[test]
 fn without_a_client_every_one_gets_a_row() {
     let table = run(proxywatch("explain https://10.96.0.1/ --output text").envs(VARIABLES)).stdout;
-    assert_eq!(table.lines().count(), 1 + proxywatch::diagnose::Client::all().count());
+    assert_eq!(table.lines().count(), 1 + proxywatch_dialects::Client::all().count());
     let row = |client: &str| table.lines().find(|line| line.starts_with(client)).unwrap();
     assert!(
         row("go ").contains(" direct ")

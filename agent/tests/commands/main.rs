@@ -5,6 +5,7 @@ mod audit;
 mod capture_file;
 mod config;
 mod explain;
+mod released_interface;
 mod replay;
 
 use std::io::Write;

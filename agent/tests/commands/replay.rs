@@ -41,9 +41,16 @@ fn every_format_link_type_and_address_family_gives_the_same_finding() {
                     "unknown"
                 );
                 let address = client.parse::<std::net::SocketAddr>().unwrap().ip();
-                let want = json!({"time": "2026-01-02T03:04:05Z", "count": 1, "protocol": "http_connect", "proxy": proxy,
-                    "outcome": "denied", "status": 403, "target": {"kind": "service", "host": "10.45.0.9", "port": 443},
-                    "source": {"kind": kind, "address": address}});
+                let want = json!({
+                    "time": "2026-01-02T03:04:05Z",
+                    "count": 1,
+                    "protocol": "http_connect",
+                    "proxy": proxy,
+                    "outcome": "denied",
+                    "status": 403,
+                    "target": {"kind": "service", "host": "10.45.0.9", "port": 443},
+                    "source": {"kind": kind, "address": address},
+                });
                 assert_eq!((ran.code, lines), (1, vec![want]), "link {link}");
                 assert!(
                     ran.stderr.contains("8 packets") && ran.stderr.contains("1 misrouted"),

@@ -1,7 +1,7 @@
 //! Whatever a cgroup is called, what is read from its path is well-formed and safe to print.
 
-use proxywatch::attribute::{Owner, of_process};
-use proxywatch::cluster::Pods;
+use proxywatch_core::attribute::{Owner, of_process};
+use proxywatch_core::cluster::Pods;
 
 pub fn check(data: &[u8]) {
     let source =
@@ -9,7 +9,6 @@ pub fn check(data: &[u8]) {
     for id in source.pod_uid.iter().chain(&source.container_id) {
         assert!(id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'), "{id:?}");
     }
-    assert!(
-        !source.unit.iter().chain(&source.workload).any(|name| name.contains(char::is_control))
-    );
+    let workload = source.workload.map(|workload| workload.to_string());
+    assert!(!source.unit.iter().chain(&workload).any(|name| name.contains(char::is_control)));
 }

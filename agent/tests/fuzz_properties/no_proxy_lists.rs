@@ -1,7 +1,8 @@
 //! Whatever a list holds, every client's model gives an answer that is safe to print.
 
-use proxywatch::decode::{Protocol, Shape, Target};
-use proxywatch::diagnose::{Client, Environment, Evidence, Place, diagnose, flaws, route};
+use proxywatch_dialects::{
+    Client, Environment, Evidence, Place, Protocol, Shape, Target, diagnose, flaws, route,
+};
 
 const USER_AGENTS: [Option<&str>; 5] = [
     None,

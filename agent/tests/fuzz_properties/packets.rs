@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use proxywatch::capture::file::CaptureFile;
 use proxywatch::capture::tcp::{Arrival, Flows, Link, Packet};
-use proxywatch::capture::{Activity, Endpoint, Interest, Observation, Process, Sink};
+use proxywatch_core::observation::{Activity, Interest, Observation, Process, Sink};
+use proxywatch_core::proxies::Endpoint;
 
 #[derive(Default)]
 struct Forward(HashMap<(u64, bool), u64>);

@@ -10,8 +10,9 @@ mod real;
 use std::env;
 
 use anyhow::{Context as _, Result, ensure};
-use proxywatch::decode::{Protocol, Shape, Target};
-use proxywatch::diagnose::{Change, Environment, Evidence, Place, Route, diagnose, route};
+use proxywatch_dialects::{
+    Change, Environment, Evidence, Place, Protocol, Route, Shape, Target, diagnose, route,
+};
 
 use crate::generate::Case;
 use crate::proxy::Proxy;

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
-use proxywatch::diagnose::{Client, Route};
+use proxywatch_dialects::{Client, Route};
 use tempfile::TempDir;
 
 use crate::generate::Case;

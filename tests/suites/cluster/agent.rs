@@ -51,7 +51,10 @@ impl<'a> Agent<'a> {
 
     /// Runs a helm command on the release, with its present values.
     pub fn helm(&self, command: &[&str]) -> Result<String> {
-        let required = json!({"image": {"repository": "lab.invalid/proxywatch", "tag": "test"}, "proxy": PROXY});
+        let required = json!({
+            "image": {"repository": "lab.invalid/proxywatch", "tag": "test"},
+            "proxy": PROXY,
+        });
         let files = [self.lab.file(&required)?, self.lab.file(&self.values)?];
         let [required, own] = files.each_ref().map(|f| format!("--values={}", f.path().display()));
         let release = ["proxywatch", CHART, "--namespace=proxywatch", &required, &own];

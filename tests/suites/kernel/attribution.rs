@@ -24,7 +24,14 @@ fn a_sender_is_named_after_it_and_its_cgroup_are_gone() -> Result<()> {
     let proxy = StandIn::answering(&rig.node, LOCAL_PROXY, Some(403))?;
     let id = "ab12".repeat(16);
     let in_pod = json!({"kind": "pod", "process": "app", "pod_uid": UID, "container_id": id});
-    let in_unit = |unit, workload| json!({"kind": "host", "process": "app", "unit": unit, "workload": workload});
+    let in_unit = |unit, workload| {
+        json!({
+            "kind": "host",
+            "process": "app",
+            "unit": unit,
+            "workload": workload,
+        })
+    };
     let cases = [
         (format!("kubepods/burstable/pod{UID}/{id}"), in_pod.clone()),
         (

@@ -3,9 +3,9 @@
 //! aya parses BTF but does not expose members, and the crates that do are under the LGPL.
 
 use anyhow::{Context, Result};
+use proxywatch_core::observation::until_nul;
 
 use super::abi::Offsets;
-use crate::capture::until_nul;
 
 const PATH: &str = "/sys/kernel/btf/vmlinux";
 const STRUCT: u32 = 4;

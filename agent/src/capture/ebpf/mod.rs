@@ -12,9 +12,11 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result};
 use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray, RingBuf};
+use proxywatch_core::observation::Sink;
+use proxywatch_core::proxies::Endpoint;
 use records::Records;
 
-use super::{Backend, Backlog, Endpoint, Reach, Scope, Sink};
+use super::{Backend, Backlog, Reach, Scope};
 
 /// Attached programs. The kernel detaches them when this is dropped, or when the process dies.
 pub struct Ebpf {

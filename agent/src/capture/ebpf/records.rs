@@ -3,11 +3,13 @@
 use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use super::abi::{Image, Record, kind};
-use crate::bounded::Recent;
-use crate::capture::{
-    Activity, Caller, Entry, Interest, Observation, Origin, Process, Sink, until_nul,
+use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::observation::{
+    Activity, Caller, ConnectionOrigin, EntryProcess, Interest, Observation, Process, Sink,
+    until_nul,
 };
+
+use super::abi::{Image, Record, kind};
 
 /// What has come so far of a process whose image record is still to come.
 #[derive(Default)]
@@ -18,12 +20,12 @@ struct Parts {
 }
 
 pub(super) struct Records {
-    parts: Recent<u64, Parts>,
+    parts: BoundedLru<u64, Parts>,
 }
 
 impl Default for Records {
     fn default() -> Self {
-        Self { parts: Recent::new(256, 2 << 20) }
+        Self { parts: BoundedLru::new(256, 2 << 20) }
     }
 }
 
@@ -79,11 +81,11 @@ impl Records {
     }
 }
 
-fn origin(record: &Record) -> Option<Origin> {
+fn origin(record: &Record) -> Option<ConnectionOrigin> {
     let origin = &record.origin;
     let address = Ipv6Addr::from(bytemuck::cast::<_, [u8; 16]>(origin.proxy.address));
     let caller = Caller { pid: origin.pid, name: origin.name, image: origin.image };
-    Some(Origin {
+    Some(ConnectionOrigin {
         proxy: SocketAddr::new(address.to_canonical(), origin.proxy.port.try_into().ok()?),
         client: None,
         on_host: false,
@@ -100,7 +102,7 @@ fn process(image: &Image, parts: Parts) -> Process {
         cgroup_path: names.join("/"),
         settings: (image.read != 0).then_some(parts.settings),
         complete: image.complete != 0 && parts.received == image.variables,
-        entry: (image.entered != 0).then(|| Entry {
+        entry: (image.entered != 0).then(|| EntryProcess {
             name: until_nul(&image.entry_name).to_vec(),
             argument_bytes: image.entry_argument_bytes as usize,
             arguments: parts.arguments,

@@ -2,6 +2,7 @@
 
 mod netlink;
 mod nflog;
+mod nft_attributes;
 mod nftables;
 mod ruleset;
 
@@ -13,15 +14,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use aya::util::KernelVersion;
-use netlink::Socket;
+use netlink::NetlinkSocket;
 use nflog::Nflog;
 use nftables::Hook;
+use proxywatch_core::observation::{Sink, Time};
+use proxywatch_core::proxies::Endpoint;
 use ruleset::{Features, Ruleset};
 use rustix::thread::{CapabilitySet, capabilities};
 use tracing::{debug, warn};
 
 use super::tcp::{Arrival, Flows, Link, Packet};
-use super::{Backend, Backlog, Endpoint, Reach, Sink, Time, now};
+use super::{Backend, Backlog, Reach, now};
 
 /// The groups that are tried, so that an agent finds the table that it left when it was killed.
 const USUAL_GROUPS: std::ops::Range<u16> = 9873..9937;
@@ -33,7 +36,7 @@ const DRAIN_BYTES: usize = 4 << 20;
 pub struct Netfilter {
     log: Nflog,
     /// Holds the table, where the kernel lets a socket own one.
-    control: Socket,
+    control: NetlinkSocket,
     ruleset: Ruleset,
     proxies: BTreeSet<Endpoint>,
     flows: Flows,
@@ -54,7 +57,7 @@ impl Netfilter {
         let heartbeat = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))
             .or_else(|_| UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)))?;
         heartbeat.set_nonblocking(true)?;
-        let (control, proxies) = (Socket::open()?, BTreeSet::new());
+        let (control, proxies) = (NetlinkSocket::open()?, BTreeSet::new());
         let mut ruleset = Ruleset {
             table: format!("proxywatch_{}", log.group),
             group: log.group,
@@ -70,7 +73,13 @@ impl Netfilter {
                 break;
             }
         }
-        result.map_err(|error| anyhow!("cannot add the nftables table {} ({error}); the kernel needs nf_tables, nft_log and nft_quota", ruleset.table))?;
+        result.map_err(|error| {
+            anyhow!(
+                "cannot add the nftables table {} ({error}); \
+                     the kernel needs nf_tables, nft_log and nft_quota",
+                ruleset.table
+            )
+        })?;
         debug!(table = ruleset.table, features = ?ruleset.features, "installed");
         let flows = Flows::new(Arrival::Causal);
         Ok(Self {
@@ -182,7 +191,11 @@ impl Backend for Netfilter {
         if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
             && hosts.starts_with("# Kubernetes-managed hosts file.\n")
         {
-            return Reach::TooNarrow("the pod has a network of its own, so the node's traffic cannot be seen; set hostNetwork: true".into());
+            return Reach::TooNarrow(
+                "the pod has a network of its own, so the node's traffic cannot be seen; \
+                 set hostNetwork: true"
+                    .into(),
+            );
         }
         Reach::AgentAndOthers
     }

@@ -1,5 +1,5 @@
-//! Just enough netlink to talk to netfilter. The crates that can write nftables expressions are
-//! under the GPL or link C libraries.
+//! Just enough netlink to talk to netfilter. `netlink-packet-netfilter` lacks the `dynset`, `quota`
+//! and `log` expressions, and the crates that have them are under the GPL or link C libraries.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -92,9 +92,9 @@ pub(super) fn attributes_of(body: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 }
 
 /// A netfilter netlink socket that never blocks.
-pub(super) struct Socket(OwnedFd);
+pub(super) struct NetlinkSocket(OwnedFd);
 
-impl Socket {
+impl NetlinkSocket {
     pub fn open() -> io::Result<Self> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         Ok(Self(socket_with(
@@ -141,7 +141,7 @@ impl Socket {
     }
 }
 
-impl AsFd for Socket {
+impl AsFd for NetlinkSocket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -5,7 +5,7 @@ use std::io;
 use rustix::io::Errno;
 use rustix::net::sockopt;
 
-use super::netlink::{ACK, Socket, Writer, attributes, attributes_of, messages};
+use super::netlink::{ACK, NetlinkSocket, Writer, attributes, attributes_of, messages};
 
 const PACKET: u16 = 4 << 8;
 const CONFIG: u16 = 4 << 8 | 1;
@@ -34,7 +34,7 @@ pub(super) struct Logged<'a> {
 }
 
 pub(super) struct Nflog {
-    pub socket: Socket,
+    pub socket: NetlinkSocket,
     pub group: u16,
     /// Messages that never arrived, as far as the numbers of later ones have shown.
     pub lost: u64,
@@ -45,7 +45,7 @@ pub(super) struct Nflog {
 impl Nflog {
     /// Fails with `EPERM` or `EBUSY` if another process listens to `group`.
     pub fn bind(group: u16) -> io::Result<Self> {
-        let socket = Socket::open()?;
+        let socket = NetlinkSocket::open()?;
         if sockopt::set_socket_recv_buffer_size_force(&socket, SOCKET_BYTES).is_err() {
             sockopt::set_socket_recv_buffer_size(&socket, SOCKET_BYTES)?;
         }

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
+use proxywatch_core::proxies::Endpoint;
+
 use super::netlink::Writer;
-use super::nftables::{Field, Hook, Meta, Rule, Transaction};
-use crate::capture::Endpoint;
+use super::nftables::{Field, Hook, Meta, NftRule, Transaction};
 
 const REQUEST_QUOTA: u64 = 128 << 10;
 const ANSWER_QUOTA: u64 = 32 << 10;
@@ -36,7 +37,7 @@ const FIN_SYN_RST: u8 = 0x07;
 /// Every length that a TCP header can have, in words, the usual ones first.
 const HEADER_WORDS: [u8; 11] = [8, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15];
 
-struct Family {
+struct AddressFamily {
     number: u8,
     set: &'static str,
     address_type: u32,
@@ -45,8 +46,8 @@ struct Family {
     key_bytes: u32,
 }
 
-const FAMILIES: [Family; 2] = [
-    Family {
+const FAMILIES: [AddressFamily; 2] = [
+    AddressFamily {
         number: 2,
         set: "flows4",
         address_type: 7,
@@ -54,7 +55,7 @@ const FAMILIES: [Family; 2] = [
         destination: Field::Network(16, 4),
         key_bytes: 16,
     },
-    Family {
+    AddressFamily {
         number: 10,
         set: "flows6",
         address_type: 8,
@@ -65,9 +66,9 @@ const FAMILIES: [Family; 2] = [
 ];
 const PORT_TYPE: u32 = 13;
 
-impl Family {
-    fn rule(&self) -> Rule {
-        Rule::default().meta(Meta::Family, true, &[self.number])
+impl AddressFamily {
+    fn rule(&self) -> NftRule {
+        NftRule::default().meta(Meta::Family, true, &[self.number])
     }
 
     fn this_way(&self) -> [Field; 4] {
@@ -116,7 +117,7 @@ impl Ruleset {
         let forget = FAMILIES.iter().filter(|_| self.features.forgets);
         let forget = forget
             .flat_map(|f| [f.this_way(), f.other_way()].map(|key| f.rule().forget(f.set, &key)));
-        table.add_chain("renew", forget.chain([Rule::default().log(self.group, None)]));
+        table.add_chain("renew", forget.chain([NftRule::default().log(self.group, None)]));
         self.add_requests(&mut table);
         self.add_answers(&mut table);
 
@@ -135,13 +136,13 @@ impl Ruleset {
         table.finish()
     }
 
-    fn hooks(&self, proxies: &BTreeSet<Endpoint>) -> [(&'static str, Hook, i32, Vec<Rule>); 4] {
+    fn hooks(&self, proxies: &BTreeSet<Endpoint>) -> [(&'static str, Hook, i32, Vec<NftRule>); 4] {
         let (requests, answers) =
             (matching(proxies, true, "request"), matching(proxies, false, "answer"));
         // A packet on loopback passes both hooks of its pair.
         let skip_loopback =
-            |interface| vec![Rule::default().meta(interface, true, &LOOPBACK).done()];
-        let heartbeat = Rule::default().meta(Meta::Protocol, true, &[UDP]).meta(
+            |interface| vec![NftRule::default().meta(interface, true, &LOOPBACK).done()];
+        let heartbeat = NftRule::default().meta(Meta::Protocol, true, &[UDP]).meta(
             Meta::OutputInterface,
             true,
             &LOOPBACK,
@@ -171,14 +172,14 @@ impl Ruleset {
         table.add_chain("request_bytes", self.within_quota(REQUEST_QUOTA, None));
         for words in HEADER_WORDS {
             let payload = u32::from(words) * 4;
-            let connect = Rule::default().field(Field::Transport(payload, 8), b"CONNECT ");
+            let connect = NftRule::default().field(Field::Transport(payload, 8), b"CONNECT ");
             let absolute = (3..=9).map(|method| {
-                Rule::default().field(Field::Transport(payload + method, 5), b" http")
+                NftRule::default().field(Field::Transport(payload + method, 5), b" http")
             });
             let starts = absolute.chain([connect]).map(|rule| rule.goto("renew"));
             table.add_chain(
                 &format!("request_{words}"),
-                starts.chain([Rule::default().reaches(payload).goto("request_bytes")]),
+                starts.chain([NftRule::default().reaches(payload).goto("request_bytes")]),
             );
         }
         table.add_chain("request", by_header_length("request"));
@@ -186,7 +187,7 @@ impl Ruleset {
 
     fn add_answers(&self, table: &mut Transaction) {
         let starts = HEADER_WORDS.map(|words| {
-            let rule = Rule::default().bits(HEADER_LENGTH, 0xf0, true, words << 4);
+            let rule = NftRule::default().bits(HEADER_LENGTH, 0xf0, true, words << 4);
             rule.field(Field::Transport(u32::from(words) * 4, 7), b"HTTP/1.")
                 .log(self.group, Some(ANSWER_START))
         });
@@ -195,40 +196,40 @@ impl Ruleset {
         for words in HEADER_WORDS {
             table.add_chain(
                 &format!("answer_{words}"),
-                [Rule::default().reaches(u32::from(words) * 4).goto("answer_bytes")],
+                [NftRule::default().reaches(u32::from(words) * 4).goto("answer_bytes")],
             );
         }
         table.add_chain("answer", by_header_length("answer"));
     }
 
     /// Logs a packet unless the quota is spent, in which case it goes to `otherwise`.
-    fn within_quota(&self, bytes: u64, otherwise: Option<&str>) -> Vec<Rule> {
+    fn within_quota(&self, bytes: u64, otherwise: Option<&str>) -> Vec<NftRule> {
         let spent = FAMILIES
             .iter()
             .map(|family| family.rule().over_quota(family.set, &family.this_way(), bytes));
-        let leave = |rule: Rule| match otherwise {
+        let leave = |rule: NftRule| match otherwise {
             Some(chain) => rule.goto(chain),
             None => rule.done(),
         };
-        spent.map(leave).chain([Rule::default().log(self.group, None)]).collect()
+        spent.map(leave).chain([NftRule::default().log(self.group, None)]).collect()
     }
 }
 
 /// The start and the end of a connection are always logged, and leave no entry behind.
-fn by_header_length(direction: &str) -> Vec<Rule> {
+fn by_header_length(direction: &str) -> Vec<NftRule> {
     let goto = |words| {
-        Rule::default()
+        NftRule::default()
             .bits(HEADER_LENGTH, 0xf0, true, words << 4)
             .goto(&format!("{direction}_{words}"))
     };
-    [Rule::default().bits(FLAGS, FIN_SYN_RST, false, 0).goto("renew")]
+    [NftRule::default().bits(FLAGS, FIN_SYN_RST, false, 0).goto("renew")]
         .into_iter()
         .chain(HEADER_WORDS.map(goto))
         .collect()
 }
 
 /// Rules that send packets to `chain`: those going to a proxy, or those coming from one.
-fn matching(proxies: &BTreeSet<Endpoint>, going_to: bool, chain: &str) -> Vec<Rule> {
+fn matching(proxies: &BTreeSet<Endpoint>, going_to: bool, chain: &str) -> Vec<NftRule> {
     let mut by_port = BTreeMap::<_, Vec<_>>::new();
     for proxy in proxies {
         by_port.entry(proxy.port).or_default().push(proxy.address);
@@ -238,7 +239,7 @@ fn matching(proxies: &BTreeSet<Endpoint>, going_to: bool, chain: &str) -> Vec<Ru
         if addresses.contains(&None) || addresses.len() > MAX_ADDRESSES {
             addresses = vec![None];
         }
-        let on_port = Rule::default()
+        let on_port = NftRule::default()
             .meta(Meta::Protocol, true, &[TCP])
             .field(if going_to { DESTINATION_PORT } else { SOURCE_PORT }, &port.to_be_bytes());
         rules.extend(addresses.into_iter().map(|address| {

@@ -1,8 +1,9 @@
 //! One connection to a proxy: turns its ordered segments into observations.
 
+use proxywatch_core::observation::{Activity, ConnectionOrigin, Interest, Observation, Sink, Time};
+
 use super::order::{CLIENT, Piece};
 use crate::capture::start::Start;
-use crate::capture::{Activity, Interest, Observation, Origin, Sink, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -18,7 +19,7 @@ enum Phase {
 #[derive(Debug)]
 pub(super) struct Flow {
     id: u64,
-    origin: Origin,
+    origin: ConnectionOrigin,
     phase: Phase,
     /// The offsets that the sink takes for zero.
     base: [u64; 2],
@@ -31,7 +32,7 @@ pub(super) struct Flow {
 }
 
 impl Flow {
-    pub fn new(id: u64, origin: Origin) -> Self {
+    pub fn new(id: u64, origin: ConnectionOrigin) -> Self {
         Self {
             id,
             origin,

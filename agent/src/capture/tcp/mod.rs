@@ -10,12 +10,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use flow::Flow;
-pub use order::Arrival;
 use order::{CLIENT, Order, PROXY};
-pub use packet::{Link, Packet};
+use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::observation::{ConnectionOrigin, Sink, Time};
+use proxywatch_core::proxies::Endpoint;
 
-use super::{Endpoint, Origin, Sink, Time};
-use crate::bounded::Recent;
+pub use order::Arrival;
+pub use packet::{Link, Packet};
 
 /// How long a segment waits for those before it. It is less than an answer may take.
 pub const REORDER_WINDOW: Duration = Duration::from_secs(1);
@@ -29,10 +30,10 @@ const MAX_TUNNELS: usize = 32_768;
 const MAX_CLOSED: usize = 4096;
 
 /// The client and the proxy.
-type Key = (SocketAddr, SocketAddr);
+type FlowKey = (SocketAddr, SocketAddr);
 
 #[derive(Debug)]
-struct Connection {
+struct TcpConnection {
     flow: Flow,
     order: Order,
     /// The client's first sequence number and when it was sent, if the handshake was seen.
@@ -48,14 +49,14 @@ type Passed = Option<(u32, Time)>;
 pub struct Flows {
     proxies: BTreeSet<Endpoint>,
     arrival: Arrival,
-    open: Recent<Key, Box<Connection>>,
+    open: BoundedLru<FlowKey, Box<TcpConnection>>,
     /// Those whose packets are passed over.
-    tunnels: Recent<Key, Passed>,
-    closed: Recent<Key, Passed>,
+    tunnels: BoundedLru<FlowKey, Passed>,
+    closed: BoundedLru<FlowKey, Passed>,
     /// When to look at a connection again, the earliest first.
-    timers: Recent<Key, Time>,
+    timers: BoundedLru<FlowKey, Time>,
     /// Recent SYNs by what NAT leaves as it is.
-    syns: Recent<u64, Key>,
+    syns: BoundedLru<u64, FlowKey>,
     made: u64,
 }
 
@@ -65,11 +66,11 @@ impl Flows {
         Self {
             proxies: BTreeSet::new(),
             arrival,
-            open: Recent::new(MAX_OPEN, MAX_HELD_BYTES),
-            tunnels: Recent::new(MAX_TUNNELS, usize::MAX),
-            closed: Recent::new(MAX_CLOSED, usize::MAX),
-            timers: Recent::new(MAX_OPEN, usize::MAX),
-            syns: Recent::new(256, usize::MAX),
+            open: BoundedLru::new(MAX_OPEN, MAX_HELD_BYTES),
+            tunnels: BoundedLru::new(MAX_TUNNELS, usize::MAX),
+            closed: BoundedLru::new(MAX_CLOSED, usize::MAX),
+            timers: BoundedLru::new(MAX_OPEN, usize::MAX),
+            syns: BoundedLru::new(256, usize::MAX),
             made: 0,
         }
     }
@@ -134,7 +135,7 @@ impl Flows {
     }
 
     /// Whether the packet is of a tunnel, or a straggler of a connection that has closed.
-    fn passes_over(&mut self, key: Key, packet: &Packet<'_>, opens: bool, now: Time) -> bool {
+    fn passes_over(&mut self, key: FlowKey, packet: &Packet<'_>, opens: bool, now: Time) -> bool {
         let header = packet.header;
         let Some(&mut first) = self.tunnels.touch(&key).or_else(|| self.closed.touch(&key)) else {
             return false;
@@ -152,7 +153,7 @@ impl Flows {
     }
 
     /// A capture of all interfaces shows a connection both before and after NAT.
-    fn is_translated_copy(&mut self, key: Key, packet: &Packet<'_>) -> bool {
+    fn is_translated_copy(&mut self, key: FlowKey, packet: &Packet<'_>) -> bool {
         const TIMESTAMP_OPTION: [u8; 2] = [8, 10];
         // With its random sequence number and its timestamp, a SYN is like no other.
         let stamp = packet.options.windows(6).find(|option| option.starts_with(&TIMESTAMP_OPTION));
@@ -166,11 +167,16 @@ impl Flows {
         false
     }
 
-    fn connection(&mut self, (client, proxy): Key, on_host: bool) -> Box<Connection> {
+    fn connection(&mut self, (client, proxy): FlowKey, on_host: bool) -> Box<TcpConnection> {
         self.made += 1;
-        let origin =
-            Origin { proxy, client: Some(client.ip()), on_host, cgroup: None, caller: None };
-        Box::new(Connection {
+        let origin = ConnectionOrigin {
+            proxy,
+            client: Some(client.ip()),
+            on_host,
+            cgroup: None,
+            caller: None,
+        };
+        Box::new(TcpConnection {
             flow: Flow::new(self.made, origin),
             order: Order::default(),
             syn: None,
@@ -181,8 +187,8 @@ impl Flows {
     /// Passes on what is due, and files the connection where it now belongs.
     fn settle(
         &mut self,
-        key: Key,
-        mut connection: Box<Connection>,
+        key: FlowKey,
+        mut connection: Box<TcpConnection>,
         now: Time,
         sink: &mut dyn Sink,
     ) {
@@ -217,7 +223,7 @@ impl Flows {
         }
     }
 
-    fn end(&mut self, key: Key, mut connection: Connection, now: Time, sink: &mut dyn Sink) {
+    fn end(&mut self, key: FlowKey, mut connection: TcpConnection, now: Time, sink: &mut dyn Sink) {
         self.timers.remove(&key);
         connection.release(self.arrival, Time::MAX, sink);
         connection.flow.end(connection.syn.is_some() && !connection.established, now, sink);
@@ -240,7 +246,7 @@ impl Flows {
     }
 }
 
-impl Connection {
+impl TcpConnection {
     fn take(&mut self, side: usize, packet: &Packet<'_>, time: Time, sink: &mut dyn Sink) {
         let header = packet.header;
         if header.syn {

@@ -2,8 +2,9 @@
 //!
 //! A segment is due once all that it follows and all that it acknowledges has been passed on.
 
+use proxywatch_core::observation::Time;
+
 use super::packet::Header;
-use crate::capture::Time;
 
 pub(super) const CLIENT: usize = 0;
 pub(super) const PROXY: usize = 1;

@@ -3,12 +3,12 @@
 use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result};
+use proxywatch_core::attribute::{Owner, of_process};
+use proxywatch_core::audit::{AuditSubject, Survey};
+use proxywatch_core::cluster::Pods;
+use proxywatch_dialects::printable;
 
-use super::{Subject, Survey};
-use crate::attribute::{Owner, of_process};
-use crate::cluster::Pods;
 use crate::commands::processes;
-use crate::printable::printable;
 
 pub(super) fn survey(survey: &mut Survey) -> Result<()> {
     let (mut refused, mut overwritten) = (0, 0);
@@ -43,7 +43,7 @@ pub(super) fn survey(survey: &mut Survey) -> Result<()> {
     Ok(())
 }
 
-fn subject(pid: u32) -> io::Result<Option<Subject>> {
+fn subject(pid: u32) -> io::Result<Option<AuditSubject>> {
     let name = printable(processes::read(pid, "comm")?.trim_ascii_end());
     // A kernel thread has no arguments, and the agent uses no proxy whatever its variables say.
     if processes::read(pid, "cmdline")?.is_empty() || name == env!("CARGO_PKG_NAME") {
@@ -56,5 +56,5 @@ fn subject(pid: u32) -> io::Result<Option<Subject>> {
     let owner = owners.find(|owner| *owner != Owner::default()).unwrap_or_default();
     let mut source = of_process(owner, Some(name), None, &Pods::default());
     source.pid = Some(pid);
-    Ok(Some(Subject { source, environment: processes::environment(pid)? }))
+    Ok(Some(AuditSubject { source, environment: processes::environment(pid)? }))
 }

@@ -1,8 +1,6 @@
 //! `proxywatch audit`: which processes or workloads would misroute, before they do.
 
-mod destinations;
 mod host;
-mod verdict;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -10,73 +8,84 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
+use proxywatch_core::audit::{Audit, Survey};
+use proxywatch_core::classify::{AllowRule, Layout};
+use proxywatch_core::cluster::{DiscoverySource, Snapshot};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use verdict::Audit;
 
-use super::Found;
-use crate::attribute::Source;
-use crate::classify::first_address;
-use crate::cluster::{Api, Discovery, Origin, Snapshot, describe};
-use crate::config::Config;
-use crate::diagnose::Environment;
-use crate::report::Format;
+use super::{Definition, Found};
+use crate::config::{DiscoverySettings, Format, Layers, options};
+use crate::discovery::{Api, Discovery, describe};
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// A process, or a container of a workload.
-struct Subject {
-    source: Source,
-    environment: Environment,
+pub const COMMAND: Definition = Definition {
+    name: "audit",
+    about: "Find the processes or workloads that would misroute, before they do",
+    flags: &[
+        options::LAYOUT,
+        &[options::NODE_NAME.flag, options::KUBECONFIG.flag, options::MAX_NODES.flag],
+    ],
+    argument: None,
+    examples: &[
+        "sudo proxywatch audit --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16",
+        "proxywatch audit --kubeconfig ~/.kube/settings",
+    ],
+    handler: |layers| run(&AuditSettings::new(layers)?),
+};
+
+struct AuditSettings {
+    layout: Layout,
+    allow: Vec<AllowRule>,
+    discovery: DiscoverySettings,
+    output: Format,
 }
 
-/// What was looked at.
-#[derive(Default)]
-struct Survey {
-    /// Those whose settings name a proxy.
-    subjects: Vec<Subject>,
-    processes: usize,
-    containers: usize,
-    /// What could not be read, a sentence each.
-    not_read: Vec<String>,
+impl AuditSettings {
+    fn new(mut layers: Layers<'_>) -> Result<Self> {
+        Ok(Self {
+            layout: layers.layout()?,
+            allow: layers.allow_rules(None)?,
+            discovery: layers.discovery()?,
+            output: layers.output()?,
+        })
+    }
 }
 
-pub fn run(config: &Config) -> Result<Found> {
+fn run(settings: &AuditSettings) -> Result<Found> {
     let mut survey = Survey::default();
-    if config.kubeconfig.is_none() {
+    if settings.discovery.kubeconfig.is_none() {
         host::survey(&mut survey)?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let snapshot = runtime.block_on(survey_cluster(config, &mut survey))?;
+    let snapshot = runtime.block_on(survey_cluster(settings, &mut survey))?;
     if snapshot.is_none() && survey.processes == 0 {
         let why = survey.not_read.first().map_or("this is probably a container", String::as_str);
         bail!(
             "no process but this one could be seen: {why}; run it as root on the host, or pass --kubeconfig"
         );
     }
-    let mut allow = config.allow.clone();
+    let mut allow = settings.allow.clone();
     allow.retain(|rule| !rule.has_expired(Timestamp::now()));
-    let audit = Audit::new(survey, &config.layout, &snapshot.unwrap_or_default(), &allow);
-    super::print(&match config.output {
+    let audit = Audit::new(survey, &settings.layout, &snapshot.unwrap_or_default(), &allow);
+    super::print(&match settings.output {
         Format::Text => audit.text(),
         Format::Json => serde_json::to_string(&audit)? + "\n",
     })?;
     Ok(Found(audit.found_misroute()))
 }
 
-async fn survey_cluster(config: &Config, survey: &mut Survey) -> Result<Option<Snapshot>> {
-    let Some(api) = Api::new(config.kubeconfig.as_deref()).await? else { return Ok(None) };
+async fn survey_cluster(settings: &AuditSettings, survey: &mut Survey) -> Result<Option<Snapshot>> {
+    let Some(api) = Api::new(settings.discovery.kubeconfig.as_deref()).await? else {
+        return Ok(None);
+    };
     // A pod's own account is for its node; listing every pod from every node would cost too much.
-    let node = config.kubeconfig.is_none().then(|| config.node());
+    let node = settings.discovery.kubeconfig.is_none().then(|| settings.discovery.node.clone());
     let failed = |error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error));
     let specs = workloads::list(&api.client, node.as_deref(), survey).await.map_err(failed)?;
-    let snapshot = discover(&api, config.max_nodes, survey).await;
-    let api_address = snapshot
-        .services
-        .by_name("kubernetes.default")
-        .and_then(|it| it.addresses.first().copied());
-    let api_address = api_address
-        .or_else(|| config.layout.with(&snapshot).service_ranges.iter().find_map(first_address));
+    let snapshot = discover(&api, settings.discovery.max_nodes, survey).await;
+    let api_address = settings.layout.api_service_addresses(&snapshot).first().copied();
     workloads::survey(&api.client, specs, api_address, survey).await;
     Ok(Some(snapshot))
 }
@@ -84,23 +93,24 @@ async fn survey_cluster(config: &Config, survey: &mut Survey) -> Result<Option<S
 /// Reads each source once.
 async fn discover(api: &Api, max_nodes: u32, survey: &mut Survey) -> Snapshot {
     /// Those that every cluster has.
-    const EXPECTED: [Origin; 3] = [Origin::Services, Origin::Nodes, Origin::ApiEndpoints];
+    const EXPECTED: [DiscoverySource; 3] =
+        [DiscoverySource::Services, DiscoverySource::Nodes, DiscoverySource::ApiEndpoints];
     let snapshot = watch::Sender::new(Snapshot::default());
     // A source is reported once as it starts, and again with the result of its first read.
-    let (reports, mut progress) = watch::channel(BTreeMap::<Origin, Vec<bool>>::new());
-    let note = move |origin, up| reports.send_modify(|all| all.entry(origin).or_default().push(up));
+    let (reports, mut progress) = watch::channel(BTreeMap::<DiscoverySource, Vec<bool>>::new());
+    let note = move |source, up| reports.send_modify(|all| all.entry(source).or_default().push(up));
     let mut tasks = JoinSet::new();
     Discovery::new(api.clone(), snapshot.clone(), note)
         .unpaced()
         .follow_layout(max_nodes, &mut tasks);
     let answered = progress.wait_for(|all| all.values().all(|reports| reports.len() > 1));
     drop(tokio::time::timeout(DISCOVERY_TIMEOUT, answered).await);
-    for origin in EXPECTED.into_iter().filter(|origin| {
-        !progress.borrow().get(origin).is_some_and(|reports| reports.contains(&true))
+    for source in EXPECTED.into_iter().filter(|source| {
+        !progress.borrow().get(source).is_some_and(|reports| reports.contains(&true))
     }) {
         survey.not_read.push(format!(
             "the cluster's {}; the log says why",
-            <&str>::from(origin).replace('_', " ")
+            <&str>::from(source).replace('_', " ")
         ));
     }
     snapshot.borrow().clone()

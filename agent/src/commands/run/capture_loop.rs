@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use proxywatch_core::analysis::Pipeline;
+use proxywatch_core::cluster::Snapshot;
+use proxywatch_core::observation::Time;
+use proxywatch_core::proxies::{Endpoint, Proxies};
 use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::{oneshot, watch};
 use tracing::{info, warn};
 
-use crate::capture::{self, Backend, Backlog, Endpoint, Proxies, Reach, Time, self_test};
-use crate::cluster::Snapshot;
-use crate::pipeline::Pipeline;
-use crate::report::Health;
+use crate::capture::{self, Backend, Backlog, Reach, self_test};
+use crate::report::{Health, Reporter};
 
 const TICK: Duration = Duration::from_millis(500);
 /// Letting events gather this long turns a wake-up a request into one a batch.
@@ -31,7 +33,7 @@ pub struct CaptureLoop {
 impl CaptureLoop {
     pub fn spawn(
         backend: Box<dyn Backend>,
-        pipeline: Pipeline,
+        pipeline: Pipeline<Reporter>,
         health: Arc<Health>,
         mut proxies: watch::Receiver<Proxies>,
         snapshots: watch::Receiver<Snapshot>,
@@ -72,7 +74,7 @@ impl CaptureLoop {
 
 struct Worker {
     backend: Box<dyn Backend>,
-    pipeline: Pipeline,
+    pipeline: Pipeline<Reporter>,
     health: Arc<Health>,
     proxies: watch::Receiver<Proxies>,
     snapshots: watch::Receiver<Snapshot>,

@@ -2,35 +2,50 @@
 
 mod capture_loop;
 mod resolver;
+mod settings;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use capture_loop::CaptureLoop;
 use jiff::Timestamp;
+use proxywatch_core::analysis::Pipeline;
+use proxywatch_core::attribute::Attributor;
+use proxywatch_core::classify::Classifier;
+use proxywatch_core::cluster::{Node, Snapshot};
+use proxywatch_core::proxies::Proxies;
+use proxywatch_dialects::WANTED;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use crate::attribute::Attributor;
-use crate::capture::{Options, Proxies};
-use crate::classify::Classifier;
-use crate::cluster::{Api, Discovery, Memory, Node, Snapshot};
-use crate::config::Config;
-use crate::diagnose::WANTED;
-use crate::pipeline::Pipeline;
+use super::{Definition, Found};
+use crate::capture::{BackendOptions, CgroupTree};
+use crate::discovery::{Api, Discovery, SnapshotCache};
 use crate::report::status::StatusSocket;
 use crate::report::{Health, Metrics, Outlets, QueuedStdout, Reporter, SharedLedger, events, http};
 
-pub fn run(config: Config) -> Result<()> {
-    config.require_proxies()?;
+pub use settings::RunSettings;
+
+pub const COMMAND: Definition = Definition {
+    name: "run",
+    about: "Watch this node",
+    flags: settings::FLAGS,
+    argument: None,
+    examples: &["sudo proxywatch run --proxy proxy.corp.example:3128 \
+                 --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16"],
+    handler: |layers| run(RunSettings::new(layers)?).map(|()| Found(false)),
+};
+
+fn run(settings: RunSettings) -> Result<()> {
+    super::require_proxies(&settings.proxies)?;
     abort_on_panic();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(4)
         .build()?;
-    let result = runtime.block_on(serve(config));
+    let result = runtime.block_on(serve(settings));
     // A name lookup cannot be cancelled, and may hang.
     runtime.shutdown_background();
     result
@@ -45,41 +60,41 @@ fn abort_on_panic() {
     }));
 }
 
-async fn serve(mut config: Config) -> Result<()> {
+async fn serve(mut settings: RunSettings) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let api = Api::new(config.kubeconfig.as_deref()).await?;
-    let listener = http::bind(config.listen).await?;
-    let wanted = config.read_process.then_some(WANTED);
-    let (backend, cgroup) = config.backend.start(Options {
-        cgroup: config.cgroup.as_deref(),
+    let api = Api::new(settings.discovery.kubeconfig.as_deref()).await?;
+    let listener = http::bind(settings.listen).await?;
+    let wanted = settings.read_process.then_some(WANTED);
+    let (backend, cgroup) = settings.backend.start(BackendOptions {
+        cgroup: settings.cgroup.as_deref(),
         wanted,
-        nflog_group: config.nflog_group,
+        nflog_group: settings.nflog_group,
     })?;
     info!(backend = backend.name(), "listening on {}", listener.local_addr()?);
-    let status_socket = StatusSocket::bind(&config.status_socket)
+    let status_socket = StatusSocket::bind(&settings.status_socket)
         .inspect_err(|error| {
             warn!(
                 "`proxywatch status` will not work: cannot listen on {}: {error:#}",
-                config.status_socket.display()
+                settings.status_socket.display()
             );
         })
         .ok();
-    for rule in config.allow.iter().filter(|rule| rule.has_expired(Timestamp::now())) {
+    for rule in settings.allow.iter().filter(|rule| rule.has_expired(Timestamp::now())) {
         warn!("the allow rule \"{}\" has expired, so what it covers is reported", rule.reason);
     }
 
     // None of these tasks ever ends by itself.
     let mut tasks = JoinSet::new();
-    let node = config.node();
+    let node = settings.discovery.node.clone();
     let metrics = Arc::new(Metrics::new()?);
-    let proxies = resolver::start(&config.proxies, &mut tasks).await;
+    let proxies = resolver::start(&settings.proxies, &mut tasks).await;
     let snapshots = match &api {
-        Some(api) => discover(api, &config, &proxies, &metrics, &mut tasks),
+        Some(api) => discover(api, &settings, &proxies, &metrics, &mut tasks),
         None => watch::Sender::default(),
     };
-    let mut outlets = Outlets::new(QueuedStdout::spawn(config.output, node.clone())?);
-    if let Some(api) = api.filter(|_| config.kubernetes_events) {
+    let mut outlets = Outlets::new(QueuedStdout::spawn(settings.output, node.clone())?);
+    if let Some(api) = api.filter(|_| settings.kubernetes_events) {
         let (sender, findings) = mpsc::channel(256);
         tasks.spawn(events::publish(api.client, node.clone(), findings));
         outlets.events = Some(Box::new(sender));
@@ -87,14 +102,15 @@ async fn serve(mut config: Config) -> Result<()> {
 
     let health = Arc::new(Health::new(backend.name(), Arc::clone(&metrics)));
     let ledger = SharedLedger::default();
-    config.layout.nodes.push(Node { name: node.clone(), hosts: vec![node.clone()] });
+    settings.layout.nodes.push(Node { name: node.clone(), hosts: vec![node.clone()] });
     let mut news = snapshots.subscribe();
-    let classifier = Classifier::new(config.layout, news.borrow_and_update().clone());
+    let classifier = Classifier::new(settings.layout, news.borrow_and_update().clone());
     let pipeline = Pipeline::new(
         classifier,
-        config.allow,
-        Attributor::new(cgroup),
+        settings.allow,
+        Attributor::new(cgroup.map(|root| Box::new(CgroupTree::new(root)) as _)),
         Reporter::new(metrics, ledger.clone(), outlets),
+        crate::capture::now,
     );
     let mut capture =
         CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), proxies.subscribe(), news)?;
@@ -120,22 +136,24 @@ async fn serve(mut config: Config) -> Result<()> {
 /// Starts discovery from what was last learned.
 fn discover(
     api: &Api,
-    config: &Config,
+    settings: &RunSettings,
     proxies: &watch::Sender<Proxies>,
     metrics: &Arc<Metrics>,
     tasks: &mut JoinSet<()>,
 ) -> watch::Sender<Snapshot> {
-    let memory =
-        Memory { path: config.status_socket.with_file_name("discovery.json"), cluster: api.url() };
-    let snapshots = watch::Sender::new(memory.recall());
-    tasks.spawn(memory.keep(snapshots.subscribe()));
+    let cache = SnapshotCache {
+        path: settings.status_socket.with_file_name("discovery.json"),
+        cluster: api.url(),
+    };
+    let snapshots = watch::Sender::new(cache.load());
+    tasks.spawn(cache.keep_current(snapshots.subscribe()));
     let metrics = Arc::clone(metrics);
     let discovery = Discovery::new(api.clone(), snapshots.clone(), move |source, up| {
         metrics.set_discovery_up(source.into(), up);
     });
-    discovery.follow_node(&config.node(), tasks);
-    discovery.follow_layout(config.max_nodes, tasks);
-    for proxy in &config.proxies {
+    discovery.follow_node(&settings.discovery.node, tasks);
+    discovery.follow_layout(settings.discovery.max_nodes, tasks);
+    for proxy in &settings.proxies {
         discovery.follow_proxy(proxy.clone(), proxies.clone(), tasks);
     }
     snapshots

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use proxywatch_core::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use crate::capture::{self, Proxies, Proxy};
+use crate::capture;
 
 const INTERVAL: Duration = Duration::from_secs(15);
 const FIRST_RETRY: Duration = Duration::from_secs(1);

@@ -18,8 +18,14 @@ pub struct ApiServer {
 impl ApiServer {
     pub fn start(rig: &Rig, services: u32, nodes: u32) -> Result<Self> {
         let listener = listen(&rig.node, "127.0.0.1:0")?;
-        let kubeconfig = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr()?)}}]});
+        let kubeconfig = json!({
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{
+                "name": "c",
+                "cluster": {"server": format!("http://{}", listener.local_addr()?)},
+            }],
+        });
         let accepting = listener.try_clone()?;
         std::thread::spawn(move || {
             while let Ok((stream, _)) = accepting.accept() {
@@ -72,19 +78,36 @@ fn answer(mut stream: &TcpStream, services: u32, nodes: u32) -> Result<()> {
 fn metadata(name: &str, namespace: &str) -> Value {
     let fields: serde_json::Map<_, _> =
         (0..30).map(|n| (format!("f:field-{n}"), json!({}))).collect();
-    json!({"name": name, "namespace": namespace, "labels": {"app": name}, "annotations": {"last-applied": "x".repeat(500)},
-        "managedFields": [{"manager": "kubectl", "fieldsV1": fields}]})
+    json!({
+        "name": name,
+        "namespace": namespace,
+        "labels": {"app": name},
+        "annotations": {"last-applied": "x".repeat(500)},
+        "managedFields": [{"manager": "kubectl", "fieldsV1": fields}],
+    })
 }
 
 fn service(n: u32) -> Value {
     let address = Ipv4Addr::from_bits(0x0a2d_0002 + n);
-    json!({"metadata": metadata(&format!("service-number-{n}"), &format!("namespace-{}", n / 50)),
-        "spec": {"clusterIPs": [address], "ports": [{"name": "http", "port": 80}, {"name": "metrics", "port": 9090}]}})
+    json!({
+        "metadata": metadata(&format!("service-number-{n}"), &format!("namespace-{}", n / 50)),
+        "spec": {
+            "clusterIPs": [address],
+            "ports": [{"name": "http", "port": 80}, {"name": "metrics", "port": 9090}],
+        },
+    })
 }
 
 fn node(n: u32) -> Value {
-    let images: Vec<_> = (0..50).map(|n| json!({"names": [format!("registry.example/image-{n}@sha256:{n:064}")], "sizeBytes": 1})).collect();
-    let addresses = json!([{"type": "InternalIP", "address": Ipv4Addr::from_bits(0xac16_0001 + n)}, {"type": "Hostname", "address": format!("node-{n}")}]);
-    json!({"metadata": metadata(&format!("node-{n}"), ""), "status": {"addresses": addresses, "images": images},
-        "spec": {"podCIDRs": [format!("{}/24", Ipv4Addr::from_bits(0x0a80_0000 + (n << 9)))]}})
+    let names = (0..50).map(|n| format!("registry.example/image-{n}@sha256:{n:064}"));
+    let images: Vec<_> = names.map(|name| json!({"names": [name], "sizeBytes": 1})).collect();
+    let addresses = json!([
+        {"type": "InternalIP", "address": Ipv4Addr::from_bits(0xac16_0001 + n)},
+        {"type": "Hostname", "address": format!("node-{n}")},
+    ]);
+    json!({
+        "metadata": metadata(&format!("node-{n}"), ""),
+        "status": {"addresses": addresses, "images": images},
+        "spec": {"podCIDRs": [format!("{}/24", Ipv4Addr::from_bits(0x0a80_0000 + (n << 9)))]},
+    })
 }

@@ -102,7 +102,12 @@ pub fn an_api_server_with_a_proxy_is_found_asking_for_nodes_and_services(
             "sideEffects": "None",
             "clientConfig": {"service": {"namespace": "hooks", "name": "gate"}},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "hooks"}},
-            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
+            "rules": [{
+                "operations": ["CREATE"],
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["secrets"],
+            }],
         }],
     });
     lab.populate("hooks", &[service("gate", 443), webhook])?;

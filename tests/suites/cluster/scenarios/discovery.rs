@@ -89,7 +89,12 @@ fn stand_in(group: &str, version: &str, kind: &str) -> Value {
         "group": group,
         "scope": "Cluster",
         "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+        "versions": [{
+            "name": version,
+            "served": true,
+            "storage": true,
+            "schema": {"openAPIV3Schema": schema},
+        }],
     });
     object(
         "apiextensions.k8s.io/v1",
@@ -113,8 +118,13 @@ pub fn the_pools_of_calico_and_cilium_are_pod_ranges(lab: &Lab, agent: &mut Agen
         calico("no-nat", json!({"cidr": "172.21.0.0/16", "disabled": true})),
         object("cilium.io/v2alpha1", "CiliumPodIPPool", "pods", &cilium),
         json!({
-            "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cilium-config"},
-            "data": {"ipam": "cluster-pool", "cluster-pool-ipv4-cidr": "172.23.0.0/16 172.24.0.0/16"},
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": "cilium-config"},
+            "data": {
+                "ipam": "cluster-pool",
+                "cluster-pool-ipv4-cidr": "172.23.0.0/16 172.24.0.0/16",
+            },
         }),
     ];
     lab.create("kube-system", &objects)?;

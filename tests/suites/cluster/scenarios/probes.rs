@@ -34,7 +34,12 @@ pub fn an_exec_probe_fires_the_probe_alert_and_the_application_does_not(
         let finding = agent.finding(
             &json!({"source": {"workload": workload, "kind": "probe"}}),
             &json!({
-                "source": {"namespace": "probes", "container": "main", "probe": "readiness", "process": "wget"},
+                "source": {
+                    "namespace": "probes",
+                    "container": "main",
+                    "probe": "readiness",
+                    "process": "wget",
+                },
                 "target": {"kind": "loopback", "host": "localhost", "port": 8080},
                 "outcome": "denied",
                 "diagnosis": {"cause": "client_ignores_no_proxy"},
@@ -65,7 +70,11 @@ pub fn an_http_probe_names_the_probed_pod(lab: &Lab, agent: &mut Agent) -> Resul
     agent.await_verdict(&address, "pod Pod probed/web")?;
     lab.ask_proxy(&format!("{address}:8080"), &["--user-agent", "kube-probe/1.20"])?;
     let source = json!({
-        "kind": "probe", "namespace": "probed", "pod": "web", "container": "server", "probe": "liveness",
+        "kind": "probe",
+        "namespace": "probed",
+        "pod": "web",
+        "container": "server",
+        "probe": "liveness",
     });
     agent
         .finding(&json!({"target": {"host": address, "port": 8080}}), &json!({"source": source}))?;

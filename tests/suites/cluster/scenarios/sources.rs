@@ -64,7 +64,12 @@ pub fn pods_are_named_after_their_workloads(lab: &Lab, agent: &mut Agent) -> Res
         ("CronJob", "nightly"),
     ] {
         let workload = format!("{kind}/{name}");
-        let want = json!({"kind": "pod", "namespace": "workloads", "container": "main", "workload": workload});
+        let want = json!({
+            "kind": "pod",
+            "namespace": "workloads",
+            "container": "main",
+            "workload": workload,
+        });
         let source = sender(agent, &format!("{name}.svc"), &want)?;
         let pod = lab.get(&format!("pod -n workloads {}", text(&source["pod"])))?;
         ensure!(pod["metadata"]["uid"] == source["pod_uid"], "{source} is another pod");

@@ -1,0 +1,81 @@
+//! Remembers diagnoses, and keeps a flood of different requests from spending all time on new ones.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::RandomState;
+use proxywatch_dialects::{Cause, Diagnosis, Evidence, diagnose};
+
+use crate::bounded::BoundedLru;
+use crate::budget::{Clock, TimeBudget};
+
+#[derive(Debug)]
+pub(super) struct Diagnoses {
+    known: BoundedLru<u64, Arc<Diagnosis>>,
+    per_sender: BoundedLru<u64, TimeBudget<10>>,
+    overall: TimeBudget<3>,
+    skipped: Arc<Diagnosis>,
+    hasher: RandomState,
+    clock: Clock,
+}
+
+impl Diagnoses {
+    pub fn new(clock: Clock) -> Self {
+        let why_not = "this process sent too many different requests for each to be diagnosed";
+        Self {
+            known: BoundedLru::new(1024, 2 << 20),
+            per_sender: BoundedLru::new(256, usize::MAX),
+            overall: TimeBudget::default(),
+            skipped: Arc::new(Diagnosis::unexplained(Cause::Unknown, why_not)),
+            hasher: RandomState::default(),
+            clock,
+        }
+    }
+
+    /// The diagnosis of `evidence`, whose environment has the hash `environment`.
+    pub fn get(&mut self, evidence: &Evidence<'_>, environment: Option<u64>) -> Arc<Diagnosis> {
+        let Evidence {
+            process,
+            protocol,
+            target,
+            user_agent,
+            shape,
+            aliases,
+            pod_range,
+            cluster_domain,
+            place,
+            ..
+        } = evidence;
+        let sender = self.hasher.hash_one((environment, process, place));
+        let key = self.hasher.hash_one((
+            sender,
+            protocol,
+            target,
+            user_agent,
+            shape,
+            aliases,
+            pod_range,
+            cluster_domain,
+        ));
+        if let Some(known) = self.known.touch(&key) {
+            return Arc::clone(known);
+        }
+        let diagnosis = if environment.is_some() {
+            let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
+            let diagnosis = budget
+                .run(self.clock, || self.overall.run(self.clock, || diagnose(evidence)))
+                .flatten();
+            self.per_sender.cache(sender, budget, 0);
+            diagnosis
+        } else {
+            Some(diagnose(evidence))
+        };
+        let Some(diagnosis) = diagnosis.map(Arc::new) else { return Arc::clone(&self.skipped) };
+        self.known.cache(
+            key,
+            Arc::clone(&diagnosis),
+            diagnosis.change.as_ref().map_or(0, |change| change.value.len()),
+        );
+        diagnosis
+    }
+}

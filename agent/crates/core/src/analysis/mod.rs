@@ -1,0 +1,233 @@
+//! Carries what a back end sees through the stages, and holds the state between them.
+
+mod assessor;
+mod diagnoses;
+mod processes;
+mod recorder;
+mod waiting;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use assessor::RequestAssessor;
+use jiff::Timestamp;
+use processes::ProcessInfo;
+use waiting::{InternalRequest, Ticket, Waiting};
+
+use crate::attribute::Attributor;
+use crate::bounded::BoundedLru;
+use crate::budget::Clock;
+use crate::classify::{AllowRule, Classifier};
+use crate::cluster::Snapshot;
+use crate::decode::{Answer, Connection, Event, Unreadable};
+use crate::observation::{Activity, Interest, Observation, Process, Sink, Time};
+use crate::proxies::Proxies;
+
+pub use recorder::{Recorder, Table, Verdict};
+
+/// A request without an answer after this long is reported as `no_answer`.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_CONNECTIONS: usize = 16_384;
+/// The most bytes that all unfinished heads together may hold.
+const MAX_HELD_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Default)]
+struct TrackedConnection {
+    decoder: Connection,
+    /// The internal requests without an answer, by their number on this connection.
+    tickets: VecDeque<(u64, Ticket)>,
+    /// False if the client's side was read to its end and forgotten before the answer came.
+    heard_client: bool,
+    client_finished: bool,
+    process: Option<Arc<ProcessInfo>>,
+}
+
+/// The analysis that `run` and `replay` share.
+pub struct Pipeline<R> {
+    connections: BoundedLru<u64, Box<TrackedConnection>>,
+    waiting: Waiting,
+    assessor: RequestAssessor<R>,
+    events: Vec<Event>,
+}
+
+impl<R: Recorder> Pipeline<R> {
+    /// A pipeline for a back end whose clock reads zero at the Unix epoch, until told otherwise.
+    /// `clock` only limits the time that diagnoses may take.
+    pub fn new(
+        classifier: Classifier,
+        allow: Vec<AllowRule>,
+        attributor: Attributor,
+        recorder: R,
+        clock: Clock,
+    ) -> Self {
+        Self {
+            connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
+            waiting: Waiting::default(),
+            assessor: RequestAssessor::new(classifier, allow, attributor, recorder, clock),
+            events: Vec::new(),
+        }
+    }
+
+    /// Says at what date and time the back end's clock read zero.
+    pub fn set_epoch(&mut self, epoch: Timestamp) {
+        self.assessor.epoch = epoch;
+    }
+
+    /// Says what the proxies' names stand for, which allow rules may refer to.
+    pub fn set_proxies(&mut self, proxies: Proxies) {
+        self.assessor.proxies = proxies;
+    }
+
+    /// Takes what discovery knows now.
+    pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
+        self.assessor.classifier.update(snapshot);
+        self.assessor.retry_unnamed(now);
+    }
+
+    /// When [`Self::expire`] will next have something to do.
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.waiting.oldest().map(|sent| sent.saturating_add(ANSWER_TIMEOUT))
+    }
+
+    /// Reports the requests whose time is up. All that happened before `now` must have been observed.
+    pub fn expire(&mut self, now: Time) {
+        while self.next_deadline().is_some_and(|deadline| deadline <= now)
+            && let Some(internal) = self.waiting.take_oldest()
+        {
+            self.assessor.settle(internal, Answer::NONE);
+        }
+    }
+
+    /// Prints the repeats that are due. To be called about once a second.
+    pub fn tick(&mut self, now: Time) {
+        self.assessor.retry_unnamed(now);
+        let now = self.assessor.timestamp(now);
+        self.assessor.recorder.tick(now);
+    }
+
+    /// Reports all that is still held back.
+    pub fn finish(mut self) {
+        self.expire(Time::MAX);
+        self.assessor.retry_unnamed(Time::MAX);
+        self.assessor.recorder.finish();
+    }
+
+    fn decode(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
+        let (decoder, events) = (&mut tracked.decoder, &mut self.events);
+        match seen.activity {
+            Activity::ClientSent(offset, bytes) => {
+                tracked.heard_client = true;
+                decoder.client_sent(offset, bytes, events);
+            }
+            Activity::ProxySent(offset, bytes) => decoder.proxy_sent(offset, bytes, events),
+            Activity::ClientFinished(sent) | Activity::Closed(sent) => {
+                decoder.client_finished(if tracked.heard_client { sent } else { 0 }, events);
+                tracked.client_finished = true;
+            }
+            Activity::Failed => events.push(Event::Unreadable(Unreadable::ConnectFailed)),
+            Activity::Preexisting => events.push(Event::Unreadable(Unreadable::OpenedBeforeAgent)),
+        }
+        if seen.last {
+            decoder.client_finished(0, events);
+        }
+        if let Activity::ClientSent(_, bytes) | Activity::ProxySent(_, bytes) = seen.activity {
+            self.assessor.recorder.count_captured(bytes.len());
+        }
+    }
+
+    fn handle(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
+        for event in self.events.drain(..) {
+            match event {
+                Event::Request(request) => match self.assessor.classifier.classify(&request.target)
+                {
+                    Some(kind) => {
+                        let number = request.number;
+                        let internal = InternalRequest {
+                            request,
+                            kind,
+                            origin: seen.origin,
+                            process: tracked.process.clone(),
+                            sent: seen.time,
+                        };
+                        tracked.tickets.push_back((number, self.waiting.push(internal)));
+                    }
+                    None => self.assessor.recorder.count(Verdict::External),
+                },
+                Event::Answer(number, answer) => {
+                    // Earlier requests whose answers were missed wait out their time.
+                    while let Some((asked, ticket)) =
+                        tracked.tickets.pop_front_if(|(asked, _)| *asked <= number)
+                    {
+                        if asked == number
+                            && let Some(internal) = self.waiting.take(ticket)
+                        {
+                            // Reordering can put a request behind later ones, past its own deadline.
+                            let in_time = seen.time.saturating_sub(internal.sent) < ANSWER_TIMEOUT;
+                            self.assessor
+                                .settle(internal, if in_time { answer } else { Answer::NONE });
+                        }
+                    }
+                }
+                Event::Unreadable(reason) => {
+                    self.assessor.unreadable(reason, &seen.origin, seen.time);
+                }
+            }
+        }
+        while self.waiting.is_overfull()
+            && let Some(internal) = self.waiting.take_oldest()
+        {
+            self.assessor.recorder.count_folded(Table::Waiting);
+            self.assessor.settle(internal, Answer::NONE);
+        }
+        while tracked.tickets.pop_front_if(|(_, ticket)| self.waiting.has_passed(*ticket)).is_some()
+        {
+        }
+    }
+
+    fn keep(&mut self, connection: u64, tracked: Box<TrackedConnection>) {
+        let held = tracked.decoder.held_bytes();
+        self.connections.insert(connection, tracked, held);
+        while self.connections.pop_excess().is_some() {
+            self.assessor.recorder.count_folded(Table::Connections);
+        }
+    }
+}
+
+impl<R: Recorder> Sink for Pipeline<R> {
+    fn observe(&mut self, seen: &Observation<'_>) -> Interest {
+        self.expire(seen.time);
+        let mut tracked = match (self.connections.remove(&seen.connection), seen.activity) {
+            (Some(tracked), _) => tracked,
+            (
+                None,
+                Activity::ClientSent(..)
+                | Activity::ProxySent(0, _)
+                | Activity::Failed
+                | Activity::Preexisting,
+            ) => Box::new(TrackedConnection {
+                process: self.assessor.processes.get(&seen.origin),
+                ..TrackedConnection::default()
+            }),
+            (None, _) => return Interest::More,
+        };
+        self.decode(&mut tracked, seen);
+        self.handle(&mut tracked, seen);
+        let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
+        if seen.last {
+            for internal in
+                tracked.tickets.iter().filter_map(|(_, ticket)| self.waiting.take(*ticket))
+            {
+                self.assessor.settle(internal, Answer::NONE);
+            }
+        } else if !(tracked.client_finished && tracked.tickets.is_empty()) {
+            // A client that has finished sending may still be reading its answer.
+            self.keep(seen.connection, tracked);
+        }
+        interest
+    }
+
+    fn describe(&mut self, image: u64, process: Process) {
+        self.assessor.processes.learn(image, process);
+    }
+}

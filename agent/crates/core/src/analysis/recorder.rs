@@ -1,0 +1,69 @@
+//! What the analysis hands on, and to whom.
+
+use std::net::SocketAddr;
+
+use jiff::Timestamp;
+use strum::{EnumIter, IntoStaticStr};
+
+use crate::attribute::Source;
+use crate::decode::Unreadable;
+use crate::finding::Finding;
+
+/// What a request to a proxy turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    /// Its target is internal.
+    Misrouted,
+    /// Its target is not.
+    External,
+    /// Its target is internal, and an allow rule covers it.
+    Allowed,
+}
+
+/// A bounded table that can be full.
+#[derive(Clone, Copy, Debug, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Table {
+    /// A request was added to a finding that names no target.
+    Findings,
+    /// A request was counted in an overflow series.
+    Series,
+    /// An open connection was forgotten.
+    Connections,
+    /// A request was reported before its two seconds were over.
+    Waiting,
+    /// A request is in no line, because stdout was blocked.
+    Output,
+}
+
+/// Takes the results of the analysis.
+pub trait Recorder {
+    /// Counts a request that is no finding.
+    fn count(&mut self, verdict: Verdict);
+
+    /// Counts payload that reached the decoder.
+    fn count_captured(&mut self, bytes: usize);
+
+    /// Counts an item that lost detail because `table` was full.
+    fn count_folded(&mut self, table: Table);
+
+    /// Takes one misrouted request. `tenant` stands for the sender's cgroup or address, whose
+    /// share of every table is limited.
+    fn misrouted(&mut self, finding: Finding, tenant: u64);
+
+    /// Takes a blind spot.
+    fn unreadable(
+        &mut self,
+        reason: Unreadable,
+        source: Source,
+        proxy: SocketAddr,
+        time: Timestamp,
+    );
+
+    /// Does what is due. It is called about once a second.
+    fn tick(&mut self, now: Timestamp);
+
+    /// Hands on all that is still held back.
+    fn finish(&mut self);
+}

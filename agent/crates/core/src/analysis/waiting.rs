@@ -1,0 +1,68 @@
+//! Internal requests that wait for the proxy's answer, in the order they were sent.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::processes::ProcessInfo;
+use crate::classify::Kind;
+use crate::decode::Request;
+use crate::observation::{ConnectionOrigin, Time};
+
+const MAX_WAITING: usize = 8192;
+
+#[derive(Debug)]
+pub(super) struct InternalRequest {
+    pub request: Request,
+    pub kind: Kind,
+    pub origin: ConnectionOrigin,
+    pub process: Option<Arc<ProcessInfo>>,
+    pub sent: Time,
+}
+
+/// Stands for a request in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket(u64);
+
+#[derive(Debug, Default)]
+pub(super) struct Waiting {
+    /// Boxed, since one slow answer keeps the places of all quicker ones behind it.
+    queue: VecDeque<Option<Box<InternalRequest>>>,
+    first: u64,
+    present: usize,
+}
+
+impl Waiting {
+    pub fn push(&mut self, internal: InternalRequest) -> Ticket {
+        self.queue.push_back(Some(Box::new(internal)));
+        self.present += 1;
+        Ticket(self.first + self.queue.len() as u64 - 1)
+    }
+
+    pub fn take(&mut self, ticket: Ticket) -> Option<InternalRequest> {
+        let place = usize::try_from(ticket.0.checked_sub(self.first)?).ok()?;
+        let internal = self.queue.get_mut(place)?.take()?;
+        self.present -= 1;
+        while self.queue.pop_front_if(|place| place.is_none()).is_some() {
+            self.first += 1;
+        }
+        Some(*internal)
+    }
+
+    /// Whether `ticket` is older than every request that still waits.
+    pub fn has_passed(&self, ticket: Ticket) -> bool {
+        ticket.0 < self.first
+    }
+
+    /// When the oldest request was sent.
+    pub fn oldest(&self) -> Option<Time> {
+        self.queue.front()?.as_ref().map(|internal| internal.sent)
+    }
+
+    pub fn take_oldest(&mut self) -> Option<InternalRequest> {
+        self.take(Ticket(self.first))
+    }
+
+    pub fn is_overfull(&self) -> bool {
+        self.present > MAX_WAITING || self.queue.len() > 64 * MAX_WAITING
+    }
+}

@@ -1,0 +1,134 @@
+//! Who sent a request, in the form that findings show.
+
+use std::hash::Hash;
+use std::net::{IpAddr, SocketAddr};
+
+use proxywatch_dialects::{Place, Target};
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use crate::classify::{Candidate, Kind};
+use crate::cluster::{Container, Pod, ProbeKind, Workload};
+
+/// What sort of sender it is.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SourceKind {
+    /// A kubelet probe or lifecycle hook.
+    Probe,
+    /// A process in a pod.
+    Pod,
+    /// A process outside any pod.
+    Host,
+    /// It cannot be told.
+    #[default]
+    Unknown,
+}
+
+/// Who sent a request. Every text is safe to print. For a probe, the pod is the one that is probed.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// What sort of sender it is.
+    pub kind: SourceKind,
+    /// The process's id in the host's PID namespace.
+    pub pid: Option<u32>,
+    /// The process's name.
+    pub process: Option<String>,
+    /// The client's address.
+    pub address: Option<IpAddr>,
+    /// The pod's namespace.
+    pub namespace: Option<String>,
+    /// The pod's name.
+    pub pod: Option<String>,
+    /// The container's name.
+    pub container: Option<String>,
+    /// What owns the pod, or the unit or process on the host, without generated parts.
+    pub workload: Option<Workload>,
+    /// Which probe, if only one fits.
+    pub probe: Option<ProbeKind>,
+    /// The systemd unit.
+    pub unit: Option<String>,
+    /// The pod's UID.
+    pub pod_uid: Option<String>,
+    /// The container's id.
+    pub container_id: Option<String>,
+    /// The kubelet sent it, so the settings that matter are not those of the pod that is named.
+    #[serde(skip)]
+    pub by_kubelet: bool,
+}
+
+impl Source {
+    /// What stays the same when the sender is run again.
+    pub fn identity(&self) -> impl Hash {
+        let container = self.container.as_ref().or(self.container_id.as_ref());
+        (self.kind, &self.process, self.address, &self.unit, &self.pod_uid, container, self.probe)
+    }
+
+    /// Whether it is in a pod whose name, or whose container's, is still to be learned.
+    pub fn lacks_names(&self) -> bool {
+        self.kind == SourceKind::Pod
+            && (self.pod.is_none() || (self.container_id.is_some() && self.container.is_none()))
+    }
+
+    /// Whether its workload is only its process's name, for want of a pod or a unit.
+    pub fn is_named_after_process(&self) -> bool {
+        match &self.workload {
+            Some(Workload::Named(name)) => self.process.as_ref() == Some(name),
+            workload => workload.is_none() && self.process.is_none(),
+        }
+    }
+
+    /// Where it gets its environment from.
+    pub fn place(&self) -> Place {
+        let container = self.container.clone();
+        let workload = self.workload.as_ref().filter(|_| !self.by_kubelet);
+        match (&self.namespace, workload, &self.unit) {
+            (Some(_), Some(Workload::StaticPod(name)), _) => {
+                Place::StaticPod { name: name.clone(), container }
+            }
+            (Some(namespace), Some(workload), _) => {
+                let owner = match &self.pod {
+                    Some(pod) => workload.clone().or_pod(pod),
+                    None => workload.clone(),
+                };
+                Place::Container {
+                    namespace: namespace.clone(),
+                    workload: owner.to_string(),
+                    container,
+                }
+            }
+            // A scope has no file that could set a variable.
+            (.., Some(unit)) if unit.ends_with(".service") => Place::Unit(unit.clone()),
+            _ => Place::Unknown,
+        }
+    }
+
+    /// Its request for `target`, as allow rules see it.
+    pub fn asking<'a>(
+        &'a self,
+        target: &'a Target,
+        kind: Kind,
+        proxy: Option<SocketAddr>,
+    ) -> Candidate<'a> {
+        Candidate {
+            process: self.process.as_deref(),
+            namespace: self.namespace.as_deref(),
+            workload: self.workload.as_ref(),
+            target,
+            kind,
+            proxy,
+        }
+    }
+
+    pub(super) fn name(&mut self, pod: &Pod, container: Option<&Container>) {
+        self.namespace = Some(pod.namespace.clone());
+        self.pod = Some(pod.name.clone());
+        self.pod_uid = Some(pod.uid.clone());
+        self.workload = Some(pod.workload.clone());
+        self.container = container.map(|container| container.name.clone());
+    }
+}

@@ -1,0 +1,69 @@
+//! Finds the destinations that an environment would send to a proxy.
+
+use proxywatch_dialects::{Client, Environment, Route, Url, clients_in_process, route};
+use serde::Serialize;
+
+use crate::classify::Kind;
+
+/// Something that must be reached directly.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Destination {
+    /// What it is.
+    pub kind: Kind,
+    /// Its name or address, without brackets.
+    pub host: String,
+    /// Its port.
+    pub port: u16,
+}
+
+/// A destination that some clients would send to a proxy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Exposure<'a> {
+    /// The destination.
+    pub destination: &'a Destination,
+    /// The clients that would proxy it, over HTTP or HTTPS. Never empty.
+    pub clients: Vec<Client>,
+    /// Whether every client that the process may hold, and that has a proxy to use, would.
+    pub certain: bool,
+    /// Whether the process's name points to these clients, or they are most of all there are.
+    pub likely: bool,
+    /// Why, for one of those clients.
+    pub reason: String,
+}
+
+/// The destinations that a process with this environment and name would send to a proxy.
+///
+/// A client that reads no list counts only if the name leaves no other: it would flag every process.
+pub fn exposures<'a>(
+    environment: &Environment,
+    process: Option<&str>,
+    destinations: &'a [Destination],
+) -> Vec<Exposure<'a>> {
+    let named = process.and_then(clients_in_process);
+    let is_named = named.is_some();
+    let mut clients = named.unwrap_or_else(|| Client::all().collect());
+    if clients.iter().any(|client| client.reads_list()) {
+        clients.retain(|client| client.reads_list());
+    }
+    clients.retain(|client| client.has_proxy(environment));
+    let expose = |destination: &'a Destination| {
+        let urls =
+            [true, false].map(|secure| Url::new(secure, &destination.host, Some(destination.port)));
+        let proxied = |client: &Client| {
+            let url = urls.iter().find(|url| client.route(environment, url) == Route::Proxy)?;
+            Some((*client, url))
+        };
+        let proxying: Vec<_> = clients.iter().filter_map(proxied).collect();
+        let &(client, url) =
+            proxying.iter().rfind(|(c, _)| c.caveat().is_none()).or(proxying.last())?;
+        Some(Exposure {
+            destination,
+            certain: proxying.len() == clients.len() && environment.is_complete(),
+            likely: (is_named || 4 * proxying.len() >= 3 * clients.len())
+                && environment.is_complete(),
+            reason: route(client, environment, url).reason,
+            clients: proxying.into_iter().map(|(client, _)| client).collect(),
+        })
+    };
+    destinations.iter().filter_map(expose).collect()
+}

@@ -1,0 +1,126 @@
+//! What in this cluster must be reached directly: all of it for a list, and samples to try.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use proxywatch_dialects::{DirectHosts, Host};
+
+use super::Destination;
+use crate::classify::{Kind, Layout, Pattern};
+use crate::cluster::{DiscoverySource, Snapshot};
+
+/// How many samples of one kind are tried.
+const SAMPLES: usize = 4;
+/// How many nodes are listed one by one.
+pub(super) const MAX_NODES: usize = 32;
+
+pub(super) struct AuditTargets {
+    pub cluster: DirectHosts,
+    pub samples: Vec<Destination>,
+    /// Whether nodes had to be left out of the list.
+    pub too_many_nodes: bool,
+    /// Whether pod ranges are known only node by node, so that the next node will add one.
+    pub has_only_node_ranges: bool,
+    /// Whether no range of Services or pods is known.
+    pub lacks_ranges: bool,
+}
+
+impl AuditTargets {
+    pub fn new(configured: &Layout, snapshot: &Snapshot) -> Self {
+        let mut layout = configured.with(snapshot);
+        // A certificate also has names that no client uses, such as `kubernetes`.
+        let unused = snapshot
+            .facts
+            .get(&DiscoverySource::Certificate)
+            .into_iter()
+            .flat_map(|facts| &facts.api_servers);
+        let is_partial = |host: &Host| match host {
+            Host::Name(name) => !name.contains('.') || name.starts_with("kubernetes."),
+            _ => false,
+        };
+        let partial: Vec<_> =
+            unused.map(|(host, _)| Host::parse(host)).filter(is_partial).collect();
+        layout.api_servers.retain(|(host, port)| port.is_some() || !partial.contains(host));
+        let api_addresses = configured.api_service_addresses(snapshot);
+
+        let mut this = Self {
+            cluster: DirectHosts::default(),
+            samples: Vec::new(),
+            too_many_nodes: layout.nodes.len() > MAX_NODES,
+            has_only_node_ranges: !layout.pod_ranges.is_empty()
+                && configured.pod_ranges.is_empty()
+                && snapshot.facts.iter().all(|(source, facts)| {
+                    *source == DiscoverySource::Nodes || facts.pod_ranges.is_empty()
+                }),
+            lacks_ranges: layout.service_ranges.is_empty() || layout.pod_ranges.is_empty(),
+        };
+        this.sample(Kind::Loopback, ["localhost", "127.0.0.1"].map(|host| (host.to_owned(), 8080)));
+        let in_cluster = api_addresses
+            .into_iter()
+            .map(Host::Address)
+            .chain([Host::parse("kubernetes.default.svc")]);
+        this.hosts(Kind::ApiServer, in_cluster.map(|host| (host, 443)).collect());
+        this.hosts(
+            Kind::ApiServer,
+            layout
+                .api_servers
+                .iter()
+                .map(|(host, port)| (host.clone(), port.unwrap_or(6443)))
+                .collect(),
+        );
+        this.ranges(Kind::Service, &layout.service_ranges);
+        this.cluster.suffixes.extend(["svc".to_owned(), layout.domain().to_owned()]);
+        this.sample(
+            Kind::Service,
+            ["svc".to_owned(), format!("svc.{}", layout.domain())]
+                .map(|end| (format!("example.default.{end}"), 443)),
+        );
+        this.ranges(Kind::Pod, &layout.pod_ranges);
+        this.ranges(Kind::Node, &layout.node_ranges);
+        let hosts = layout
+            .nodes
+            .iter()
+            .take(MAX_NODES)
+            .flat_map(|node| &node.hosts)
+            .map(|host| (Host::parse(host), 10250));
+        this.hosts(Kind::Node, hosts.collect());
+        for pattern in layout.internal {
+            match pattern {
+                Pattern::Range(range) => this.ranges(Kind::Internal, &[range]),
+                Pattern::Domain(domain) => {
+                    this.sample(Kind::Internal, [(format!("example.{domain}"), 443)]);
+                    this.hosts(Kind::Internal, vec![(Host::Name(domain.clone()), 443)]);
+                    this.cluster.suffixes.push(domain);
+                }
+            }
+        }
+        this
+    }
+
+    fn hosts(&mut self, kind: Kind, mut hosts: Vec<(Host, u16)>) {
+        hosts.retain(|(host, _)| !matches!(host, Host::Address(address) if address.is_loopback()));
+        for (host, _) in &hosts {
+            match host {
+                Host::Address(address) => self.cluster.addresses.push(*address),
+                name => self.cluster.names.push(name.to_string()),
+            }
+        }
+        self.sample(kind, hosts.into_iter().map(|(host, port)| (host.to_string(), port)));
+    }
+
+    fn ranges(&mut self, kind: Kind, ranges: &[IpNet]) {
+        let ranges = IpNet::aggregate(&ranges.to_vec());
+        // The last usable address, which a list with too narrow a range does not have.
+        let last = |range: &IpNet| -> IpAddr { range.hosts().next_back().unwrap_or(range.addr()) };
+        self.sample(kind, ranges.iter().map(|range| (last(range).to_string(), 443)));
+        self.cluster.ranges.extend(ranges);
+    }
+
+    fn sample(&mut self, kind: Kind, places: impl IntoIterator<Item = (String, u16)>) {
+        for (host, port) in places.into_iter().take(SAMPLES) {
+            if !self.samples.iter().any(|known| known.host == host) {
+                self.samples.push(Destination { kind, host, port });
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Limits the share of time that optional work may take, however often outside input asks for it.
+
+use std::time::Duration;
+
+/// Reads a clock that never steps back. The caller supplies it, since this crate has none.
+pub type Clock = fn() -> Duration;
+
+/// How much unused time can be saved up for a burst.
+const SAVINGS: Duration = Duration::from_secs(1);
+
+/// Allows work for one part in `PARTS` of the time.
+#[derive(Debug, Default)]
+pub struct TimeBudget<const PARTS: u32> {
+    busy_until: Duration,
+}
+
+impl<const PARTS: u32> TimeBudget<PARTS> {
+    /// Does `work`, unless its share is used up.
+    pub fn run<T>(&mut self, clock: Clock, work: impl FnOnce() -> T) -> Option<T> {
+        let start = clock();
+        if start < self.busy_until {
+            return None;
+        }
+        let result = work();
+        let saved_since = start.saturating_sub(SAVINGS).max(self.busy_until);
+        self.busy_until = saved_since + clock().saturating_sub(start) * PARTS;
+        Some(result)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::{Duration, TimeBudget};
+
+    thread_local!(static NOW: Cell<Duration> = const { Cell::new(Duration::from_mins(1)) });
+
+    #[test]
+    fn after_a_burst_work_gets_only_its_share() {
+        let mut budget = TimeBudget::<10>::default();
+        let millisecond = || NOW.set(NOW.get() + Duration::from_millis(1));
+        let mut worked_in = |milliseconds| {
+            let mut worked = 0;
+            for _ in 0..milliseconds {
+                match budget.run(|| NOW.get(), millisecond) {
+                    Some(()) => worked += 1,
+                    None => millisecond(),
+                }
+            }
+            worked
+        };
+        assert_eq!(worked_in(100), 100);
+        worked_in(100);
+        assert_eq!(worked_in(1000), 100);
+    }
+}

@@ -1,0 +1,240 @@
+//! This node's pods, reduced to what names a sender. Their variables are never kept.
+
+use std::collections::VecDeque;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::ObjectChange;
+use super::Workload;
+
+/// How many deleted pods stay known, for requests that they sent just before.
+const MAX_DELETED: usize = 128;
+
+/// Which of a container's probes or hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ProbeKind {
+    /// `livenessProbe`
+    Liveness,
+    /// `readinessProbe`
+    Readiness,
+    /// `startupProbe`
+    Startup,
+    /// `lifecycle.postStart`
+    PostStart,
+    /// `lifecycle.preStop`
+    PreStop,
+}
+
+/// What a probe does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Runs this command in the container. It is for comparing, never for output.
+    Exec(Vec<String>),
+    /// Has the kubelet send a request to this port.
+    Http(u16),
+}
+
+/// A probe or a lifecycle hook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Probe {
+    /// Which.
+    pub kind: ProbeKind,
+    /// What it does.
+    pub action: Action,
+}
+
+/// A container.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Container {
+    /// Its name.
+    pub name: String,
+    /// The runtime's ids of its present and its previous run.
+    pub ids: Vec<String>,
+    /// Its probes and hooks.
+    pub probes: Vec<Probe>,
+}
+
+/// A pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pod {
+    /// The UID as the kubelet has it: for a static pod, the hash of its manifest.
+    pub uid: String,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// What owns it, such as `Deployment/web`.
+    pub workload: Workload,
+    /// Its addresses, while it runs.
+    pub addresses: Vec<IpAddr>,
+    /// Whether those are the node's.
+    pub host_network: bool,
+    /// Its containers of every sort.
+    pub containers: Vec<Container>,
+}
+
+impl Pod {
+    /// Reduces a pod of the API.
+    pub fn new(pod: &core::Pod) -> Self {
+        let (meta, spec, status) = (&pod.metadata, pod.spec.as_ref(), pod.status.as_ref());
+        let mirrored =
+            meta.annotations.as_ref().and_then(|all| all.get("kubernetes.io/config.mirror"));
+        let running = status
+            .filter(|status| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")));
+        let listed = running.iter().flat_map(|status| {
+            status.pod_ips.iter().flatten().map(|entry| &entry.ip).chain(&status.pod_ip)
+        });
+        let mut addresses: Vec<_> = listed.filter_map(|address| address.parse().ok()).collect();
+        addresses.sort();
+        addresses.dedup();
+
+        let regular = spec
+            .iter()
+            .flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers));
+        let ephemeral = spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten());
+        let named =
+            regular.map(|c| (&c.name, probes(c))).chain(ephemeral.map(|c| (&c.name, Vec::new())));
+        let containers = named.map(|(name, probes)| Container {
+            name: name.clone(),
+            ids: ids(status, name),
+            probes,
+        });
+        Self {
+            uid: mirrored.or(meta.uid.as_ref()).cloned().unwrap_or_default(),
+            namespace: meta.namespace.clone().unwrap_or_default(),
+            name: meta.name.clone().unwrap_or_default(),
+            workload: Workload::of(pod),
+            addresses,
+            host_network: spec.and_then(|spec| spec.host_network).unwrap_or(false),
+            containers: containers.collect(),
+        }
+    }
+
+    /// The container that has this id. An only container is known before its id has been reported.
+    pub fn container(&self, id: Option<&str>) -> Option<&Container> {
+        match &self.containers[..] {
+            [only] => Some(only),
+            all => {
+                all.iter().find(|container| container.ids.iter().any(|known| Some(&**known) == id))
+            }
+        }
+    }
+}
+
+fn ids(status: Option<&core::PodStatus>, container: &str) -> Vec<String> {
+    let lists = status.iter().flat_map(|s| {
+        [&s.init_container_statuses, &s.container_statuses, &s.ephemeral_container_statuses]
+    });
+    let own = lists.flatten().flatten().filter(|status| status.name == container);
+    let previous = |status: &core::ContainerStatus| {
+        status.last_state.as_ref()?.terminated.as_ref()?.container_id.clone()
+    };
+    let urls = own.flat_map(|status| [status.container_id.clone(), previous(status)]).flatten();
+    urls.filter_map(|url| Some(url.split_once("://")?.1.to_owned())).collect()
+}
+
+fn probes(container: &core::Container) -> Vec<Probe> {
+    let hooks = container.lifecycle.as_ref();
+    let probes = [
+        (ProbeKind::Liveness, &container.liveness_probe),
+        (ProbeKind::Readiness, &container.readiness_probe),
+        (ProbeKind::Startup, &container.startup_probe),
+    ];
+    let probes = probes
+        .into_iter()
+        .filter_map(|(kind, probe)| probe.as_ref().map(|p| (kind, &p.exec, &p.http_get)));
+    let hooks = hooks.iter().flat_map(|all| {
+        [(ProbeKind::PostStart, &all.post_start), (ProbeKind::PreStop, &all.pre_stop)]
+    });
+    let hooks =
+        hooks.filter_map(|(kind, hook)| hook.as_ref().map(|h| (kind, &h.exec, &h.http_get)));
+    let number = |port: &IntOrString| match port {
+        IntOrString::Int(number) => Some(*number),
+        IntOrString::String(name) => container
+            .ports
+            .iter()
+            .flatten()
+            .find(|p| p.name.as_ref() == Some(name))
+            .map(|p| p.container_port),
+    };
+    let probe =
+        |(kind, exec, http): (_, &Option<core::ExecAction>, &Option<core::HTTPGetAction>)| {
+            let action = match exec {
+                Some(exec) => Action::Exec(exec.command.clone()?),
+                None => Action::Http(number(&http.as_ref()?.port)?.try_into().ok()?),
+            };
+            Some(Probe { kind, action })
+        };
+    probes.chain(hooks).filter_map(probe).collect()
+}
+
+/// Pods by UID and by address.
+#[derive(Clone, Debug, Default)]
+pub struct Pods {
+    by_uid: HashMap<String, Arc<Pod>>,
+    by_address: HashMap<IpAddr, Arc<Pod>>,
+    deleted: VecDeque<Arc<Pod>>,
+}
+
+impl Pods {
+    /// The pod that exists and has this UID.
+    pub fn by_uid(&self, uid: &str) -> Option<&Pod> {
+        self.by_uid.get(uid).map(AsRef::as_ref)
+    }
+
+    /// The pod that has this UID, or had it until just now.
+    pub fn sender(&self, uid: &str) -> Option<&Pod> {
+        self.by_uid(uid)
+            .or_else(|| self.deleted.iter().rfind(|pod| pod.uid == uid).map(AsRef::as_ref))
+    }
+
+    /// The pod that has this address to itself.
+    pub fn by_address(&self, address: IpAddr) -> Option<&Pod> {
+        self.by_address.get(&address).map(AsRef::as_ref)
+    }
+
+    /// The pods that exist, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = &Pod> {
+        self.by_uid.values().map(AsRef::as_ref)
+    }
+
+    /// Takes in what a watch has seen.
+    pub fn apply(&mut self, change: ObjectChange<Pod>) {
+        match change {
+            ObjectChange::Listed(all) => {
+                let before = std::mem::replace(
+                    &mut self.by_uid,
+                    all.into_iter().map(|pod| (pod.uid.clone(), Arc::new(pod))).collect(),
+                );
+                self.deleted
+                    .extend(before.into_values().filter(|pod| !self.by_uid.contains_key(&pod.uid)));
+            }
+            ObjectChange::Applied(pod) => drop(self.by_uid.insert(pod.uid.clone(), Arc::new(pod))),
+            ObjectChange::Deleted(pod) => {
+                self.by_uid.remove(&pod.uid);
+                self.deleted.push_back(Arc::new(pod));
+            }
+        }
+        self.deleted.drain(..self.deleted.len().saturating_sub(MAX_DELETED));
+        let own_network = self.by_uid.values().filter(|pod| !pod.host_network);
+        self.by_address = own_network
+            .flat_map(|pod| pod.addresses.iter().map(|&address| (address, Arc::clone(pod))))
+            .collect();
+    }
+}
+
+impl FromIterator<Pod> for Pods {
+    fn from_iter<I: IntoIterator<Item = Pod>>(all: I) -> Self {
+        let mut pods = Self::default();
+        pods.apply(ObjectChange::Listed(all.into_iter().collect()));
+        pods
+    }
+}

@@ -1,0 +1,60 @@
+//! One misroute, in the form that scripts read.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use proxywatch_dialects::{Diagnosis, Protocol};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_with::skip_serializing_none;
+
+use crate::attribute::Source;
+use crate::classify::Kind;
+use crate::decode::Outcome;
+
+/// Requests from one source to one internal target that went to a proxy.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// When the latest was sent.
+    #[serde(serialize_with = "to_the_second")]
+    pub time: Timestamp,
+    /// How many requests this stands for.
+    pub count: u64,
+    /// How they were put to the proxy.
+    pub protocol: Protocol,
+    /// The proxy.
+    pub proxy: Option<SocketAddr>,
+    /// What it did.
+    pub outcome: Outcome,
+    /// Its latest HTTP status.
+    pub status: Option<u16>,
+    /// Where they were meant to go.
+    pub target: FoundTarget,
+    /// Who sent them.
+    pub source: Source,
+    /// Why, and what to change.
+    pub diagnosis: Arc<Diagnosis>,
+    /// Present when there were too many different findings, and this one stands for several.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub folded: bool,
+}
+
+/// An internal target.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FoundTarget {
+    /// What it is.
+    pub kind: Kind,
+    /// Its host, as the client spelled it.
+    pub host: Option<String>,
+    /// Its port.
+    pub port: Option<u16>,
+    /// The Kubernetes object behind it.
+    pub object: Option<String>,
+}
+
+/// Writes a time without fractions of a second.
+pub fn to_the_second<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.0}"))
+}

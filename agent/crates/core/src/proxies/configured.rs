@@ -1,0 +1,134 @@
+//! The proxies as the operator names them, and the endpoints that they stand for at the moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use super::Endpoint;
+use crate::observation::Time;
+
+/// Clients cache addresses, and DNS may rotate through them, so one that has dropped out of the
+/// answer is watched for this much longer.
+const LINGER: Duration = Duration::from_mins(10);
+const MAX_ADDRESSES: usize = 64;
+/// Leaves room in the kernel's table for the self-test.
+const MAX_ENDPOINTS: usize = 1000;
+
+/// A proxy, as configured.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Proxy {
+    /// By port or address.
+    At(Endpoint),
+    /// By name and port.
+    Named(String, u16),
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::At(endpoint) => endpoint.fmt(f),
+            Self::Named(name, port) => write!(f, "{name}:{port}"),
+        }
+    }
+}
+
+impl Proxy {
+    /// The port that clients connect to.
+    pub fn port(&self) -> u16 {
+        match self {
+            Self::At(Endpoint { port, .. }) | Self::Named(_, port) => *port,
+        }
+    }
+}
+
+/// Every proxy, with the addresses that it has been found at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Proxies(BTreeMap<Proxy, ProxyAddresses>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct ProxyAddresses {
+    /// Each with the time of the last answer that had it.
+    in_dns: BTreeMap<Endpoint, Time>,
+    in_cluster: Vec<Endpoint>,
+}
+
+impl Proxies {
+    /// Proxies whose names are still to be resolved.
+    pub fn new(proxies: impl IntoIterator<Item = Proxy>) -> Self {
+        Self(proxies.into_iter().map(|proxy| (proxy, ProxyAddresses::default())).collect())
+    }
+
+    /// Records a successful lookup. A failed one is not recorded, so the last answer stays.
+    pub fn resolved(
+        &mut self,
+        proxy: &Proxy,
+        addresses: impl IntoIterator<Item = IpAddr>,
+        now: Time,
+    ) {
+        let Some(ProxyAddresses { in_dns: known, .. }) = self.0.get_mut(proxy) else { return };
+        let endpoints = addresses.into_iter().map(|a| SocketAddr::new(a, proxy.port()).into());
+        known.extend(endpoints.take(MAX_ADDRESSES).map(|endpoint| (endpoint, now)));
+        known.retain(|_, seen| now.saturating_sub(*seen) < LINGER);
+        if known.len() > MAX_ADDRESSES {
+            known.retain(|_, seen| *seen == now);
+        }
+    }
+
+    /// Records the addresses of the Service that `proxy` is, and of the pods behind it.
+    pub fn served_by(&mut self, proxy: &Proxy, addresses: impl IntoIterator<Item = SocketAddr>) {
+        if let Some(found) = self.0.get_mut(proxy) {
+            found.in_cluster =
+                addresses.into_iter().take(MAX_ENDPOINTS).map(Endpoint::from).collect();
+        }
+    }
+
+    /// The endpoints of one proxy. Until a name is resolved, its port is watched on every address.
+    pub fn endpoints_of(&self, proxy: &Proxy) -> Vec<Endpoint> {
+        let found = self
+            .0
+            .get(proxy)
+            .into_iter()
+            .flat_map(|found| found.in_dns.keys().chain(&found.in_cluster));
+        let mut endpoints: Vec<_> = found.copied().collect();
+        match proxy {
+            Proxy::At(endpoint) => endpoints.push(*endpoint),
+            Proxy::Named(_, port) if endpoints.is_empty() => {
+                endpoints.push(Endpoint { address: None, port: *port });
+            }
+            Proxy::Named(..) => {}
+        }
+        endpoints
+    }
+
+    /// The endpoints of all. If they are too many, their ports are watched on every address.
+    pub fn endpoints(&self) -> BTreeSet<Endpoint> {
+        let all: BTreeSet<_> = self.0.keys().flat_map(|proxy| self.endpoints_of(proxy)).collect();
+        if all.len() <= MAX_ENDPOINTS {
+            return all;
+        }
+        let ports: BTreeSet<_> =
+            all.iter().map(|endpoint| Endpoint { address: None, ..*endpoint }).collect();
+        ports.into_iter().take(MAX_ENDPOINTS).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Duration, LINGER, Proxies, Proxy};
+
+    #[test]
+    fn an_old_address_is_watched_for_a_while_after_the_name_has_moved() {
+        let proxy = Proxy::Named("egress".into(), 3128);
+        let mut proxies = Proxies::new([proxy.clone()]);
+        let watched = |proxies: &Proxies| {
+            proxies.endpoints().iter().map(ToString::to_string).collect::<Vec<_>>()
+        };
+        assert_eq!(watched(&proxies), ["*:3128"]);
+        proxies.resolved(&proxy, [[10, 0, 0, 1].into()], Duration::ZERO);
+        proxies.resolved(&proxy, [[10, 0, 0, 2].into()], LINGER / 2);
+        assert_eq!(watched(&proxies), ["10.0.0.1:3128", "10.0.0.2:3128"]);
+        proxies.resolved(&proxy, [[10, 0, 0, 2].into()], LINGER);
+        assert_eq!(watched(&proxies), ["10.0.0.2:3128"]);
+    }
+}

@@ -1,0 +1,92 @@
+//! curl, and git, which uses libcurl.
+
+use super::usual::{ALL, DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL, USUAL_LIST};
+use crate::model::Lookup::{FirstFilled, FirstSet};
+use crate::model::{
+    ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout, Rule, Split,
+    Subject, Text, Trim,
+};
+
+pub const CURL: ClientEntry = ClientEntry {
+    name: "curl",
+    recognition: Recognition {
+        user_agents: &["curl/#", "libcurl/#"],
+        programs: &["curl"],
+        layouts: &[
+            RequestLayout::connect(&["Host", "User-Agent", "Proxy-Connection"]),
+            RequestLayout::plain(&["Host", "User-Agent", "Accept", "Proxy-Connection"]),
+        ],
+        socks: EVERY_SOCKS,
+        ..Recognition::NONE
+    },
+    versions: &[
+        Dialect { title: "curl before 7.86", lists: Lists::Read(&[LIST]), ..ANY_CURL },
+        Dialect {
+            since: "7.86",
+            measured: &["7.88.1"],
+            lists: Lists::Read(&[LIST_7_86]),
+            ..ANY_CURL
+        },
+        Dialect { since: "8.9", lists: Lists::Read(&[LIST_8_9]), ..ANY_CURL },
+        Dialect {
+            since: "8.18",
+            measured: &["8.23.0"],
+            lists: Lists::Read(&[LIST_8_18]),
+            ..ANY_CURL
+        },
+    ],
+};
+
+pub const GIT: ClientEntry = ClientEntry {
+    name: "git",
+    recognition: Recognition {
+        user_agents: &["git/*"],
+        programs: &["git", "git-remote-htt*"],
+        socks: EVERY_SOCKS,
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "git",
+        measured: &["2.47.3"],
+        http: &[FirstSet(&["http_proxy", "all_proxy", "ALL_PROXY"])],
+        https: &[FirstSet(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"])],
+        lists: Lists::Read(&[GIT_LIST]),
+        caveat: Some("with libcurl 7.86 to 8.8; otherwise entries match as in that curl"),
+        ..USUAL
+    }],
+};
+
+const ANY_CURL: Dialect =
+    Dialect { title: "curl", http: &[FirstFilled(&["http_proxy"]), FirstFilled(ALL)], ..USUAL };
+
+// curl: `lib/noproxy.c`, and `lib/url.c` before 7.86. Until 8.18 an IPv6 host arrives there
+// without the brackets that would mark it as an address, and is compared as a name.
+const CURL_NAMES: Text = Text {
+    hosts: Hosts::AllButIpv4,
+    subjects: &[Subject::ShortHost],
+    trim: Trim::TrailingDot,
+    ..DOMAINS
+};
+const LIST: Reading = Reading {
+    from: USUAL_LIST,
+    split: Split::AnyOf(&[',', ' ']),
+    rules: &[Rule::StarAlone, Rule::Text(DOMAINS)],
+};
+const LIST_7_86: Reading = Reading {
+    from: USUAL_LIST,
+    split: Split::AnyOf(&[',', ' ', '\t']),
+    rules: &[Rule::StarAlone, Rule::Text(CURL_NAMES), Rule::Range(Range::Ipv4Atoi)],
+};
+const LIST_8_9: Reading = Reading { split: Split::CommasUntilBlank, ..LIST_7_86 };
+const LIST_8_18: Reading = Reading {
+    rules: &[
+        Rule::StarAlone,
+        Rule::Text(Text { hosts: Hosts::Names, ..CURL_NAMES }),
+        Rule::Range(Range::ZeroIsExact),
+    ],
+    ..LIST_8_9
+};
+
+/// git picks the variable and hands it to libcurl, whose version it does not announce.
+const GIT_LIST: Reading = Reading { from: FirstSet(LOWER_THEN_UPPER), ..LIST_7_86 };

@@ -1,0 +1,26 @@
+//! The `HttpClient` of .NET.
+
+use super::usual::{DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL};
+use crate::model::Coverage::Exact;
+use crate::model::Lookup::FirstSet;
+use crate::model::{
+    ClientEntry, Dialect, Lists, Reading, Recognition, RequestLayout, Rule, Split, Subject, Text,
+};
+
+pub const DOTNET: ClientEntry = ClientEntry {
+    name: "dotnet",
+    recognition: Recognition {
+        runtime: &["dotnet", ".NET *"],
+        layouts: &[RequestLayout::connect(&["Host"])],
+        socks: EVERY_SOCKS,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect { title: ".NET", lists: Lists::Read(&[LIST]), ..USUAL }],
+};
+
+/// `HttpEnvironmentProxy`.
+const LIST: Reading = Reading {
+    from: FirstSet(LOWER_THEN_UPPER),
+    split: Split::Commas,
+    rules: &[Rule::Text(Text { subjects: &[Subject::ShortBracketed], bare: Exact, ..DOMAINS })],
+};

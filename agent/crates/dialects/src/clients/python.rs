@@ -1,0 +1,260 @@
+//! The clients of Python.
+
+use super::usual::{DOMAINS, EVERY_SOCKS, HTTP, HTTPS, USUAL, USUAL_LIST};
+use crate::model::Coverage::{Ending, Exact, Nothing};
+use crate::model::Lookup::{AnyCase, FirstFilled, FirstSet};
+use crate::model::{
+    Address, ClientEntry, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading, Recognition,
+    RequestLayout, Route, Rule, Split, Subject, Text, Trim,
+};
+use crate::request::Protocol;
+
+pub const AIOHTTP: ClientEntry = ClientEntry {
+    name: "python-aiohttp",
+    recognition: Recognition {
+        user_agents: &["aiohttp/*"],
+        runtime: PROCESSES,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "aiohttp",
+        measured: &["3.14.5"],
+        lists: Lists::Read(&[AIOHTTP_LIST]),
+        caveat: Some("only with trust_env=True"),
+        ..PYTHON_WITHOUT_ALL
+    }],
+};
+
+pub const GRPCIO: ClientEntry = ClientEntry {
+    name: "python-grpcio",
+    recognition: Recognition {
+        user_agents: &["grpc-httpcli/*"],
+        runtime: PROCESSES,
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "gRPC's C core",
+        measured: &["1.86.1"],
+        http: GRPC_PROXY,
+        https: GRPC_PROXY,
+        bare_proxy: Route::Direct,
+        socks_proxy: Route::Direct,
+        lists: Lists::Read(&[GRPC_LIST]),
+        ..USUAL
+    }],
+};
+
+pub const HTTPX: ClientEntry = ClientEntry {
+    name: "python-httpx",
+    recognition: Recognition {
+        user_agents: &["python-httpx/*"],
+        runtime: PROCESSES,
+        layouts: &[
+            RequestLayout::connect(&["Host", "Accept"]),
+            RequestLayout::plain(&[
+                "Host",
+                "Accept",
+                "Accept-Encoding",
+                "Connection",
+                "User-Agent",
+            ]),
+        ],
+        socks: &[Protocol::Socks5],
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "httpx",
+        measured: &["0.29.0"],
+        lists: Lists::Read(&[HTTPX_LIST]),
+        ..PYTHON
+    }],
+};
+
+pub const KUBERNETES: ClientEntry = ClientEntry {
+    name: "python-kubernetes",
+    recognition: Recognition {
+        user_agents: &["OpenAPI-Generator/#/python"],
+        runtime: PROCESSES,
+        layouts: &[OLD_CONNECT, NEW_CONNECT],
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[
+        Dialect {
+            title: "Python kubernetes before 34",
+            measured: &["33.1.0"],
+            http: &[],
+            https: &[],
+            lists: Lists::Ignored { remedy: "set no_proxy on the client's Configuration" },
+            ..ANY_KUBERNETES
+        },
+        Dialect {
+            title: "Python kubernetes 34 or 35",
+            since: "34",
+            measured: &["34.1.0"],
+            lists: Lists::Ignored { remedy: KUBERNETES_34_REMEDY },
+            ..ANY_KUBERNETES
+        },
+        Dialect {
+            since: "36",
+            lists: Lists::Read(&[REQUESTS_2_34, KUBERNETES_36]),
+            ..ANY_KUBERNETES
+        },
+        Dialect {
+            since: "37",
+            measured: &["37.0.3"],
+            http: PYTHON.http,
+            https: PYTHON.https,
+            lists: Lists::Read(&[KUBERNETES_37]),
+            ..ANY_KUBERNETES
+        },
+    ],
+};
+
+pub const REQUESTS: ClientEntry = ClientEntry {
+    name: "python-requests",
+    recognition: Recognition {
+        user_agents: &["python-requests/#"],
+        runtime: PROCESSES,
+        layouts: &[
+            OLD_CONNECT,
+            NEW_CONNECT,
+            RequestLayout::plain(&[
+                "Host",
+                "User-Agent",
+                "Accept-Encoding",
+                "Accept",
+                "Connection",
+            ]),
+        ],
+        socks: EVERY_SOCKS,
+        ..Recognition::NONE
+    },
+    versions: &[
+        Dialect {
+            measured: &["2.32.5"],
+            lists: Lists::Read(&[REQUESTS_LIST, PYTHON_HOST]),
+            ..ANY_REQUESTS
+        },
+        Dialect {
+            since: "2.34",
+            measured: &["2.34.2"],
+            lists: Lists::Read(&[REQUESTS_2_34, PYTHON_HOST]),
+            ..ANY_REQUESTS
+        },
+    ],
+};
+
+pub const URLLIB: ClientEntry = ClientEntry {
+    name: "python-urllib",
+    recognition: Recognition {
+        user_agents: &["Python-urllib/*", "ansible-httpget"],
+        runtime: PROCESSES,
+        layouts: &[
+            OLD_CONNECT,
+            NEW_CONNECT,
+            RequestLayout::plain(&["Accept-Encoding", "Host", "User-Agent", "Connection"]),
+        ],
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "Python's urllib",
+        measured: &["3.11.7", "3.15.1"],
+        lists: Lists::Read(&[URLLIB_LIST]),
+        ..PYTHON_WITHOUT_ALL
+    }],
+};
+
+const PROCESSES: Patterns =
+    &["python*", "platform-python", "ansible*", "gunicorn*", "uvicorn", "celery"];
+
+// The `CONNECT` of `http.client`, to which several libraries leave it.
+const OLD_CONNECT: RequestLayout = RequestLayout::BARE_CONNECT;
+const NEW_CONNECT: RequestLayout = RequestLayout::connect(&["Host"]);
+
+const PYTHON: Dialect = Dialect {
+    http: &[AnyCase("http_proxy"), AnyCase("all_proxy")],
+    https: &[AnyCase("https_proxy"), AnyCase("all_proxy")],
+    ..USUAL
+};
+const PYTHON_WITHOUT_ALL: Dialect =
+    Dialect { http: &[AnyCase("http_proxy")], https: &[AnyCase("https_proxy")], ..USUAL };
+const ANY_REQUESTS: Dialect = Dialect { title: "Python requests", ..PYTHON };
+
+const KUBERNETES_PROXY: &[Lookup] = &[FirstFilled(HTTP), FirstFilled(HTTPS)];
+const ANY_KUBERNETES: Dialect = Dialect {
+    title: "Python kubernetes",
+    http: KUBERNETES_PROXY,
+    https: KUBERNETES_PROXY,
+    ..USUAL
+};
+const KUBERNETES_34_REMEDY: &str =
+    "upgrade the kubernetes package to 36 or later, or set no_proxy on its Configuration";
+
+const GRPC_PROXY: &[Lookup] = &[FirstSet(&["grpc_proxy", "https_proxy", "http_proxy"])];
+
+// Python: `proxy_bypass_environment` in `urllib.request`, to which callers pass different things.
+const PYTHON_NAMES: Text = Text { trim: Trim::RepeatedLeadingDots, ..DOMAINS };
+const PYTHON_HOST: Reading = Reading {
+    from: AnyCase("no_proxy"),
+    split: Split::Commas,
+    rules: &[Rule::StarAlone, Rule::Text(PYTHON_NAMES)],
+};
+const URLLIB_LIST: Reading = Reading {
+    rules: &[
+        Rule::StarAlone,
+        Rule::Text(Text { subjects: &[Subject::Bracketed, Subject::Authority], ..PYTHON_NAMES }),
+    ],
+    ..PYTHON_HOST
+};
+const AIOHTTP_LIST: Reading = Reading {
+    rules: &[Rule::StarAlone, Rule::Text(Text { subjects: &[Subject::ShortHost], ..PYTHON_NAMES })],
+    ..PYTHON_HOST
+};
+
+// requests: `should_bypass_proxies` tries these, then asks urllib about the bare host.
+const REQUESTS_NAMES: Text = Text {
+    hosts: Hosts::AllButIpv4,
+    subjects: &[Subject::Host, Subject::HostAndWrittenPort],
+    case_sensitive: true,
+    ..PYTHON_NAMES
+};
+const REQUESTS_LIST: Reading = Reading {
+    from: USUAL_LIST,
+    split: Split::CommasWithoutSpaces,
+    rules: &[
+        Rule::Range(Range::Ipv4),
+        Rule::Text(Text { bare: Ending, dotted: Ending, ..REQUESTS_NAMES }),
+        Rule::Text(REQUESTS_IPV4),
+    ],
+};
+const REQUESTS_2_34: Reading = Reading {
+    rules: &[Rule::Range(Range::Ipv4), Rule::Text(REQUESTS_NAMES), Rule::Text(REQUESTS_IPV4)],
+    ..REQUESTS_LIST
+};
+const REQUESTS_IPV4: Text = Text { hosts: Hosts::Ipv4, bare: Exact, dotted: Nothing, ..DOMAINS };
+
+/// `get_environment_proxies` in `httpx/_utils.py`.
+const HTTPX_LIST: Reading =
+    Reading { rules: &[Rule::Star(Hosts::All), Rule::UrlPattern], ..PYTHON_HOST };
+
+/// The Kubernetes client 36 picks the variable and hands it to requests.
+const KUBERNETES_36: Reading = Reading { from: USUAL_LIST, ..PYTHON_HOST };
+/// `should_bypass_proxies` in `kubernetes/client/rest.py`.
+const KUBERNETES_37: Reading = Reading {
+    rules: &[
+        Rule::Star(Hosts::All),
+        Rule::Range(Range::CidrOrNetmask),
+        Rule::Address(Address::Bare),
+        Rule::Text(Text { subjects: &[Subject::Host, Subject::Authority], ..PYTHON_NAMES }),
+    ],
+    ..PYTHON_HOST
+};
+
+/// `http_proxy_mapper.cc` in gRPC's core.
+const GRPC_LIST: Reading = Reading {
+    from: FirstSet(&["no_grpc_proxy", "no_proxy"]),
+    split: Split::Commas,
+    rules: &[Rule::Text(DOMAINS), Rule::Range(Range::CidrClamped)],
+};

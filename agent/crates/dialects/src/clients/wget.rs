@@ -1,0 +1,53 @@
+//! The two programs called wget.
+
+use super::usual::{DOMAINS, USUAL};
+use crate::model::Coverage::Subdomains;
+use crate::model::Lookup::FirstSet;
+use crate::model::{
+    ClientEntry, Dialect, Lists, Reading, Recognition, RequestLayout, Route, Rule, Split, Text,
+};
+
+pub const BUSYBOX: ClientEntry = ClientEntry {
+    name: "busybox-wget",
+    recognition: Recognition {
+        user_agents: &["Wget"],
+        programs: &["wget", "busybox"],
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "BusyBox wget",
+        measured: &["1.35.0"],
+        http: &[FirstSet(&["http_proxy"])],
+        https: &[FirstSet(&["http_proxy"])],
+        lists: Lists::Ignored { remedy: "run wget with -Y off, or without http_proxy" },
+        ..USUAL
+    }],
+};
+
+pub const GNU: ClientEntry = ClientEntry {
+    name: "gnu-wget",
+    recognition: Recognition {
+        user_agents: &["Wget/*"],
+        programs: &["wget"],
+        layouts: &[RequestLayout::connect(&["User-Agent", "Host"])],
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "GNU wget",
+        measured: &["1.21.3"],
+        http: &[FirstSet(&["http_proxy"])],
+        https: &[FirstSet(&["https_proxy"])],
+        socks_proxy: Route::Error,
+        lists: Lists::Read(&[GNU_LIST]),
+        ..USUAL
+    }],
+};
+
+/// `sufmatch` in `src/host.c`.
+const GNU_LIST: Reading = Reading {
+    from: FirstSet(&["no_proxy"]),
+    split: Split::CommasThenSpace,
+    rules: &[Rule::Text(Text { dotted: Subdomains, ..DOMAINS })],
+};

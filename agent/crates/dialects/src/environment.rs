@@ -1,0 +1,259 @@
+//! The proxy settings of one process, free of credentials and of everything else it was given.
+
+use std::mem;
+
+use super::proxy_value::{ProxyKind, ProxyValue};
+use super::redact;
+
+/// The prefixes of the variables and arguments that matter, to be matched without regard to case.
+pub const WANTED: &[&str] = &[
+    "no_proxy=",
+    "http_proxy=",
+    "https_proxy=",
+    "all_proxy=",
+    "ftp_proxy=",
+    "grpc_proxy=",
+    "no_grpc_proxy=",
+    "JAVA_TOOL_OPTIONS=",
+    "JDK_JAVA_OPTIONS=",
+    "JAVA_OPTS=",
+    "_JAVA_OPTIONS=",
+    "-Dhttp.proxyHost=",
+    "-Dhttps.proxyHost=",
+    "-DproxyHost=",
+    "-DsocksProxyHost=",
+    "-Dhttp.nonProxyHosts=",
+    "-Dhttps.nonProxyHosts=",
+];
+
+/// Where JVM properties come from, weakest first. The empty name is the command line.
+const JVM_SOURCES: [&str; 5] =
+    ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "", "_JAVA_OPTIONS"];
+
+const MAX_SETTINGS: usize = 32;
+const MAX_LIST: usize = 32 * 1024;
+/// Bounds the work of a diagnosis, which tries each entry on many clients.
+const MAX_ENTRIES: usize = 4096;
+
+/// A variable, or a JVM property with its `-D`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Named<V> {
+    pub name: String,
+    pub value: V,
+}
+
+/// A setting that lists the hosts which bypass the proxy.
+pub(super) type ListSetting = Named<String>;
+/// A setting that names a proxy.
+pub(super) type ProxySetting = Named<ProxyValue>;
+
+/// The value of a setting, which clients treat differently when it is empty.
+pub(super) trait SettingValue {
+    fn is_blank(&self) -> bool;
+}
+
+impl SettingValue for String {
+    fn is_blank(&self) -> bool {
+        self.is_empty()
+    }
+}
+
+impl SettingValue for ProxyValue {
+    fn is_blank(&self) -> bool {
+        self.kind == ProxyKind::Empty
+    }
+}
+
+impl<V> Named<V> {
+    pub fn is_property(&self) -> bool {
+        is_property(&self.name)
+    }
+
+    /// Replaces the setting of the same name, or else comes last.
+    fn put_in(self, settings: &mut Vec<Self>) {
+        match settings.iter_mut().find(|old| old.name == self.name) {
+            Some(old) => *old = self,
+            None => settings.push(self),
+        }
+    }
+}
+
+fn is_list(name: &str) -> bool {
+    name.ends_with("nonProxyHosts") || name.get(..3).is_some_and(|n| n.eq_ignore_ascii_case("no_"))
+}
+
+pub(super) fn is_property(name: &str) -> bool {
+    name.starts_with("-D")
+}
+
+fn is_wanted(name: &str) -> bool {
+    WANTED.iter().filter_map(|prefix| prefix.strip_suffix('=')).any(|wanted| {
+        if wanted.ends_with("_proxy") { wanted.eq_ignore_ascii_case(name) } else { wanted == name }
+    })
+}
+
+/// The proxy variables and JVM proxy properties of a process.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Environment {
+    lists: Vec<ListSetting>,
+    proxies: Vec<ProxySetting>,
+    complete: bool,
+}
+
+impl Environment {
+    /// Keeps what matters of `NAME=value` variables and `-Dname=value` arguments.
+    ///
+    /// `complete` is false when the read was cut short, so that absence proves nothing.
+    pub fn new(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, complete: bool) -> Self {
+        let empty = Self { lists: Vec::new(), proxies: Vec::new(), complete };
+        let mut jvm = JVM_SOURCES.map(|source| (source, empty.clone()));
+        let mut this = empty;
+        for entry in entries {
+            let entry = String::from_utf8_lossy(entry.as_ref());
+            let Some((name, value)) = entry.split_once('=').filter(|(name, _)| is_wanted(name))
+            else {
+                continue;
+            };
+            let source = if is_property(name) { "" } else { name };
+            match jvm.iter_mut().find(|(known, _)| *known == source) {
+                Some(("", arguments)) => arguments.keep(name, value),
+                Some((_, options)) => options.keep_options(value),
+                // `getenv` finds the first of two variables with one name.
+                None if !this.has(name) => this.keep(name, value),
+                None => {}
+            }
+        }
+        for (_, source) in jvm {
+            this.complete &= source.complete;
+            for list in source.lists {
+                list.put_in(&mut this.lists);
+            }
+            for proxy in source.proxies {
+                proxy.put_in(&mut this.proxies);
+            }
+        }
+        this
+    }
+
+    /// Whether any variable or property names a proxy.
+    pub fn names_proxy(&self) -> bool {
+        self.proxies().next().is_some()
+    }
+
+    /// Whether everything was read.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Roughly how many bytes this holds.
+    pub fn size(&self) -> usize {
+        let lists = self.lists.iter().map(|list| size_of_val(list) + list.value.capacity());
+        size_of::<Self>() + size_of_val(&self.proxies[..]) + lists.sum::<usize>()
+    }
+
+    /// The list of this name, even if it is empty.
+    pub(super) fn get(&self, name: &str) -> Option<&ListSetting> {
+        self.lists.iter().find(|list| list.name == name)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.get(name).is_some() || self.proxies.iter().any(|proxy| proxy.name == name)
+    }
+
+    /// Every list, the empty ones too.
+    pub(super) fn list_settings(&self) -> &[ListSetting] {
+        &self.lists
+    }
+
+    /// Every setting for a proxy, the empty ones too.
+    pub(super) fn proxy_settings(&self) -> &[ProxySetting] {
+        &self.proxies
+    }
+
+    /// The settings that name a proxy.
+    pub(super) fn proxies(&self) -> impl Iterator<Item = &ProxySetting> {
+        self.proxies.iter().filter(|proxy| !proxy.value.is_blank())
+    }
+
+    /// The lists that are not empty.
+    pub(super) fn lists(&self) -> impl Iterator<Item = &ListSetting> {
+        self.lists.iter().filter(|list| !list.value.is_empty())
+    }
+
+    /// This environment after an edit of a list.
+    pub(super) fn with(&self, name: &str, value: &str) -> Self {
+        let mut edited = self.clone();
+        Named { name: name.to_owned(), value: value.to_owned() }.put_in(&mut edited.lists);
+        edited
+    }
+
+    fn keep(&mut self, name: &str, value: &str) {
+        if self.lists.len() + self.proxies.len() >= MAX_SETTINGS {
+            self.complete = false;
+        } else if is_list(name) {
+            let (list, lossy) = redact::list(value);
+            let mut separators = list.match_indices(redact::is_separator).map(|(at, _)| at);
+            let limit = separators.nth(MAX_ENTRIES).unwrap_or(MAX_LIST).min(MAX_LIST);
+            self.complete &= !lossy && list.len() <= limit;
+            let value = list[..list.floor_char_boundary(limit)].to_owned();
+            Named { name: name.to_owned(), value }.put_in(&mut self.lists);
+        } else {
+            Named { name: name.to_owned(), value: ProxyValue::new(value) }
+                .put_in(&mut self.proxies);
+        }
+    }
+
+    /// Splits as the JVM does: at white space outside quotes, which are dropped.
+    fn keep_options(&mut self, options: &str) {
+        let (mut word, mut quote) = (String::new(), None);
+        for c in options.chars().chain([' ']) {
+            match (quote, c) {
+                (None, '"' | '\'') => quote = Some(c),
+                (Some(open), _) if open == c => quote = None,
+                (None, _) if c.is_ascii_whitespace() => {
+                    if let Some((name, value)) = mem::take(&mut word).split_once('=')
+                        && is_property(name)
+                        && is_wanted(name)
+                    {
+                        self.keep(name, value);
+                    }
+                }
+                _ => word.push(c),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Environment, MAX_LIST, WANTED};
+
+    #[test]
+    fn prefixes_fit_the_kernel_and_let_no_password_out() {
+        for prefix in WANTED {
+            assert!(prefix.len() <= 32 && prefix.ends_with('='), "{prefix}");
+            assert!(!prefix.to_lowercase().contains("pass"), "{prefix}");
+        }
+    }
+
+    #[test]
+    fn properties_override_each_other_as_in_the_jvm() {
+        let entries = [
+            "_JAVA_OPTIONS=-Dhttp.nonProxyHosts=d",
+            "-Dhttp.nonProxyHosts=c",
+            "JDK_JAVA_OPTIONS=-Dhttp.nonProxyHosts=x -Dhttp.nonProxyHosts='b| b'",
+            "JAVA_TOOL_OPTIONS=-Xmx1g \"-Dhttp.nonProxyHosts=a\"",
+        ];
+        for (skip, want) in ["d", "c", "b| b", "a"].into_iter().enumerate() {
+            let environment = Environment::new(&entries[skip..], true);
+            assert_eq!(environment.get("-Dhttp.nonProxyHosts").unwrap().value, want);
+        }
+    }
+
+    #[test]
+    fn a_list_beyond_the_limit_makes_the_read_incomplete() {
+        let environment = Environment::new([format!("no_proxy={}", "a,".repeat(MAX_LIST))], true);
+        assert!(!environment.is_complete());
+        assert!(environment.size() < MAX_LIST + 1024);
+    }
+}

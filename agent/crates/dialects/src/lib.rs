@@ -1,0 +1,39 @@
+//! How each client picks a proxy, how to recognise it, and from that, causes and fixes.
+//!
+//! Everything rests on one model, with an entry for each client: [`route`] asks it about one URL,
+//! [`diagnose`] explains a request that was seen, and [`flaws`] and [`recommend`] look ahead.
+//!
+//! This crate does no I/O and has no clock. It is private to the proxywatch workspace, and makes no
+//! promise of stability.
+
+mod clients;
+mod diagnosis;
+mod environment;
+mod fault;
+mod fix;
+mod flaws;
+mod identify;
+mod intent;
+mod model;
+mod printable;
+mod proxy_value;
+mod recommend;
+mod redact;
+mod repair;
+mod request;
+mod route;
+mod url;
+mod wording;
+
+pub use diagnosis::{Diagnosis, Evidence, diagnose};
+pub use environment::{Environment, WANTED};
+pub use fault::Cause;
+pub use fix::{Change, Place};
+pub use flaws::{Flaw, flaws};
+pub use identify::clients_in_process;
+pub use model::{Client, Route, UnknownClient};
+pub use printable::printable;
+pub use recommend::{DirectHosts, Recommendation, Unserved, recommend};
+pub use request::{Host, Protocol, Scheme, Shape, Target};
+pub use route::{Decision, route};
+pub use url::{InvalidUrl, Url};

@@ -1,0 +1,175 @@
+//! A client's entry, and a handle on one range of its versions.
+
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+use std::{error, fmt};
+
+use serde::{Serialize, Serializer};
+
+use super::dialect::{Dialect, Route};
+use super::recognition::Recognition;
+use crate::clients::CLIENTS;
+use crate::environment::Environment;
+use crate::url::Url;
+use crate::url::number;
+use crate::wording::distinct;
+
+/// All that is known of one client.
+#[derive(Debug)]
+pub struct ClientEntry {
+    /// What `--client` takes.
+    pub name: &'static str,
+    pub recognition: Recognition,
+    /// Its rules, oldest first.
+    pub versions: &'static [Dialect],
+}
+
+/// A client, over a range of versions that choose a proxy alike. Parses from `NAME[@VERSION]`.
+#[derive(Clone, Copy)]
+pub struct Client {
+    entry: &'static ClientEntry,
+    dialect: &'static Dialect,
+}
+
+impl Client {
+    /// Every modelled client and range of versions, by name and then oldest first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        CLIENTS
+            .iter()
+            .flat_map(|entry| entry.versions.iter().map(move |dialect| Self { entry, dialect }))
+    }
+
+    /// The name, such as `python-requests`.
+    pub fn name(self) -> &'static str {
+        self.entry.name
+    }
+
+    /// The versions meant, such as `<7.86` or `>=7.86, <8.9`; `None` if they all behave alike.
+    pub fn versions(self) -> Option<String> {
+        let next = Self::named(self.name()).skip_while(|client| *client != self).nth(1);
+        match (self.dialect.since, next.map(|next| next.dialect.since)) {
+            ("", None) => None,
+            ("", Some(until)) => Some(format!("<{until}")),
+            (since, None) => Some(format!(">={since}")),
+            (since, Some(until)) => Some(format!(">={since}, <{until}")),
+        }
+    }
+
+    /// The real versions that these rules were checked against. Empty if read from source only.
+    pub fn measured(self) -> &'static [&'static str] {
+        self.dialect.measured
+    }
+
+    /// A condition on these rules that the environment does not show.
+    pub fn caveat(self) -> Option<&'static str> {
+        self.dialect.caveat
+    }
+
+    /// Whether it reads any bypass list.
+    pub fn reads_list(self) -> bool {
+        self.dialect.reads_list()
+    }
+
+    /// Whether `environment` gives it a proxy, for HTTP or for HTTPS.
+    pub fn has_proxy(self, environment: &Environment) -> bool {
+        [true, false].into_iter().any(|secure| self.dialect.proxy(environment, secure).is_some())
+    }
+
+    /// Where it would send `url`. [`route`](crate::route) also says why.
+    pub fn route(self, environment: &Environment, url: &Url) -> Route {
+        self.dialect.judge(environment, url).route()
+    }
+
+    pub(crate) fn dialect(self) -> &'static Dialect {
+        self.dialect
+    }
+
+    pub(crate) fn recognition(self) -> &'static Recognition {
+        &self.entry.recognition
+    }
+
+    pub(crate) fn named(name: &str) -> impl Iterator<Item = Self> {
+        Self::all().filter(move |client| client.name() == name)
+    }
+
+    /// The client of this name whose range holds `version`.
+    pub(crate) fn at(name: &str, version: &str) -> Option<Self> {
+        let version = Some(numbers(version)).filter(|numbers| !numbers.is_empty())?;
+        Self::named(name).filter(|client| numbers(client.dialect.since) <= version).last()
+    }
+}
+
+/// The numbers that a version starts with.
+fn numbers(version: &str) -> Vec<u32> {
+    let mut dotted =
+        version.trim_start_matches('v').split(|c: char| c != '.' && !c.is_ascii_digit());
+    dotted.next().unwrap_or_default().split('.').take(4).map_while(number).collect()
+}
+
+impl FromStr for Client {
+    type Err = UnknownClient;
+
+    fn from_str(text: &str) -> Result<Self, UnknownClient> {
+        let (name, version) = text.split_once('@').map_or((text, None), |(n, v)| (n, Some(v)));
+        let newest = Self::named(name).last().ok_or(UnknownClient::Name)?;
+        version.map_or(Ok(newest), |v| Self::at(name, v).ok_or(UnknownClient::Version))
+    }
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.versions() {
+            Some(versions) => f.pad(&format!("{} ({versions})", self.name())),
+            None => f.pad(self.name()),
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Client {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl PartialEq for Client {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name(), self.dialect.since) == (other.name(), other.dialect.since)
+    }
+}
+
+impl Eq for Client {}
+
+impl Hash for Client {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.name(), self.dialect.since).hash(state);
+    }
+}
+
+/// Why `NAME[@VERSION]` names no client.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum UnknownClient {
+    /// No client has this name.
+    Name,
+    /// This is not a version.
+    Version,
+}
+
+impl fmt::Display for UnknownClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name => {
+                let known = distinct(Client::all().map(Client::name)).join(", ");
+                write!(f, "unknown client; the known ones are {known}")
+            }
+            Self::Version => f.write_str("not a version such as 7.88.1"),
+        }
+    }
+}
+
+impl error::Error for UnknownClient {}

@@ -1,0 +1,73 @@
+//! The signs by which a client is recognised.
+
+use crate::request::{Protocol, Shape};
+
+/// Patterns for a word. A trailing `*` stands for any text, and a `#` for the client's version.
+pub type Patterns = &'static [&'static str];
+
+/// How one client gives itself away.
+#[derive(Clone, Copy, Debug)]
+pub struct Recognition {
+    /// Words of its `User-Agent`.
+    pub user_agents: Patterns,
+    /// Its own process names. They outweigh a `User-Agent`, which a flag can set to anything.
+    pub programs: Patterns,
+    /// The names of processes that have its runtime, and so may hold it.
+    pub runtime: Patterns,
+    pub layouts: &'static [RequestLayout],
+    /// The versions of SOCKS that it speaks.
+    pub socks: &'static [Protocol],
+    /// It is a program, or a library that always names itself, so no unrecognised request is from it.
+    pub always_recognised: bool,
+}
+
+/// The headers that a client sends with one kind of request, in their order and letter case.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestLayout {
+    protocol: Protocol,
+    http_10: bool,
+    headers: &'static [&'static str],
+}
+
+impl RequestLayout {
+    /// A `CONNECT` in HTTP/1.0, without headers.
+    pub const BARE_CONNECT: Self = Self { http_10: true, ..Self::connect(&[]) };
+
+    pub const fn connect(headers: &'static [&'static str]) -> Self {
+        Self { protocol: Protocol::HttpConnect, http_10: false, headers }
+    }
+
+    pub const fn plain(headers: &'static [&'static str]) -> Self {
+        Self { protocol: Protocol::Http, http_10: false, headers }
+    }
+}
+
+impl Recognition {
+    /// A client that shows no sign at all.
+    pub const NONE: Self = Self {
+        user_agents: &[],
+        programs: &[],
+        runtime: &[],
+        layouts: &[],
+        socks: &[],
+        always_recognised: false,
+    };
+
+    /// Whether the client is known to send requests that look like this.
+    pub fn sends(&self, protocol: Protocol, shape: Shape) -> bool {
+        let fits = |layout: &RequestLayout| {
+            layout.protocol == protocol
+                && Shape::of(layout.http_10, layout.headers.iter().copied()) == shape
+        };
+        self.socks.contains(&protocol) || self.layouts.iter().any(fits)
+    }
+}
+
+/// If `word` fits one of `patterns`, the version in it, which may be empty.
+pub fn version_in(word: &str, patterns: Patterns) -> Option<&str> {
+    patterns.iter().find_map(|pattern| match (pattern.split_once('#'), pattern.strip_suffix('*')) {
+        (Some((start, end)), _) => word.strip_prefix(start)?.strip_suffix(end),
+        (_, Some(start)) => word.starts_with(start).then_some(""),
+        _ => (word == *pattern).then_some(""),
+    })
+}

@@ -1,0 +1,78 @@
+//! Removes credentials from settings before anything keeps them.
+
+use std::net::Ipv6Addr;
+
+/// What stands where userinfo was. The entry stays as unusable to a client as it was before.
+const REMOVED: &str = "...";
+
+/// Removes userinfo and queries from a list. The flag says whether entries may have gone with them.
+pub(super) fn list(value: &str) -> (String, bool) {
+    let (Some(first), Some(last)) = (value.find('@'), value.rfind('@')) else {
+        return (without_queries(value), false);
+    };
+    let start = userinfo_start(&value[..first]);
+    let kept = format!("{}{REMOVED}{}", &value[..start], &value[last..]);
+    (without_queries(&kept), value[start..last].contains(is_separator))
+}
+
+/// Whether any client ends an entry at `c`, or any author means to.
+pub(super) fn is_separator(c: char) -> bool {
+    matches!(c, ',' | '|' | ';') || c.is_whitespace()
+}
+
+/// Where the userinfo that ends `text` begins. A password may hold separators, so this errs early.
+fn userinfo_start(text: &str) -> usize {
+    let last = text.rsplit(is_separator).next().unwrap_or_default();
+    let last_start = text.len() - last.len();
+    let after_scheme = |entry: &str| {
+        let (scheme, _) = entry.split_once("://")?;
+        let plain = scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"\"'".contains(&b));
+        plain.then_some(scheme.len() + 3)
+    };
+    if let Some(offset) = after_scheme(last) {
+        return last_start + offset;
+    }
+    let mut start = 0;
+    for piece in text[..last_start].split_inclusive(is_separator) {
+        let address = piece.trim_end_matches(is_separator).split('/').next().unwrap_or_default();
+        if piece.contains(':') && address.parse::<Ipv6Addr>().is_err() {
+            return start + after_scheme(piece).unwrap_or(0);
+        }
+        start += piece.len();
+    }
+    last_start
+}
+
+fn without_queries(list: &str) -> String {
+    let mut kept = String::with_capacity(list.len());
+    for piece in list.split_inclusive(is_separator) {
+        match piece.split_once(['?', '#']).filter(|(url, _)| url.contains('/')) {
+            Some((url, query)) => {
+                kept.push_str(url);
+                kept.extend(query.chars().next_back().filter(|&c| is_separator(c)));
+            }
+            None => kept.push_str(piece),
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::list;
+
+    #[test]
+    fn a_list_loses_its_secrets_and_keeps_the_rest() {
+        for (value, want, lossy) in [
+            ("a, b:80,::1", "a, b:80,::1", false),
+            ("a:80,http://u:pw@b,c", "a:80,http://...@b,c", false),
+            ("::1,u:p@w/#?@b", "::1,...@b", false),
+            ("a,http://u:12,pw@b,c", "a,http://...@b,c", true),
+            ("a,u:p w@b", "a,...@b", true),
+            ("u:pw://x@b", "...@b", false),
+            ("https://b/x?token=pw,c", "https://b/x,c", false),
+        ] {
+            assert_eq!(list(value), (want.to_owned(), lossy), "{value}");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Reads a list as its author meant it, through quotes and wrong separators.
+
+use super::environment::ListSetting;
+use super::redact::is_separator;
+use super::wording::series;
+
+const QUOTES: [char; 7] = ['"', '\'', '`', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}'];
+
+/// The entries that a person would see in `list`.
+pub(super) fn entries(list: &str) -> impl Iterator<Item = &str> {
+    let ends = |c: char| is_separator(c) || QUOTES.contains(&c);
+    let words = list.split(ends).flat_map(|word| word.split("\\n"));
+    // The brackets are those of a list pasted from JSON or YAML.
+    words.map(|word| word.trim_end_matches('\\')).filter(|word| !matches!(*word, "" | "[" | "]"))
+}
+
+/// What stands between the entries of a variable or property.
+pub(super) fn separator(is_property: bool) -> &'static str {
+    if is_property { "|" } else { "," }
+}
+
+/// Something in a list that keeps clients from finding its entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr)]
+enum Spoiler {
+    #[strum(serialize = "quotes")]
+    Quotes,
+    #[strum(serialize = "semicolons")]
+    Semicolons,
+    #[strum(serialize = "commas")]
+    Commas,
+    #[strum(serialize = "| between entries")]
+    Bars,
+    #[strum(serialize = "a newline")]
+    Newline,
+    #[strum(serialize = "stray spaces")]
+    Spaces,
+}
+
+/// A spoiled list, mended.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Repair {
+    pub value: String,
+    spoilers: Vec<Spoiler>,
+}
+
+impl Repair {
+    /// `None` if there is nothing to mend.
+    pub fn of(list: &ListSetting) -> Option<Self> {
+        let (text, separator) = (list.value.as_str(), separator(list.is_property()));
+        let pieces = || text.split(separator);
+        let blank = [' ', '\t'];
+        // Every client that splits at commas allows a space after one.
+        let padded = text.starts_with(blank)
+            || pieces().any(|piece| {
+                piece.ends_with(blank) || list.is_property() && piece.starts_with(blank)
+            });
+        let spoilers = [
+            (Spoiler::Quotes, text.contains(QUOTES)),
+            (Spoiler::Semicolons, text.contains(';')),
+            (Spoiler::Commas, separator != "," && text.contains(',')),
+            (Spoiler::Bars, separator != "|" && text.contains('|')),
+            (Spoiler::Newline, text.contains(['\n', '\r']) || text.contains("\\n")),
+            (Spoiler::Spaces, padded || pieces().any(|piece| piece.trim().contains(blank))),
+        ];
+        let spoilers: Vec<_> =
+            spoilers.into_iter().filter_map(|(spoiler, found)| found.then_some(spoiler)).collect();
+        let value = entries(text).collect::<Vec<_>>().join(separator);
+        (!spoilers.is_empty()).then_some(Self { value, spoilers })
+    }
+
+    /// What was wrong, such as "quotes and semicolons".
+    pub fn what_was_wrong(&self) -> String {
+        series(&self.spoilers, "and")
+    }
+
+    /// The instruction that makes this repair.
+    pub fn advice(&self, list: &ListSetting) -> String {
+        let between = if list.is_property() { "|" } else { "commas" };
+        match self.spoilers[..] {
+            [Spoiler::Quotes] => format!("remove the quotes from {}", list.name),
+            _ => format!("leave nothing but {between} between the entries of {}", list.name),
+        }
+    }
+}

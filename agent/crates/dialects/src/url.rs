@@ -1,0 +1,140 @@
+//! The parts of a URL that can sway a client's choice of route.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::str::FromStr;
+use std::{error, fmt};
+
+use super::wording::shown;
+use crate::request::address::{split_host, unbracket};
+
+/// An HTTP or HTTPS URL's scheme, host and port, as written. It holds no userinfo, path or query.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Url {
+    pub(super) secure: bool,
+    /// Without brackets.
+    pub(super) host: String,
+    pub(super) address: Option<IpAddr>,
+    pub(super) written_port: Option<u16>,
+}
+
+impl Url {
+    /// The usual way to write this destination: with no port if it is the scheme's own.
+    pub fn new(secure: bool, host: &str, port: Option<u16>) -> Self {
+        let url =
+            Self { secure, host: host.to_owned(), address: host.parse().ok(), written_port: None };
+        Self { written_port: port.filter(|&port| port != url.default_port()), ..url }
+    }
+
+    pub(super) fn with_host(&self, host: &str) -> Self {
+        Self { host: host.to_owned(), address: host.parse().ok(), ..*self }
+    }
+
+    pub(super) fn scheme(&self) -> &'static str {
+        if self.secure { "https" } else { "http" }
+    }
+
+    pub(super) fn default_port(&self) -> u16 {
+        if self.secure { 443 } else { 80 }
+    }
+
+    pub(super) fn port(&self) -> u16 {
+        self.written_port.unwrap_or(self.default_port())
+    }
+
+    pub(super) fn is_ipv6(&self) -> bool {
+        self.address.is_some_and(|address| address.is_ipv6())
+    }
+
+    /// `host` in brackets, if this URL needs them.
+    pub(super) fn bracket(&self, host: &str) -> String {
+        if self.is_ipv6() { format!("[{host}]") } else { host.to_owned() }
+    }
+}
+
+impl FromStr for Url {
+    type Err = InvalidUrl;
+
+    fn from_str(text: &str) -> Result<Self, InvalidUrl> {
+        let (scheme, rest) = text.split_once("://").ok_or(InvalidUrl::Scheme)?;
+        let secure = match scheme.to_ascii_lowercase().as_str() {
+            "http" => false,
+            "https" => true,
+            _ => return Err(InvalidUrl::Scheme),
+        };
+        let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+        let authority = authority.rsplit('@').next().unwrap_or_default();
+        let (written_host, port) = split_host(authority);
+        let host = unbracket(written_host);
+        if written_host.starts_with('[') != host.parse::<Ipv6Addr>().is_ok() {
+            return Err(InvalidUrl::Ipv6);
+        }
+        let allowed = |c: char| c.is_alphanumeric() || "-._~:".contains(c);
+        if host.is_empty() || host.len() > 255 || !host.chars().all(allowed) {
+            return Err(InvalidUrl::Host);
+        }
+        let written_port = match port {
+            "" | ":" => None,
+            _ => Some(port.strip_prefix(':').and_then(number).ok_or(InvalidUrl::Port)?),
+        };
+        Ok(Self { written_port, ..Self::new(secure, host, None) })
+    }
+}
+
+/// Reads digits, and unlike `parse` no sign.
+pub(super) fn number<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok().filter(|_| text.bytes().all(|b| b.is_ascii_digit()))
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}", self.scheme(), self.bracket(&shown(&self.host)))?;
+        self.written_port.map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+/// What is wrong with a URL. It does not repeat the URL, which may hold a password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InvalidUrl {
+    /// The scheme is missing, or is not HTTP or HTTPS.
+    Scheme,
+    /// The host is missing or is not a name.
+    Host,
+    /// An IPv6 address is malformed or lacks brackets.
+    Ipv6,
+    /// The port is not a port.
+    Port,
+}
+
+impl fmt::Display for InvalidUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Scheme => "the URL must start with http:// or https://",
+            Self::Host => "the URL needs a host name or address, as in https://10.96.0.1/",
+            Self::Ipv6 => "write an IPv6 address in brackets, as in https://[fd00::1]:6443/",
+            Self::Port => "the URL's port must be a number up to 65535",
+        })
+    }
+}
+
+impl error::Error for InvalidUrl {}
+
+#[cfg(test)]
+mod tests {
+    use super::{InvalidUrl, Url};
+
+    #[test]
+    fn a_url_keeps_its_spelling_or_says_what_is_wrong() {
+        for (text, want) in [
+            ("HTTPS://u:p@Db.:443/x?y", Ok("https://Db.:443")),
+            ("http://[fd00:0::1]:", Ok("http://[fd00:0::1]")),
+            ("db:443", Err(InvalidUrl::Scheme)),
+            ("ftp://db", Err(InvalidUrl::Scheme)),
+            ("http:///x", Err(InvalidUrl::Host)),
+            ("http://fd00::1/", Err(InvalidUrl::Ipv6)),
+            ("http://[db]/", Err(InvalidUrl::Ipv6)),
+            ("http://db:65536", Err(InvalidUrl::Port)),
+        ] {
+            assert_eq!(text.parse::<Url>().map(|url| url.to_string()), want.map(String::from));
+        }
+    }
+}

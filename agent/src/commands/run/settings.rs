@@ -1,0 +1,70 @@
+//! The settings of `proxywatch run`.
+
+use std::net::{Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use proxywatch_core::classify::{AllowRule, Layout};
+use proxywatch_core::proxies::Proxy;
+
+use crate::capture::BackendChoice;
+use crate::config::options::{self, Flag};
+use crate::config::{DiscoverySettings, Format, Layers};
+
+const DEFAULT_PORT: u16 = 9873;
+
+pub(super) const FLAGS: &[&[Flag]] = &[
+    &[options::PROXY.flag],
+    options::LAYOUT,
+    &[
+        options::LISTEN.flag,
+        options::CGROUP.flag,
+        options::BACKEND.flag,
+        options::NFLOG_GROUP.flag,
+        options::READ_PROCESS.flag,
+        options::STATUS_SOCKET.flag,
+        options::NODE_NAME.flag,
+        options::KUBECONFIG.flag,
+        options::MAX_NODES.flag,
+        options::KUBERNETES_EVENTS.flag,
+    ],
+];
+
+/// What the agent is told, checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunSettings {
+    pub(super) proxies: Vec<Proxy>,
+    pub(super) layout: Layout,
+    pub(super) allow: Vec<AllowRule>,
+    pub(super) listen: SocketAddr,
+    pub(super) cgroup: Option<PathBuf>,
+    pub(super) backend: BackendChoice,
+    pub(super) nflog_group: Option<u16>,
+    pub(super) read_process: bool,
+    pub(super) status_socket: PathBuf,
+    pub(super) discovery: DiscoverySettings,
+    pub(super) kubernetes_events: bool,
+    pub(super) output: Format,
+}
+
+impl RunSettings {
+    /// Reads them from `layers`.
+    pub fn new(mut layers: Layers<'_>) -> Result<Self> {
+        let proxies = layers.proxies()?;
+        let everywhere = (Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into();
+        Ok(Self {
+            layout: layers.layout()?,
+            allow: layers.allow_rules(Some(&proxies))?,
+            proxies,
+            listen: layers.one(&options::LISTEN)?.unwrap_or(everywhere),
+            cgroup: layers.one(&options::CGROUP)?,
+            backend: layers.one(&options::BACKEND)?.unwrap_or_default(),
+            nflog_group: layers.one(&options::NFLOG_GROUP)?,
+            read_process: layers.one(&options::READ_PROCESS)?.unwrap_or(true),
+            status_socket: layers.status_socket()?,
+            discovery: layers.discovery()?,
+            kubernetes_events: layers.one(&options::KUBERNETES_EVENTS)?.unwrap_or(true),
+            output: layers.output()?,
+        })
+    }
+}

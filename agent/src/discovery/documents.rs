@@ -1,0 +1,86 @@
+//! Reads what installers and network plugins have written down about the cluster.
+
+use anyhow::{Result, anyhow};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use proxywatch_core::cluster::{Facts, api_server, ranges};
+use serde_json::Value;
+
+async fn config_map(client: Client, namespace: &str, name: &str) -> Result<Value> {
+    let map = Api::<ConfigMap>::namespaced(client, namespace).get(name).await?;
+    Ok(serde_json::to_value(map.data)?)
+}
+
+fn yaml(text: &Value) -> Result<Value> {
+    serde_saphyr::from_str(text.as_str().unwrap_or_default())
+        .map_err(|_| anyhow!("it does not hold valid YAML"))
+}
+
+/// The strings in a value that is one or a list of them.
+fn texts(value: &Value) -> impl Iterator<Item = &str> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str).filter(|text| !text.is_empty())
+}
+
+pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
+    let config =
+        yaml(&config_map(client, "kube-system", "kubeadm-config").await?["ClusterConfiguration"])?;
+    let networking = &config["networking"];
+    Ok(Facts {
+        service_ranges: ranges(texts(&networking["serviceSubnet"])),
+        pod_ranges: ranges(texts(&networking["podSubnet"])),
+        api_servers: texts(&config["controlPlaneEndpoint"]).map(api_server).collect(),
+        domain: texts(&networking["dnsDomain"]).next().map(str::to_owned),
+        nodes: Vec::new(),
+    })
+}
+
+pub(super) async fn cluster_info(client: Client) -> Result<Facts> {
+    let kubeconfig = yaml(&config_map(client, "kube-public", "cluster-info").await?["kubeconfig"])?;
+    let clusters = kubeconfig["clusters"].as_array().into_iter().flatten();
+    let api_servers =
+        clusters.flat_map(|named| texts(&named["cluster"]["server"])).map(api_server).collect();
+    Ok(Facts { api_servers, ..Facts::default() })
+}
+
+pub(super) async fn cilium_config(client: Client) -> Result<Facts> {
+    let config = config_map(client, "kube-system", "cilium-config").await?;
+    // The keys are written with their defaults even when another allocator is in use.
+    let keys = ["cluster-pool-ipv4-cidr", "cluster-pool-ipv6-cidr"]
+        .into_iter()
+        .filter(|_| config["ipam"] == "cluster-pool");
+    Ok(Facts { pod_ranges: ranges(keys.flat_map(|key| texts(&config[key]))), ..Facts::default() })
+}
+
+pub(super) async fn calico_pools(client: Client) -> Result<Facts> {
+    let kind = GroupVersionKind::gvk("crd.projectcalico.org", "v1", "IPPool");
+    pools(client, &kind, |spec| {
+        // A disabled pool may stand for a network outside the cluster, to exempt it from NAT.
+        let for_pods = spec["allowedUses"].is_null()
+            || texts(&spec["allowedUses"]).any(|usage| usage == "Workload");
+        ranges(texts(&spec["cidr"]).filter(|_| for_pods && spec["disabled"] != true))
+    })
+    .await
+}
+
+pub(super) async fn cilium_pools(client: Client) -> Result<Facts> {
+    let kind = GroupVersionKind::gvk("cilium.io", "v2alpha1", "CiliumPodIPPool");
+    pools(client, &kind, |spec| {
+        ranges(["ipv4", "ipv6"].into_iter().flat_map(|family| texts(&spec[family]["cidrs"])))
+    })
+    .await
+}
+
+async fn pools(
+    client: Client,
+    kind: &GroupVersionKind,
+    read: fn(&Value) -> Vec<ipnet::IpNet>,
+) -> Result<Facts> {
+    let api = Api::<DynamicObject>::all_with(client, &ApiResource::from_gvk(kind));
+    let pools = api.list(&ListParams::default().match_any()).await?;
+    Ok(Facts {
+        pod_ranges: pools.iter().flat_map(|pool| read(&pool.data["spec"])).collect(),
+        ..Facts::default()
+    })
+}

@@ -1,0 +1,19 @@
+//! Learns the cluster's layout from the API server, and publishes it as a read-only snapshot.
+//!
+//! Every source is optional, and what one has told stays until it tells otherwise.
+
+mod cache;
+mod certificate;
+mod client;
+mod documents;
+mod errors;
+mod follow;
+mod nodes;
+mod pace;
+mod proxy_service;
+mod sources;
+
+pub use cache::SnapshotCache;
+pub use client::{Api, each};
+pub use errors::{describe, is_refusal};
+pub use sources::Discovery;

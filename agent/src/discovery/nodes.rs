@@ -1,0 +1,40 @@
+//! Reads nodes: their addresses, host names and pod ranges.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1 as core;
+use kube::api::ListParams;
+use kube::{Api, Client};
+use proxywatch_core::cluster::{Facts, Node, ranges};
+
+/// A node's status lists its images, which makes it tens of KiB.
+const PAGE: u32 = 50;
+
+pub(super) fn facts(node: core::Node) -> Facts {
+    let name = node.metadata.name.unwrap_or_default();
+    let addresses = node.status.and_then(|status| status.addresses).unwrap_or_default();
+    let mut hosts: Vec<_> =
+        addresses.into_iter().map(|entry| entry.address).chain([name.clone()]).collect();
+    hosts.sort();
+    hosts.dedup();
+    let spec = node.spec.unwrap_or_default();
+    let pod_ranges = ranges(spec.pod_cidrs.unwrap_or_else(|| Vec::from_iter(spec.pod_cidr)));
+    Facts { pod_ranges, nodes: vec![Node { name, hosts }], ..Facts::default() }
+}
+
+/// How many nodes there are, for the price of one node's metadata.
+pub(super) async fn count(client: &Client) -> Result<u32> {
+    let page = Api::<core::Node>::all(client.clone())
+        .list_metadata(&ListParams::default().limit(1))
+        .await?;
+    let remaining = page.metadata.remaining_item_count.and_then(|count| u32::try_from(count).ok());
+    Ok(remaining.unwrap_or(0).saturating_add(page.items.len().try_into()?))
+}
+
+pub(super) async fn list(client: &Client) -> Result<Facts> {
+    let mut parts = Vec::new();
+    super::client::each(&Api::all(client.clone()), ListParams::default().limit(PAGE), |node| {
+        parts.push(facts(node));
+    })
+    .await?;
+    Ok(parts.into_iter().collect())
+}

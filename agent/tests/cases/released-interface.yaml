@@ -1,0 +1,103 @@
+# What users have written against. Add to it with each release; never change or remove an item.
+
+# Each flag is also a PROXYWATCH_* variable and, except for config, a key of the config file.
+commands:
+  run: [
+    proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, listen, cgroup,
+    backend, nflog-group, read-process, status-socket, node-name, kubeconfig, max-nodes,
+    kubernetes-events, config, output, log-level]
+  status: [
+    status-socket, config, output, log-level]
+  replay: [
+    proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name,
+    config, output, log-level]
+  explain: [
+    client, pid, env-file, config, output, log-level]
+  audit: [
+    service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name, kubeconfig,
+    max-nodes, config, output, log-level]
+
+allow_rule:
+  reason: why
+  source: {process: app, namespace: ci, workload: Deployment/web}
+  target: db.ci.svc:5432
+  kind: [unix_socket, loopback, api_server, service, node, pod, link_local, internal, short_name]
+  proxy: 3128
+  expires: "2030-01-31"
+
+chart_values: [
+  proxy, image, image.repository, image.tag, image.digest, image.pullPolicy, imagePullSecrets,
+  serviceCIDR, podCIDR, nodeCIDR, apiServer, internal, clusterDomain, maxNodes, allow, backend,
+  readProcess, nflogGroup, kubernetesEvents, output, logLevel, hostCgroup, hostCgroup.enabled,
+  hostCgroup.path, raiseMemlockLimit, metrics, metrics.port, metrics.scrapeAnnotations, podMonitor,
+  podMonitor.enabled, podMonitor.labels, podMonitor.interval, podMonitor.scrapeTimeout,
+  podMonitor.relabelings, podMonitor.metricRelabelings, prometheusRule, prometheusRule.enabled,
+  prometheusRule.labels, grafanaDashboard, grafanaDashboard.enabled, grafanaDashboard.namespace,
+  grafanaDashboard.labels, grafanaDashboard.annotations, rbac, rbac.create, serviceAccount,
+  serviceAccount.create, serviceAccount.name, serviceAccount.annotations, resources,
+  podSecurityContext, securityContext, livenessProbe, readinessProbe, priorityClassName,
+  tolerations, nodeSelector, affinity, dnsPolicy, dnsConfig, updateStrategy, podLabels,
+  podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride]
+
+metrics:
+  proxywatch_requests_total: [verdict]
+  proxywatch_misrouted_requests_total: [target_kind, source_kind, source_namespace, source_workload, cause, outcome]
+  proxywatch_misroute_last_seen_timestamp_seconds: [target_kind, source_kind, source_namespace, source_workload, cause]
+  proxywatch_unreadable_connections_total: [reason]
+  proxywatch_events_lost_total: []
+  proxywatch_folded_total: [table]
+  proxywatch_captured_bytes_total: []
+  proxywatch_capture_up: [backend]
+  proxywatch_discovery_up: [source]
+  proxywatch_build_info: [version]
+
+alerts: [
+  ProxywatchProbeMisrouted, ProxywatchAPIServerTrafficMisrouted, ProxywatchInternalTrafficMisrouted,
+  ProxywatchNotCapturing, ProxywatchEventsLost]
+
+routes: [/metrics, /healthz, /readyz]
+
+# A finding with every field.
+finding:
+  time: "2026-01-02T03:04:05Z"
+  node: n1
+  count: 1
+  protocol: http_connect
+  proxy: 198.51.100.1:3128
+  outcome: denied
+  status: 403
+  folded: true
+  target: {kind: api_server, host: 10.96.0.1, port: 443, object: Service default/kubernetes}
+  source:
+    {kind: probe, pid: 4711, process: helm, address: 10.244.0.7, namespace: ci, pod: web-x7k2p,
+     container: main, workload: Deployment/web, probe: liveness, unit: a.service, pod_uid: u,
+     container_id: c}
+  diagnosis:
+    {cause: entry_missing, client: go, certain: true, summary: s, fix: f,
+     change: {variable: NO_PROXY, value: v}}
+
+# The other values that its fields can have.
+finding_values:
+  /protocol: [http, socks4, socks5]
+  /outcome: [forwarded, auth_required, failed, no_answer]
+  /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name]
+  /source/kind: [pod, host, unknown]
+  /source/probe: [readiness, startup, post_start, pre_stop]
+  /source/workload: [Pod, Pod/runner, StaticPod/etcd, Job, kubelet.service]
+  /diagnosis/cause: [
+    unknown, proxy_set_elsewhere, client_ignores_no_proxy, variable_shadowed, no_proxy_unset,
+    malformed_list, syntax_unsupported, spelling_differs]
+
+status_fields: [
+  /node, /backend, /ready, /not_ready_because, /events_lost, /findings/0/first_seen,
+  /findings/0/last_seen, /findings/0/target/host, /unreadable/0/reason, /unreadable/0/count,
+  /unreadable/0/proxy, /unreadable/0/source, /unreadable/0/first_seen, /unreadable/0/last_seen]
+
+explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
+
+audit_fields: [
+  /processes, /containers, /with_proxy, /not_read, /no_proxy/value, /no_proxy/unserved/0/client,
+  /no_proxy/unserved/0/reason, /findings/0/source, /findings/0/pids, /findings/0/misroutes/0/kind,
+  /findings/0/misroutes/0/host, /findings/0/misroutes/0/port, /findings/0/misroutes/0/likely,
+  /findings/0/misroutes/0/clients, /findings/0/misroutes/0/reason, /findings/0/flaws/0/cause,
+  /findings/0/flaws/0/summary, /findings/0/flaws/0/fix]
