@@ -8,10 +8,10 @@ use aya_ebpf::maps::LruHashMap;
 use aya_ebpf::programs::SkBuffContext;
 
 use crate::abi::kind;
-use crate::packet::{ACK, FIN, RST, SYN, Segment, after};
+use crate::packet::{ACK, FIN, First, RST, SYN, Segment, after};
 use crate::ring;
 use crate::socket::{Flow, Socket, phase};
-use crate::start::{Start, starts};
+use crate::start::{HTTP2_PREFACE, Start, starts};
 use crate::verifier::{opaque, unknown};
 
 /// How much of the client's turn is copied: heads, and room for pipelined requests behind a body.
@@ -30,20 +30,6 @@ static PW_IGNORED: LruHashMap<u64, u8> = LruHashMap::with_max_entries(1024, 0);
 #[inline(always)]
 fn is_answer(bytes: &[u8]) -> bool {
     starts(bytes, *b"HTTP/1.1") || starts(bytes, *b"HTTP/1.0")
-}
-
-/// The first bytes of a segment, aligned so that they can be compared as words.
-#[repr(align(8))]
-struct First([u8; 16]);
-
-impl First {
-    #[inline(always)]
-    fn of(ctx: &SkBuffContext, segment: &Segment) -> Self {
-        let mut first = Self([0; 16]);
-        // SAFETY: the array has the 16 bytes that `peek` needs.
-        unsafe { segment.peek(ctx, first.0.as_mut_ptr()) };
-        first
-    }
 }
 
 impl Flow {
@@ -89,9 +75,25 @@ impl Flow {
     }
 }
 
+/// Takes `segment` for the first that the client sends, though its `connect` was not followed.
 #[inline(always)]
-pub fn client_sent(ctx: &SkBuffContext, socket: &mut Socket) {
-    let Some(mut segment) = Segment::parse(ctx) else { return };
+pub fn join_at_start(socket: &mut Socket, segment: &Segment) {
+    socket.phase = phase::FRESH;
+    // With Fast Open, the first bytes come with the SYN.
+    if segment.flags & SYN == 0 {
+        join_established(socket, segment);
+    }
+}
+
+#[inline(always)]
+fn join_established(socket: &mut Socket, segment: &Segment) {
+    socket.established = true;
+    socket.client.next_sequence = segment.sequence;
+    socket.proxy.next_sequence = segment.acknowledged;
+}
+
+#[inline(always)]
+pub fn client_sent(ctx: &SkBuffContext, socket: &mut Socket, mut segment: Segment) {
     if socket.phase == phase::ADOPTED && !socket.established {
         if segment.flags & (SYN | ACK) == SYN {
             socket.phase = phase::FRESH;
@@ -100,9 +102,7 @@ pub fn client_sent(ctx: &SkBuffContext, socket: &mut Socket) {
             socket.phase = phase::DONE;
             return;
         } else {
-            socket.established = true;
-            socket.client.next_sequence = segment.sequence;
-            socket.proxy.next_sequence = segment.acknowledged;
+            join_established(socket, &segment);
         }
     }
     if segment.flags & SYN != 0 && !socket.syn_sent {
@@ -138,6 +138,10 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
     let last_status = socket.proxy.status_class();
     let mut last = false;
     match socket.phase {
+        phase::FRESH if starts(first, HTTP2_PREFACE) => {
+            socket.phase = phase::DONE;
+            return ring::notice(socket, kind::HTTP2, true);
+        }
         phase::FRESH => {
             socket.client.copy_until = SOCKS_BUDGET;
             socket.phase = match first[0] {
@@ -211,7 +215,7 @@ pub fn proxy_sent(ctx: &SkBuffContext, socket: &mut Socket) {
     let Some(mut segment) = Segment::parse(ctx) else { return };
     if !socket.established {
         if segment.flags & RST != 0 {
-            return released(socket);
+            return never_connected(socket);
         }
         if segment.flags & SYN == 0 {
             return;
@@ -300,9 +304,9 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
     }
 }
 
-/// Reports a socket that goes away without ever having reached the proxy.
+/// Reports an attempt that ends without having reached the proxy.
 #[inline(always)]
-pub fn released(socket: &mut Socket) {
+pub fn never_connected(socket: &mut Socket) {
     if !socket.established {
         socket.phase = phase::DONE;
         ring::notice(socket, kind::FAILED, true);

@@ -5,21 +5,26 @@ use aya_ebpf::macros::map;
 use aya_ebpf::maps::lpm_trie::Key;
 use aya_ebpf::maps::{Array, LpmTrie};
 
-use crate::abi::{CASE_BIT, Origin, PREFIX_BYTES, kind};
-use crate::ring;
-use crate::verifier::{opaque, proven};
+use crate::abi::{CASE_BIT, Offsets, PREFIX_BYTES, kind, prefix};
+use crate::kernel::field;
+use crate::verifier::{opaque, proven, unknown};
+use crate::{process, ring};
 
-/// The most arguments and variables that are looked at.
-const MAX_STRINGS: usize = 2048;
+/// How many arguments and variables are looked at in one call, and how many calls are made.
+const STRINGS_A_CALL: usize = 128;
+const MAX_CALLS: usize = 128;
 /// The most that are sent, plus one slot that takes the others' positions.
 const SLOTS: usize = 32;
 /// The longest value that is sent.
 const MAX_VALUE: usize = 32 << 10;
+/// A long value is sent in pieces, so that it takes little more room than it needs.
+const PIECE: usize = 2048;
+const SMALL_PIECE: usize = 256;
 /// The kernel's limit on one argument or variable.
 const MAX_STRING: usize = 128 << 10;
 const MAX_ARGUMENTS: usize = 1024;
 
-/// 1 for each wanted prefix, and 0 for the empty one, so that a lookup never fails.
+/// The values in [`prefix`]. The empty prefix is unwanted, so a lookup never fails.
 #[map]
 static PW_WANTED: LpmTrie<[u64; PREFIX_BYTES / 8], u32> = LpmTrie::with_max_entries(128, 0);
 
@@ -36,7 +41,12 @@ struct Prefix {
 }
 
 impl Prefix {
-    /// 1 if the string at `at` is wanted, else 0.
+    #[inline(always)]
+    fn new() -> Self {
+        Self { padding: 0, bits: PREFIX_BYTES as u32 * 8, data: [0; PREFIX_BYTES / 8] }
+    }
+
+    /// What the table says of the string at `at`.
     #[inline(always)]
     fn look_up(&mut self, at: u64) -> Option<&'static u32> {
         // SAFETY: the helper checks the source, and the size is that of the destination.
@@ -63,51 +73,95 @@ fn measure(discard: *mut [u8; MAX_STRING], at: u64) -> u64 {
 
 /// The scan's state. In map memory the verifier takes it as unknown, and walks the loop only once.
 #[repr(C)]
-#[derive(Default)]
-pub struct Found {
-    pub count: u32,
-    pub complete: u32,
-    /// Offsets from the first argument.
+pub struct Scan {
+    /// Arguments and variables lie back to back, from `start` to `end`.
+    start: u64,
+    variables: u64,
+    end: u64,
+    cursor: u64,
+    /// The sum of what the table of prefixes said.
+    tally: u32,
+    pub damaged: u32,
+    /// The wanted strings, as offsets from `start`.
     starts: [u32; SLOTS],
 }
 
-/// Sends each wanted string. Arguments and variables lie back to back, from `start` to `end`.
+impl Scan {
+    pub const EMPTY: Self = Self {
+        start: 0,
+        variables: 0,
+        end: 0,
+        cursor: 0,
+        tally: 0,
+        damaged: 0,
+        starts: [0; SLOTS],
+    };
+
+    /// How many strings are wanted.
+    #[inline(always)]
+    pub fn count(&self) -> u32 {
+        self.tally % prefix::NAMES_PROXY
+    }
+
+    #[inline(always)]
+    pub fn may_name_proxy(&self) -> bool {
+        self.tally >= prefix::NAMES_PROXY
+    }
+
+    #[inline(always)]
+    pub fn reached_end(&self) -> bool {
+        self.cursor == self.end
+    }
+}
+
+/// Finds the wanted strings of the process that has the address space `memory`.
 #[inline(always)]
-pub fn send_wanted(origin: &Origin, found: &mut Found, start: u64, variables: u64, end: u64) {
-    let Some(discard) = PW_DISCARD.get_ptr_mut(0) else { return };
-    let mut cursor = start;
-    let mut key = Prefix { padding: 0, bits: PREFIX_BYTES as u32 * 8, data: [0; PREFIX_BYTES / 8] };
-    // Every branch in this loop leaves it: a branch that stays multiplies the verifier's work.
-    for _ in 0..MAX_STRINGS {
-        let size = measure(discard, cursor);
-        if (size | end.wrapping_sub(cursor + 1)) >> 63 != 0 {
+pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
+    (scan.start, scan.variables) = (field(memory, at.mm_arg_start), field(memory, at.mm_env_start));
+    (scan.cursor, scan.end) = (scan.start, field(memory, at.mm_env_end));
+    for _ in 0..MAX_CALLS {
+        if pw_scan_some(image) == 0 {
             break;
         }
-        let Some(wanted) = key.look_up(cursor) else { break };
-        // SAFETY: a field of a map value is read.
-        let count = unsafe { (&raw const found.count).read_volatile() };
-        found.starts[count as usize % SLOTS] = (cursor - start) as u32;
-        found.count = count + wanted;
-        cursor += size;
     }
-    let overflowed = found.count >= SLOTS as u32;
-    found.complete = u32::from(cursor == end && !overflowed && !is_overwritten(variables, end));
-    if overflowed {
+    scan.damaged = is_overwritten(scan.variables, scan.end).into();
+    if scan.count() >= SLOTS as u32 {
         // The slots have wrapped around, and one of them holds a string that is not wanted.
-        found.count = 0;
+        (scan.tally, scan.damaged) = (scan.tally - scan.count(), 1);
     }
-    for slot in 0..SLOTS {
-        if slot as u64 >= opaque(found.count.into()) {
-            break;
+}
+
+/// Goes on with a scan, and returns 1 if there is more. Exported, so that it is verified only once.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_scan_some(image: u64) -> u32 {
+    let (Some(scan), Some(discard)) = (process::scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
+        return 0;
+    };
+    let mut key = Prefix::new();
+    // Every branch in this loop leaves it: a branch that stays multiplies the verifier's work.
+    for _ in 0..STRINGS_A_CALL {
+        let cursor = scan.cursor;
+        let size = measure(discard, cursor);
+        if (size | scan.end.wrapping_sub(cursor + 1)) >> 63 != 0 {
+            return 0;
         }
-        let at = start + u64::from(found.starts[slot]);
-        // Looked up again, so that no race on the slots can let another string out.
-        if key.look_up(at) == Some(&1) {
-            send_string(origin, discard, at, at < variables);
-        }
+        let Some(wanted) = key.look_up(cursor) else { return 0 };
+        // SAFETY: a field of a map value is read.
+        let tally = unsafe { (&raw const scan.tally).read_volatile() };
+        scan.starts[tally as usize % SLOTS] = (cursor - scan.start) as u32;
+        (scan.tally, scan.cursor) = (tally + wanted, cursor + size);
     }
-    // SAFETY: a read that fails clears its destination, which is the size given.
-    unsafe { bpf_probe_read_user(discard.cast(), MAX_STRING as u32, core::ptr::null()) };
+    1
+}
+
+/// Clears what measuring has left behind.
+#[inline(always)]
+pub fn wipe() {
+    if let Some(discard) = PW_DISCARD.get_ptr_mut(0) {
+        // SAFETY: a read that fails clears its destination, which is the size given.
+        unsafe { bpf_probe_read_user(discard.cast(), MAX_STRING as u32, core::ptr::null()) };
+    }
 }
 
 /// Programs that set their title write it over their variables, and pad with zeros or spaces.
@@ -123,37 +177,85 @@ fn is_overwritten(start: u64, end: u64) -> bool {
     start != end && (first == 0 || first == b' ' || last[0] == 0)
 }
 
-/// A string that is too long is left out, and the agent notices that one is missing.
+/// Sends each wanted string, and returns whether there was room for all.
 #[inline(always)]
-fn send_string(origin: &Origin, discard: *mut [u8; MAX_STRING], at: u64, is_argument: bool) {
-    let kind = if is_argument { kind::OPTION } else { kind::VARIABLE };
+pub fn send_wanted(image: u64, scan: &Scan, cgroup: u64) -> bool {
+    for slot in 0..SLOTS as u32 {
+        if u64::from(slot) >= opaque(scan.count().into()) {
+            break;
+        }
+        if pw_send_string(image, slot, cgroup) == 0 {
+            return false;
+        }
+    }
+    true
+}
+
+/// Returns 0 if there was no room. A string that is too long is left out, and the agent notices
+/// that one is missing.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_send_string(image: u64, slot: u32, cgroup: u64) -> u32 {
+    let (Some(scan), Some(discard)) = (process::scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
+        return 0;
+    };
+    let at = scan.start + u64::from(scan.starts[slot as usize % SLOTS]);
+    // Looked up again, so that no race on the slots can let another string out.
+    let is_wanted =
+        Prefix::new().look_up(at).is_some_and(|&entry| entry & prefix::WANTED != prefix::UNWANTED);
     let length = measure(discard, at).wrapping_sub(1);
-    if length <= 256 {
-        send_memory::<256>(kind, origin, at, length);
-    } else if length <= 8192 {
-        send_memory::<8192>(kind, origin, at, length);
-    } else if length <= MAX_VALUE as u64 {
-        send_memory::<MAX_VALUE>(kind, origin, at, length);
+    if !is_wanted || length > MAX_VALUE as u64 {
+        return 1;
+    }
+    if !ring::admits_description(cgroup, length as usize) {
+        return 0;
+    }
+    let kind = if at < scan.variables { kind::OPTION } else { kind::VARIABLE };
+    let mut string = UserBytes { image, at, length, sent: 0, kind, slot: slot as u8 };
+    for _ in 0..MAX_VALUE / PIECE {
+        if string.length - string.sent <= SMALL_PIECE as u64 {
+            return string.send_piece::<SMALL_PIECE>().into();
+        }
+        if !string.send_piece::<PIECE>() {
+            return 0;
+        }
+        if string.sent >= string.length {
+            break;
+        }
+    }
+    1
+}
+
+/// Sends the start of the command line, which ends at `end`, for comparison with a pod's probes.
+#[inline(always)]
+pub fn send_arguments(image: u64, scan: &Scan, end: u64) {
+    if end > scan.start {
+        let (at, length) = (scan.start, end - scan.start);
+        UserBytes { image, at, length, sent: 0, kind: kind::ARGUMENTS, slot: 0 }
+            .send_piece::<MAX_ARGUMENTS>();
     }
 }
 
-/// Sends the start of the command line, for comparison with a pod's probes.
-#[inline(always)]
-pub fn send_arguments(origin: &Origin, start: u64, end: u64) {
-    if end > start {
-        let length = (end - start).min(MAX_ARGUMENTS as u64);
-        send_memory::<MAX_ARGUMENTS>(kind::ARGUMENTS, origin, start, length);
-    }
+/// A run of the calling process's memory that is being sent.
+struct UserBytes {
+    image: u64,
+    at: u64,
+    length: u64,
+    sent: u64,
+    kind: u8,
+    slot: u8,
 }
 
-#[inline(always)]
-fn send_memory<const ROOM: usize>(kind: u8, origin: &Origin, at: u64, length: u64) {
-    if !ring::admits_description(origin.cgroup, ROOM) {
-        return;
+impl UserBytes {
+    #[inline(always)]
+    fn send_piece<const ROOM: usize>(&mut self) -> bool {
+        ring::send(self.kind, self.image, |record, data: *mut [u8; ROOM]| {
+            let length = proven::<ROOM>((self.length - self.sent).min(ROOM as u64) as u32);
+            // SAFETY: the helper checks the source, and the length is at most the room reserved.
+            unsafe { bpf_probe_read_user(data.cast(), length, (self.at + self.sent) as *const _) };
+            (record.offset, record.captured, record.slot) = (self.sent, length, self.slot);
+            self.sent = unknown(self.sent + u64::from(length));
+            record.last = (self.sent >= self.length).into();
+        })
     }
-    ring::send(kind, origin.image, origin, |record, data: *mut [u8; ROOM]| {
-        record.captured = length as u32;
-        // SAFETY: the helper checks the source, and the length is at most the room reserved.
-        unsafe { bpf_probe_read_user(data.cast(), proven::<ROOM>(length as u32), at as *const _) };
-    });
 }

@@ -7,69 +7,51 @@
 mod abi;
 mod conversation;
 mod environment;
+mod finder;
+mod kernel;
 mod packet;
 mod process;
+mod proxies;
 mod ring;
 mod socket;
 #[path = "../../agent/src/capture/start.rs"]
 mod start;
+mod tracking;
 mod verifier;
 
-use aya_ebpf::macros::{cgroup_skb, cgroup_sock, cgroup_sock_addr};
-use aya_ebpf::programs::{SkBuffContext, SockAddrContext, SockContext};
+use aya_ebpf::macros::{cgroup_skb, sock_ops};
+use aya_ebpf::programs::{SkBuffContext, SockOpsContext};
 
 const PASS: i32 = 1;
 
-#[cgroup_sock_addr(connect4)]
-fn pw_connect4(ctx: SockAddrContext) -> i32 {
-    // SAFETY: the kernel passes a valid context.
-    let address = unsafe { (*ctx.sock_addr).user_ip4 };
-    socket::connecting(&ctx, socket::mapped(address));
-    PASS
-}
-
-#[cgroup_sock_addr(connect6)]
-fn pw_connect6(ctx: SockAddrContext) -> i32 {
-    // SAFETY: the kernel passes a valid context.
-    let address = unsafe { verifier::words(&raw const (*ctx.sock_addr).user_ip6) };
-    socket::connecting(&ctx, address);
-    PASS
-}
-
-// Separate programs, so that capture goes on where the kernel refuses to let memory be read.
-#[cgroup_sock_addr(connect4)]
-fn pw_process4(ctx: SockAddrContext) -> i32 {
-    process::describe(&ctx);
-    PASS
-}
-
-#[cgroup_sock_addr(connect6)]
-fn pw_process6(ctx: SockAddrContext) -> i32 {
-    process::describe(&ctx);
-    PASS
+#[sock_ops]
+fn pw_sockets(ctx: SockOpsContext) -> u32 {
+    tracking::socket_event::<true>(&ctx);
+    PASS.cast_unsigned()
 }
 
 #[cgroup_skb(egress)]
 fn pw_egress(ctx: SkBuffContext) -> i32 {
-    if let Some(socket) = socket::sending(&ctx) {
-        conversation::client_sent(&ctx, socket);
-    }
+    tracking::packet_sent::<true>(&ctx);
     PASS
 }
 
 #[cgroup_skb(ingress)]
 fn pw_ingress(ctx: SkBuffContext) -> i32 {
-    if let Some(socket) = socket::receiving(&ctx) {
-        conversation::proxy_sent(&ctx, socket);
-    }
+    tracking::packet_received(&ctx);
     PASS
 }
 
-#[cgroup_sock(sock_release)]
-fn pw_release(ctx: SockContext) -> i32 {
-    if let Some(socket) = socket::watched(ctx.sock) {
-        conversation::released(socket);
-    }
+// The plain programs stand in for the first two where the kernel refuses to let memory be read.
+#[sock_ops]
+fn pw_plain_socket(ctx: SockOpsContext) -> u32 {
+    tracking::socket_event::<false>(&ctx);
+    PASS.cast_unsigned()
+}
+
+#[cgroup_skb(egress)]
+fn pw_plain_egress(ctx: SkBuffContext) -> i32 {
+    tracking::packet_sent::<false>(&ctx);
     PASS
 }
 

@@ -72,6 +72,20 @@ impl Segment {
     }
 }
 
+/// The first bytes of a segment, aligned so that they can be compared as words.
+#[repr(align(8))]
+pub struct First(pub [u8; 16]);
+
+impl First {
+    #[inline(always)]
+    pub fn of(ctx: &SkBuffContext, segment: &Segment) -> Self {
+        let mut first = Self([0; 16]);
+        // SAFETY: the array has the 16 bytes that `peek` needs.
+        unsafe { segment.peek(ctx, first.0.as_mut_ptr()) };
+        first
+    }
+}
+
 /// Whether sequence number `a` comes after `b`.
 #[inline(always)]
 pub fn after(a: u32, b: u32) -> bool {

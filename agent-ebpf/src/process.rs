@@ -1,98 +1,167 @@
 //! Describes the calling process while it still exists: its name, cgroup and ancestry.
 
-use aya_ebpf::bindings::BPF_NOEXIST;
-use aya_ebpf::helpers::generated::{
-    bpf_get_current_task, bpf_ktime_get_ns, bpf_probe_read_kernel, bpf_probe_read_kernel_str,
-};
+use aya_ebpf::bindings::{BPF_NOEXIST, bpf_sock};
+use aya_ebpf::helpers::generated::{bpf_get_current_task, bpf_probe_read_kernel_str};
 use aya_ebpf::macros::map;
-use aya_ebpf::maps::{Array, LruHashMap};
-use aya_ebpf::programs::SockAddrContext;
+use aya_ebpf::maps::LruHashMap;
 
-use crate::abi::{CGROUP_LEVELS, Image, Offsets, Origin, kind};
-use crate::environment::{self, Found};
-use crate::{ring, socket};
+use crate::abi::{CGROUP_LEVELS, DESCRIBED_BYTES, Image, Offsets, RawCaller, kind};
+use crate::environment::{self, Scan};
+use crate::kernel::{self, cgroup_id_of, cgroup_of, field};
+use crate::ring;
+use crate::socket::Socket;
+use crate::verifier::unknown;
 
-/// An image is described again after this long, in case the agent has had to forget it.
-const REFRESH_NANOSECONDS: u64 = 60_000_000_000;
 const MAX_ANCESTORS: usize = 8;
 /// The size of the kernel's `struct upid`.
 const UPID_BYTES: u32 = 16;
 
+/// The agent removes an image that it has had to forget, which is then described again.
 #[map]
-static PW_OFFSETS: Array<Offsets> = Array::with_max_entries(1, 0);
+static PW_IMAGES: LruHashMap<u64, Described> = LruHashMap::with_max_entries(4096, 0);
 
-#[map]
-static PW_IMAGES: LruHashMap<u64, Described> = LruHashMap::with_max_entries(1024, 0);
+/// The values of [`Described::state`].
+mod state {
+    /// The agent has the description, or is about to.
+    pub const SENT: u64 = 0;
+    /// The process has no proxy setting, and has not used a proxy.
+    pub const NOT_NEEDED: u64 = 1;
+    /// There was no room for it.
+    pub const DROPPED: u64 = 2;
+}
 
 #[repr(C)]
-#[derive(Default)]
 struct Described {
-    time: u64,
-    found: Found,
+    state: u64,
+    scan: Scan,
 }
 
-/// Reads a kernel field, or zero.
+const _: () = assert!(size_of::<Described>() == DESCRIBED_BYTES);
+
+/// What a new entry is copied from, since the stack has no room for one.
+static UNDESCRIBED: Described = Described { state: state::SENT, scan: Scan::EMPTY };
+
 #[inline(always)]
-fn field<T: Default>(object: u64, offset: u32) -> T {
-    let mut value = T::default();
-    let from = (object + u64::from(offset)) as *const _;
-    // SAFETY: the helper checks the source and writes no more than `value` holds.
-    unsafe { bpf_probe_read_kernel((&raw mut value).cast(), size_of::<T>() as u32, from) };
-    value
+pub fn mix(hash: u64, value: u64) -> u64 {
+    (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
 }
 
+/// The first thread of the calling process. Others may have names such as `pool-1-thread-3`.
 #[inline(always)]
-pub fn describe(ctx: &SockAddrContext) -> Option<()> {
-    // SAFETY: the kernel passes a valid context.
-    let origin = &mut socket::watched(unsafe { (*ctx.sock_addr).__bindgen_anon_1.sk })?.origin;
-    let at = PW_OFFSETS.get(0)?;
-    // SAFETY: these helpers take no arguments.
-    let (thread, now) = unsafe { (bpf_get_current_task(), bpf_ktime_get_ns()) };
-    let task: u64 = field(thread, at.task_group_leader);
-    if task == 0 {
-        return None;
-    }
-    // The connecting thread may have a name of its own, such as `pool-1-thread-3`.
-    origin.name = field(task, at.task_comm);
-    let mix =
-        |hash: u64, value: u64| (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    let image = mix(mix(0, field(task, at.task_start_time)), origin.pid.into());
-    let image = mix(mix(image, field(task, at.task_self_exec_id)), origin.cgroup);
-    origin.image = image;
+fn leader(at: &Offsets) -> u64 {
+    // SAFETY: the helper takes no arguments.
+    field(unsafe { bpf_get_current_task() }, at.task_group_leader)
+}
 
-    // SAFETY: the pointer is to a map value.
-    let fresh =
-        |known: *const Described| now.wrapping_sub(unsafe { (*known).time }) < REFRESH_NANOSECONDS;
-    let known = PW_IMAGES.get_ptr(image);
-    if known.is_some_and(fresh) || !ring::admits_description(origin.cgroup, 2048) {
+/// Stands for one process between two `exec` calls, and in one cgroup.
+#[inline(always)]
+fn image_of(task: u64, pid: u32, at: &Offsets) -> u64 {
+    let image = mix(mix(0, field(task, at.task_start_time)), pid.into());
+    mix(mix(image, field(task, at.task_self_exec_id)), field(task, at.task_cgroups))
+}
+
+/// Fills in `caller` for the calling process, and describes it if it has a proxy or `uses_proxy`.
+#[inline(always)]
+pub fn introduce(caller: &mut RawCaller, uses_proxy: bool) -> Option<()> {
+    let at = kernel::offsets()?;
+    let task = leader(at);
+    kernel::read_into(&mut caller.pid, task, at.task_tgid);
+    kernel::read_into(&mut caller.name, task, at.task_comm);
+    // Older kernels under lockdown load the program, and fail each read.
+    if task != 0 {
+        caller.image = image_of(task, caller.pid, at);
+        caller.has_settings = pw_describe(caller.image, uses_proxy.into());
+    }
+    None
+}
+
+/// The same for a socket that is sending, if the packet leaves in its sender's own system call.
+///
+/// A timer or an acknowledgement sends in whatever process it interrupts, and never holds the
+/// socket's lock as its owner. A kernel thread that does is in another cgroup.
+#[inline(always)]
+pub fn introduce_sender(sk: *mut bpf_sock, socket: &mut Socket) -> Option<()> {
+    let at = kernel::offsets()?;
+    let is_owned = field::<u32>(unknown(sk as u64), at.sock_lock_owned) != 0;
+    let task = leader(at);
+    if !is_owned || cgroup_id_of(task, at) != socket.origin.cgroup {
         return None;
     }
-    if known.is_some() {
-        PW_IMAGES.remove(image).ok()?;
+    socket.introduced = true;
+    // A socket that was inherited stays with the process that opened it.
+    let opener = socket.origin.caller.pid;
+    if opener == 0 || opener == field(task, at.task_tgid) {
+        introduce(&mut socket.origin.caller, true);
+    }
+    None
+}
+
+/// Describes the calling process once, and returns 1 if it has a setting that may name a proxy.
+///
+/// The verifier checks an exported function only once, however many paths lead to it.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_describe(image: u64, uses_proxy: u32) -> u32 {
+    let mut was_dropped = false;
+    if let Some(known) = described(image) {
+        was_dropped = known.state == state::DROPPED;
+        let is_due = known.state == state::NOT_NEEDED && uses_proxy != 0;
+        if !is_due && (!was_dropped || ring::is_crowded()) {
+            return known.scan.may_name_proxy().into();
+        }
+        let _ = PW_IMAGES.remove(image);
     }
     // Of two threads that connect at once, one describes the process.
-    PW_IMAGES
-        .insert(image, Described { time: now, ..Described::default() }, BPF_NOEXIST.into())
-        .ok()?;
-    // SAFETY: the pointer is to a map value that only this process uses.
-    let found = unsafe { &mut (*PW_IMAGES.get_ptr_mut(image)?).found };
-
-    let memory: u64 = field(thread, at.task_mm);
-    let arguments: u64 = field(memory, at.mm_arg_start);
-    // First, while there is only one path: the verifier walks this loop once for each that reaches it.
+    let is_first = PW_IMAGES.insert(image, &UNDESCRIBED, BPF_NOEXIST.into()).is_ok();
+    let (true, Some(new), Some(at)) = (is_first, described(image), kernel::offsets()) else {
+        return 0;
+    };
+    // SAFETY: the helper takes no arguments.
+    let memory: u64 = field(unsafe { bpf_get_current_task() }, at.task_mm);
     if at.read_memory != 0 {
-        let (variables, end) = (field(memory, at.mm_env_start), field(memory, at.mm_env_end));
-        environment::send_wanted(origin, found, arguments, variables, end);
+        environment::scan(image, &mut new.scan, memory, at);
     }
+    if uses_proxy == 0 && !new.scan.may_name_proxy() {
+        new.state = state::NOT_NEEDED;
+    } else if !send_description(image, &mut new.scan, at) {
+        new.state = state::DROPPED;
+        if !was_dropped {
+            ring::count_loss();
+        }
+    }
+    if at.read_memory != 0 {
+        environment::wipe();
+    }
+    new.scan.may_name_proxy().into()
+}
+
+#[inline(always)]
+fn described(image: u64) -> Option<&'static mut Described> {
+    // SAFETY: the pointer is to a map value that only the image's own threads use.
+    PW_IMAGES.get_ptr_mut(image).map(|described| unsafe { &mut *described })
+}
+
+/// The state of the scan of `image`, for exported functions, which cannot be handed a pointer.
+#[inline(always)]
+pub fn scan_of(image: u64) -> Option<&'static mut Scan> {
+    described(image).map(|described| &mut described.scan)
+}
+
+/// Returns whether there was room for all of it.
+#[inline(always)]
+fn send_description(image: u64, scan: &mut Scan, at: &Offsets) -> bool {
+    let task = leader(at);
+    let cgroup = cgroup_id_of(task, at);
+    if !ring::admits_description(cgroup, size_of::<Image>()) {
+        return false;
+    }
+    let all_sent = environment::send_wanted(image, scan, cgroup);
     let entry = entry_process(task, at);
     let entered = entry != 0 && is_guest_of_a_container(entry, at);
     if at.read_memory != 0 && entered && entry == task {
-        environment::send_arguments(origin, arguments, field(memory, at.mm_arg_end));
+        environment::send_arguments(image, scan, field(field(task, at.task_mm), at.mm_arg_end));
     }
-    if !send_image(origin, at, found, task, if entered { entry } else { 0 }) {
-        let _ = PW_IMAGES.remove(image);
-    }
-    None
+    send_image(image, at, scan, task, if entered { entry } else { 0 }) && all_sent
 }
 
 /// The oldest ancestor in the same cgroup, or zero if it is too far up.
@@ -109,11 +178,6 @@ fn entry_process(mut task: u64, at: &Offsets) -> u64 {
     0
 }
 
-#[inline(always)]
-fn cgroup_of(task: u64, at: &Offsets) -> u64 {
-    field(field(task, at.task_cgroups), at.css_set_dfl_cgrp)
-}
-
 /// Whether `task` is in a PID namespace of a container's, and is not its first process.
 #[inline(always)]
 fn is_guest_of_a_container(task: u64, at: &Offsets) -> bool {
@@ -123,18 +187,19 @@ fn is_guest_of_a_container(task: u64, at: &Offsets) -> bool {
 }
 
 #[inline(always)]
-fn send_image(origin: &Origin, at: &Offsets, found: &Found, task: u64, entry: u64) -> bool {
-    ring::send(kind::IMAGE, origin.image, origin, |record, image: *mut Image| {
+fn send_image(id: u64, at: &Offsets, scan: &Scan, task: u64, entry: u64) -> bool {
+    ring::send(kind::IMAGE, id, |record, image: *mut Image| {
         // SAFETY: the room is reserved, and any bytes make a valid image.
         let image = unsafe { &mut *image };
         record.captured = size_of::<Image>() as u32;
         let memory: u64 = field(entry, at.task_mm);
         let size = field::<u64>(memory, at.mm_arg_end) - field::<u64>(memory, at.mm_arg_start);
         image.entry_argument_bytes = size as u32;
-        image.entry_name = field(entry, at.task_comm);
+        kernel::read_into(&mut image.entry_name, entry, at.task_comm);
         image.entered = u32::from(entry != 0);
-        image.variables = found.count;
-        (image.read, image.complete) = (at.read_memory as u16, found.complete as u16);
+        image.variables = scan.count();
+        image.read = at.read_memory as u16;
+        (image.reached_end, image.damaged) = (scan.reached_end().into(), scan.damaged as u8);
         let mut node: u64 = field(cgroup_of(task, at), at.cgroup_kn);
         for level in 0..CGROUP_LEVELS {
             let (name, to) = (field::<u64>(node, at.kernfs_name), &mut image.cgroup[level]);

@@ -6,7 +6,7 @@ use aya_ebpf::macros::map;
 use aya_ebpf::maps::{LruHashMap, PerCpuArray, RingBuf};
 use aya_ebpf::programs::SkBuffContext;
 
-use crate::abi::{Origin, RING_BYTES, Record};
+use crate::abi::{RING_BYTES, Record};
 use crate::socket::Socket;
 use crate::verifier::{proven, unknown};
 
@@ -89,24 +89,13 @@ pub fn admits_description(cgroup: u64, length: usize) -> bool {
 /// Sends a record with room for a `T`, which `fill` writes in place. No buffer is shared between
 /// programs, so none can be overwritten by one that interrupts.
 #[inline(always)]
-pub fn send<T: 'static>(
-    kind: u8,
-    subject: u64,
-    origin: &Origin,
-    fill: impl FnOnce(&mut Record, *mut T),
-) -> bool {
+pub fn send<T: 'static>(kind: u8, subject: u64, fill: impl FnOnce(&mut Record, *mut T)) -> bool {
     let Some(mut entry) = PW_RING.reserve::<Entry<T>>(0) else { return false };
     // SAFETY: the reservation is this program's alone, and any bytes make a valid record.
     unsafe {
         let at = entry.as_mut_ptr();
         let record = &mut (*at).record;
-        *record = Record {
-            subject,
-            time: bpf_ktime_get_ns(),
-            origin: *origin,
-            kind,
-            ..Record::default()
-        };
+        *record = Record { subject, time: bpf_ktime_get_ns(), kind, ..Record::default() };
         fill(record, &raw mut (*at).data);
     }
     entry.submit(0);
@@ -117,10 +106,11 @@ pub fn send<T: 'static>(
 #[inline(always)]
 pub fn notice(socket: &Socket, kind: u8, last: bool) {
     let fill = |record: &mut Record, _: *mut ()| {
+        record.origin = socket.origin;
         (record.offset, record.last) = (socket.client.offset, last.into());
     };
     let allowed = socket.reported || admits(socket.origin.cgroup, 0);
-    if !(allowed && send(kind, socket.cookie, &socket.origin, fill)) {
+    if !(allowed && send(kind, socket.cookie, fill)) {
         count_loss();
     }
 }
@@ -156,7 +146,8 @@ pub fn copy(ctx: &SkBuffContext, socket: &Socket, bytes: &Bytes) -> bool {
 
 #[inline(always)]
 fn piece<const ROOM: usize>(ctx: &SkBuffContext, socket: &Socket, bytes: &Bytes) -> bool {
-    send(bytes.kind, socket.cookie, &socket.origin, |record, data: *mut [u8; ROOM]| {
+    send(bytes.kind, socket.cookie, |record, data: *mut [u8; ROOM]| {
+        record.origin = socket.origin;
         let length = proven::<ROOM>(bytes.length.min(ROOM as u32));
         (record.offset, record.last, record.captured) = (bytes.offset, bytes.last, length);
         // SAFETY: `length` is at most the room reserved.

@@ -1,6 +1,8 @@
-# Required. The proxy to watch: 3128, host:3128, [v6]:3128, a URL, or a list of these.
-# A user name and password in a URL are dropped.
+# A proxy to watch besides those that are found: 3128, host:3128, [v6]:3128, a URL, or a list of
+# these. A user name and password in a URL are dropped.
 proxy: []
+# Whether the agent finds the proxies that processes or pod specs name. If not, proxy is required.
+findProxies: true
 
 image:
   # Required. No image is published: build one and push it to your registry.

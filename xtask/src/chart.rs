@@ -6,12 +6,7 @@ use xshell::{Cmd, Shell, cmd};
 use crate::{cluster, tools};
 
 const MANIFESTS: &str = "deploy/proxywatch.yaml";
-const REQUIRED: [&str; 4] = [
-    "--set",
-    "image.repository=registry.example.com/proxywatch",
-    "--set",
-    "proxy=proxy.example.com:3128",
-];
+const REQUIRED: [&str; 2] = ["--set", "image.repository=registry.example.com/proxywatch"];
 const EXTRAS: &str =
     "podMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true";
 
@@ -75,7 +70,8 @@ fn the_chart_passes_helm_lint(sh: &Shell) -> Result<()> {
 
 fn bad_values_are_rejected_by_name(sh: &Shell) -> Result<()> {
     for (setting, named) in [
-        ("proxy=", "proxy"),
+        ("findProxies=false", "set proxy"),
+        ("findProxies=sometimes", "/findProxies"),
         ("image.repository=", "repository"),
         ("proxies=3128", "proxies"),
         ("backend=pcap", "/backend"),

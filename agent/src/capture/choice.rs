@@ -30,6 +30,8 @@ pub struct BackendOptions<'a> {
     pub cgroup: Option<&'a Path>,
     /// The prefixes of the variables and arguments to read, if any are to be.
     pub wanted: Option<&'a [&'a str]>,
+    /// Whether to look for proxies that nothing names.
+    pub find_proxies: bool,
     /// The NFLOG group, if not a free one.
     pub nflog_group: Option<u16>,
 }
@@ -46,7 +48,8 @@ impl BackendChoice {
             Err(error) if options.cgroup.is_some() => return Err(error),
             scope => scope.and_then(|scope| {
                 let path = scope.path().to_owned();
-                Ok((Box::new(Ebpf::attach(scope, options.wanted)?) as _, Some(path)))
+                let ebpf = Ebpf::attach(scope, options.wanted, options.find_proxies)?;
+                Ok((Box::new(ebpf) as _, Some(path)))
             }),
         };
         match ebpf {

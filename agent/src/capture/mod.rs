@@ -21,7 +21,7 @@ use scope::Scope;
 pub use cgroup_tree::CgroupTree;
 pub use choice::{BackendChoice, BackendOptions};
 pub use scope::Reach;
-pub use self_test::self_test;
+pub use self_test::{Proof, self_test};
 
 /// The present on the clock that live back ends use.
 pub fn now() -> Time {
@@ -58,6 +58,9 @@ pub trait Backend: Send {
 
     /// Does the periodic chores, and returns how many events have been lost so far.
     fn maintain(&mut self, sink: &mut dyn Sink) -> Result<u64>;
+
+    /// Whether it shows connections to proxies that it was not told of, with their clients' settings.
+    fn finds_proxies(&self) -> bool;
 
     /// Whose traffic the back end sees.
     fn reach(&self) -> Reach;

@@ -15,11 +15,20 @@ const REQUEST: &[u8] = b"CONNECT self-test.proxywatch.invalid:443 HTTP/1.1\r\n\r
 const ANSWER: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// What a test that passed has shown.
+#[derive(Clone, Copy, Debug)]
+pub struct Proof {
+    /// Whether the request came with its process. Under lockdown, an older kernel loads the
+    /// programs that read processes, and then fails each read.
+    pub names_processes: bool,
+}
+
 /// Keeps the test's own traffic from the real sink.
 struct Filter<'a> {
     listener: SocketAddr,
     request_seen: bool,
     answer_seen: bool,
+    proof: Proof,
     others: &'a mut dyn Sink,
 }
 
@@ -28,6 +37,7 @@ impl Sink for Filter<'_> {
         if observation.origin.proxy != self.listener {
             return self.others.observe(observation);
         }
+        self.proof.names_processes |= observation.origin.caller.is_some();
         match observation.activity {
             Activity::ClientSent(0, REQUEST) => self.request_seen = true,
             Activity::ProxySent(0, bytes) if ANSWER.starts_with(bytes) => self.answer_seen = true,
@@ -36,8 +46,8 @@ impl Sink for Filter<'_> {
         if self.answer_seen { Interest::None } else { Interest::More }
     }
 
-    fn describe(&mut self, image: u64, process: Process) {
-        self.others.describe(image, process);
+    fn describe(&mut self, image: u64, process: Process) -> Vec<u64> {
+        self.others.describe(image, process)
     }
 }
 
@@ -46,12 +56,17 @@ pub fn self_test(
     backend: &mut dyn Backend,
     proxies: &BTreeSet<Endpoint>,
     sink: &mut dyn Sink,
-) -> Result<()> {
+) -> Result<Proof> {
     let listener =
         TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
     let address = listener.local_addr()?;
-    let mut filter =
-        Filter { listener: address, request_seen: false, answer_seen: false, others: sink };
+    let mut filter = Filter {
+        listener: address,
+        request_seen: false,
+        answer_seen: false,
+        proof: Proof { names_processes: false },
+        others: sink,
+    };
     backend.watch(&proxies.iter().copied().chain([address.into()]).collect())?;
     let exchanged = exchange(&listener, address);
     let deadline = Instant::now() + PATIENCE;
@@ -68,7 +83,7 @@ pub fn self_test(
         filter.request_seen && filter.answer_seen,
         "the agent's own request over loopback was not captured"
     );
-    Ok(())
+    Ok(filter.proof)
 }
 
 fn exchange(listener: &TcpListener, address: SocketAddr) -> std::io::Result<()> {

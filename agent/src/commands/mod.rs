@@ -10,9 +10,8 @@ mod status;
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Arg;
-use proxywatch_core::proxies::Proxy;
 
 use crate::config::Layers;
 use crate::config::options::Flag;
@@ -49,14 +48,4 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }
-}
-
-/// Fails unless there is a proxy to watch.
-fn require_proxies(proxies: &[Proxy]) -> Result<()> {
-    ensure!(
-        !proxies.is_empty(),
-        "no proxy to watch, and none in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY; pass --proxy with \
-         its port (3128), its address (proxy.corp.example:3128) or its URL"
-    );
-    Ok(())
 }

@@ -11,14 +11,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::{arg, value_parser};
-use proxywatch_core::analysis::{Pipeline, Verdict};
+use proxywatch_core::analysis::{Pipeline, Trust, Verdict};
 use proxywatch_core::attribute::Attributor;
 use proxywatch_core::classify::{AllowRule, Classifier, Layout};
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::decode::Unreadable;
 use proxywatch_core::finding::Finding;
 use proxywatch_core::observation::Time;
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::proxies::{Proxies, Proxy, ProxyOrigin};
 use strum::IntoEnumIterator;
 use tracing::warn;
 
@@ -26,7 +26,7 @@ use super::{Definition, Found};
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW};
 use crate::config::{Format, Layers, options};
-use crate::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
+use crate::report::{Metrics, Outlets, Printer, ProxyList, Reporter, SharedLedger};
 use crate::{capture, report};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -35,12 +35,16 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 pub const COMMAND: Definition = Definition {
     name: "replay",
     about: "Find misroutes in a pcap or pcapng file",
-    flags: &[&[options::PROXY.flag], options::LAYOUT, &[options::NODE_NAME.flag]],
+    flags: &[
+        &[options::PROXY.flag, options::FIND_PROXIES.flag],
+        options::LAYOUT,
+        &[options::NODE_NAME.flag],
+    ],
     argument: Some(|| {
         arg!(<FILE> "The capture, or - for standard input").value_parser(value_parser!(PathBuf))
     }),
     examples: &[
-        "proxywatch replay node.pcap --proxy 3128 --service-cidr 10.96.0.0/12",
+        "proxywatch replay node.pcap --service-cidr 10.96.0.0/12",
         "sudo tcpdump -i any -U -w - port 3128 | proxywatch replay - --proxy 3128",
     ],
     handler: |layers| run(ReplaySettings::new(layers)?),
@@ -49,6 +53,8 @@ pub const COMMAND: Definition = Definition {
 struct ReplaySettings {
     file: PathBuf,
     proxies: Vec<Proxy>,
+    find_proxies: bool,
+    trust: Trust,
     layout: Layout,
     allow: Vec<AllowRule>,
     node_name: Option<String>,
@@ -62,6 +68,13 @@ impl ReplaySettings {
             file: layers.matches.get_one::<PathBuf>("FILE").context("no file")?.clone(),
             layout: layers.layout()?,
             allow: layers.allow_rules(Some(&proxies))?,
+            find_proxies: layers.find_proxies(&proxies)?,
+            // The proxy of the machine that reads the file need not be the one in it.
+            trust: if layers.list(&options::PROXY)?.is_empty() {
+                Trust::Bytes
+            } else {
+                Trust::Settings
+            },
             proxies,
             node_name: layers.one(&options::NODE_NAME)?,
             output: layers.output()?,
@@ -102,7 +115,6 @@ struct Replay {
 }
 
 fn run(settings: ReplaySettings) -> Result<Found> {
-    super::require_proxies(&settings.proxies)?;
     let path = &settings.file.clone();
     let cannot_read = || format!("cannot read {}", path.display());
     let (input, size): (Box<dyn Read>, _) = if path == "-" {
@@ -114,7 +126,8 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     };
     let mut file = CaptureFile::open(input).with_context(cannot_read)?;
     let metrics = Arc::new(Metrics::new()?);
-    let mut replay = Replay::new(settings, &metrics, size.is_none());
+    let ledger = SharedLedger::default();
+    let mut replay = Replay::new(settings, &metrics, ledger.clone(), size.is_none());
 
     let (show_progress, mut shown) = (io::stderr().is_terminal(), Instant::now());
     let damage = loop {
@@ -145,7 +158,8 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     clear_progress();
     let _ = writeln!(
         io::stderr(),
-        "{packets} packets, {proxy_packets} to or from a proxy; {}",
+        "{}{packets} packets, {proxy_packets} to or from a proxy; {}",
+        found_proxies(&ledger.lock().proxies),
         summary(&metrics)
     );
     if let Some(error) = damage {
@@ -172,7 +186,12 @@ fn run(settings: ReplaySettings) -> Result<Found> {
 }
 
 impl Replay {
-    fn new(settings: ReplaySettings, metrics: &Arc<Metrics>, is_live: bool) -> Self {
+    fn new(
+        settings: ReplaySettings,
+        metrics: &Arc<Metrics>,
+        ledger: SharedLedger,
+        is_live: bool,
+    ) -> Self {
         let mut proxies = Proxies::new(settings.proxies.iter().cloned());
         for proxy in settings.proxies.iter().filter(|proxy| matches!(proxy, Proxy::Named(..))) {
             match proxy.to_string().to_socket_addrs() {
@@ -184,6 +203,9 @@ impl Replay {
         }
         let mut flows = Flows::new(Arrival::Shuffled);
         flows.watch(&proxies.endpoints());
+        if settings.find_proxies {
+            flows.find_proxies();
+        }
         let at_once = is_live || io::stdout().is_terminal();
         let stdout = Stdout {
             format: settings.output,
@@ -191,8 +213,7 @@ impl Replay {
             out: BufWriter::new(io::stdout()),
             at_once,
         };
-        let reporter =
-            Reporter::new(Arc::clone(metrics), SharedLedger::default(), Outlets::new(stdout));
+        let reporter = Reporter::new(Arc::clone(metrics), ledger, Outlets::new(stdout));
         let classifier = Classifier::new(settings.layout, Snapshot::default());
         let mut pipeline = Pipeline::new(
             classifier,
@@ -202,6 +223,7 @@ impl Replay {
             capture::now,
         );
         pipeline.set_proxies(proxies);
+        pipeline.set_trust(settings.trust);
         Self {
             flows,
             pipeline,
@@ -239,6 +261,23 @@ impl Replay {
                 u64::from(self.flows.take(&packet, false, self.now, &mut self.pipeline));
         }
     }
+}
+
+/// A line for each proxy that nobody named.
+fn found_proxies(proxies: &ProxyList) -> String {
+    let mut text = String::new();
+    for proxy in &proxies.0 {
+        let (address, requests) = (&proxy.address, proxy.requests.get());
+        let _ = match proxy.origin {
+            ProxyOrigin::Configured => continue,
+            ProxyOrigin::Unconfirmed => writeln!(
+                text,
+                "{address} looks like a proxy too; pass it to --proxy to judge its {requests} requests"
+            ),
+            _ => writeln!(text, "found the proxy {address}, with {requests} requests"),
+        };
+    }
+    text
 }
 
 fn summary(metrics: &Metrics) -> String {

@@ -68,7 +68,7 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
         .find(|p| matches!(p, Proxy::Named(..)) && watched.is_some_and(|all| !all.contains(p)))
     {
         bail!(
-            "{name} is not among the watched proxies; name one of those, or give a port or an address"
+            "{name} is not among the watched proxies; add it to `proxy`, or give a port or an address"
         );
     }
     Ok(rule)

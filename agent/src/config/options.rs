@@ -59,8 +59,11 @@ macro_rules! settings {
 
 settings! {
     /// Proxy to watch: `3128`, `host:3128`, `[v6]:3128` or a URL. Default: those in `HTTP_PROXY`,
-    /// `HTTPS_PROXY` and `ALL_PROXY`
+    /// `HTTPS_PROXY` and `ALL_PROXY`, and those that are found
     PROXY: list Proxy = "proxy" "PROXY", values::proxy;
+    /// Whether proxies that `--proxy` does not name are watched too: `true` or `false`. Default:
+    /// `true`
+    FIND_PROXIES: one bool = "find-proxies" "BOOL", values::switch;
     /// Range of Service addresses; its first address is the API server
     SERVICE_CIDR: list IpNet = "service-cidr" "RANGE", parse_range;
     /// Range of pod addresses

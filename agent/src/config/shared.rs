@@ -42,6 +42,18 @@ impl Layers<'_> {
         Ok(proxies)
     }
 
+    /// Whether to look for proxies beyond `proxies`. If not, there must be one among them.
+    pub fn find_proxies(&self, proxies: &[Proxy]) -> Result<bool> {
+        let find = self.one(&options::FIND_PROXIES)?.unwrap_or(true);
+        ensure!(
+            find || !proxies.is_empty(),
+            "no proxy to watch, and none in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY; pass --proxy with \
+             its port (3128), its address (proxy.corp.example:3128) or its URL, or leave \
+             --find-proxies on"
+        );
+        Ok(find)
+    }
+
     /// Where the cluster's parts are, as far as the operator has said.
     pub fn layout(&self) -> Result<Layout> {
         Ok(Layout {

@@ -94,10 +94,7 @@ pub fn proxy(text: &str) -> Result<Proxy> {
     }
     let (host, port) = host_and_port(text)?;
     let port = port.context("it has no port; write 3128, host:3128, [v6]:3128 or a URL")?;
-    Ok(match host {
-        Host::Address(address) => Proxy::At(SocketAddr::new(address, port).into()),
-        name => Proxy::Named(name.to_string(), port),
-    })
+    Ok(Proxy::new(host, port))
 }
 
 /// `9873`, `:9873` or `address:9873`.

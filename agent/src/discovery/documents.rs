@@ -18,7 +18,7 @@ fn yaml(text: &Value) -> Result<Value> {
 }
 
 /// The strings in a value that is one or a list of them.
-fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn texts(value: &Value) -> impl Iterator<Item = &str> {
     let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     items.iter().filter_map(Value::as_str).filter(|text| !text.is_empty())
 }
@@ -32,7 +32,7 @@ pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
         pod_ranges: ranges(texts(&networking["podSubnet"])),
         api_servers: texts(&config["controlPlaneEndpoint"]).map(api_server).collect(),
         domain: texts(&networking["dnsDomain"]).next().map(str::to_owned),
-        nodes: Vec::new(),
+        ..Facts::default()
     })
 }
 

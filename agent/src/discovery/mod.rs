@@ -9,6 +9,7 @@ mod documents;
 mod errors;
 mod follow;
 mod nodes;
+mod openshift;
 mod pace;
 mod proxy_service;
 mod sources;

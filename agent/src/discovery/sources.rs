@@ -17,7 +17,7 @@ use tracing::warn;
 
 use super::follow::{Follower, SourceObserver, from_cache, in_time};
 use super::pace::{Cost, Pace};
-use super::{Api, certificate, documents, is_refusal, nodes, proxy_service};
+use super::{Api, certificate, documents, is_refusal, nodes, openshift, proxy_service};
 
 /// What the sources' tasks share.
 #[derive(Clone)]
@@ -132,6 +132,16 @@ impl Discovery {
             });
         };
         tasks.spawn(follower.watch(pods, selector, |pod| Pod::new(&pod), changed));
+    }
+
+    /// Follows the proxy that `OpenShift` has for the whole cluster.
+    pub fn follow_cluster_proxy(&self, tasks: &mut JoinSet<()>) {
+        self.poll(tasks, DiscoverySource::OpenshiftProxy, |api| openshift::proxy(api.client));
+    }
+
+    /// Where it publishes what it learns.
+    pub fn snapshots(&self) -> watch::Sender<Snapshot> {
+        self.snapshot.clone()
     }
 
     /// Adds to `proxies` the endpoints of `proxy`, for as long as it is a Service.

@@ -15,7 +15,7 @@ use proxywatch_dialects::Diagnosis;
 use serde::Serialize;
 
 use super::outlets::PendingOutput;
-use super::{IDLE_LIMIT, Metrics, Outlets};
+use super::{IDLE_LIMIT, Metrics, Outlets, ProxyList};
 
 const MAX_FINDINGS: usize = 4096;
 const MAX_PER_TENANT: usize = 1024;
@@ -59,6 +59,8 @@ struct LedgerEntry {
 
 /// What has been found and has not been idle for long.
 pub struct Ledger {
+    /// The proxies that are watched.
+    pub proxies: ProxyList,
     findings: BoundedLru<u64, LedgerEntry>,
     blind_spots: BoundedLru<u64, Tally<BlindSpot>>,
     tenants: Quota,
@@ -69,6 +71,7 @@ pub struct Ledger {
 impl Default for Ledger {
     fn default() -> Self {
         Self {
+            proxies: ProxyList::default(),
             findings: BoundedLru::new(MAX_FINDINGS, usize::MAX),
             blind_spots: BoundedLru::new(MAX_BLIND_SPOTS, usize::MAX),
             tenants: Quota::new(MAX_PER_TENANT),

@@ -7,7 +7,10 @@ use prometheus::core::{Collector, Desc};
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
 use proxywatch_core::analysis::{Table, Verdict};
 use proxywatch_core::decode::Unreadable;
+use proxywatch_core::proxies::ProxyOrigin;
 use strum::IntoEnumIterator;
+
+use super::ProxyList;
 
 pub(super) const MISROUTE_LABELS: [&str; 6] =
     ["target_kind", "source_kind", "source_namespace", "source_workload", "cause", "outcome"];
@@ -25,6 +28,7 @@ pub struct Metrics {
     captured: IntCounter,
     capture_up: IntGaugeVec,
     discovery_up: IntGaugeVec,
+    proxies: IntGaugeVec,
 }
 
 impl Metrics {
@@ -81,12 +85,17 @@ impl Metrics {
                 "Whether the last read of a discovery source worked.",
                 "source",
             )?,
+            proxies: gauges(
+                "proxies",
+                "Proxies that are known, by where they came from.",
+                "origin",
+            )?,
             registry: registry.registry.clone(),
             descriptions: registry.descriptions.take(),
         };
         children::<Unreadable>(&metrics.unreadable);
         children::<Table>(&metrics.folded);
-
+        metrics.set_proxies(&ProxyList::default());
         Ok(metrics)
     }
 
@@ -131,6 +140,13 @@ impl Metrics {
 
     pub(super) fn set_capture_up(&self, backend: &str, up: bool) {
         self.capture_up.with_label_values(&[backend]).set(up.into());
+    }
+
+    pub(super) fn set_proxies(&self, proxies: &ProxyList) {
+        for origin in ProxyOrigin::iter() {
+            let count = proxies.of(origin).count().try_into().unwrap_or(i64::MAX);
+            self.proxies.with_label_values(&[<&str>::from(origin)]).set(count);
+        }
     }
 
     /// Records whether the last read of a discovery source worked.

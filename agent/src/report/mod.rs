@@ -7,10 +7,12 @@ mod ledger;
 mod metrics;
 mod outlets;
 mod output;
+mod proxies;
 mod series;
 pub mod status;
 pub mod text;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -19,6 +21,7 @@ use proxywatch_core::analysis::{Recorder, Table, Verdict};
 use proxywatch_core::attribute::Source;
 use proxywatch_core::decode::Unreadable;
 use proxywatch_core::finding::Finding;
+use proxywatch_core::proxies::ListedProxy;
 use series::Series;
 
 pub use health::Health;
@@ -26,6 +29,7 @@ pub use ledger::Ledger;
 pub use metrics::Metrics;
 pub use outlets::{Outlets, Printer};
 pub use output::{QueuedStdout, line};
+pub use proxies::ProxyList;
 
 /// The last stage: counts every request, and keeps and prints the misrouted ones.
 pub struct Reporter {
@@ -33,6 +37,8 @@ pub struct Reporter {
     series: Series,
     ledger: SharedLedger,
     outlets: Outlets,
+    /// The configured proxies that the log has called unused.
+    warned: BTreeSet<String>,
 }
 
 /// The ledger, as the capture thread and the status socket share it.
@@ -49,7 +55,13 @@ impl SharedLedger {
 impl Reporter {
     /// A reporter that counts in `metrics`, keeps findings in `ledger` and tells `outlets`.
     pub fn new(metrics: Arc<Metrics>, ledger: SharedLedger, outlets: Outlets) -> Self {
-        Self { series: Series::new(Arc::clone(&metrics)), metrics, ledger, outlets }
+        Self {
+            series: Series::new(Arc::clone(&metrics)),
+            metrics,
+            ledger,
+            outlets,
+            warned: BTreeSet::new(),
+        }
     }
 
     /// The metrics that it counts in.
@@ -89,10 +101,20 @@ impl Recorder for Reporter {
         self.metrics.count_unreadable(reason);
     }
 
+    fn list_proxies(&mut self, proxies: Vec<ListedProxy>) {
+        let proxies = ProxyList(proxies);
+        self.metrics.set_proxies(&proxies);
+        self.ledger.lock().proxies = proxies;
+    }
+
     /// Prints the repeats that are due, and forgets what has been idle for long.
     fn tick(&mut self, now: Timestamp) {
         self.series.expire(now);
-        self.ledger.lock().tick(now, &mut self.outlets, &self.metrics);
+        let mut ledger = self.ledger.lock();
+        ledger.tick(now, &mut self.outlets, &self.metrics);
+        let proxies = ledger.proxies.clone();
+        drop(ledger);
+        proxies.warn_of_unused(&mut self.warned);
     }
 
     /// Prints every repeat that is still owed.

@@ -16,7 +16,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tracing::debug;
 
 use super::ledger::{BlindSpot, Tally};
-use super::{Health, SharedLedger, text};
+use super::{Health, ProxyList, SharedLedger, text};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -29,6 +29,7 @@ struct Status<'a> {
     ready: bool,
     not_ready_because: Option<String>,
     events_lost: u64,
+    proxies: ProxyList,
     findings: Vec<Tally<Finding>>,
     unreadable: Vec<Tally<BlindSpot>>,
 }
@@ -72,6 +73,7 @@ impl StatusSocket {
                     ready: blind.is_none(),
                     not_ready_because: blind,
                     events_lost: health.metrics().lost(),
+                    proxies: ledger.proxies.clone(),
                     findings: ledger.findings(),
                     unreadable: ledger.blind_spots(),
                 }
@@ -127,8 +129,11 @@ impl Status<'_> {
             .as_ref()
             .map_or_else(|| "ready".into(), |why| format!("NOT READY: {why}"));
         let mut out = format!(
-            "node {}, back end {}, {} events lost, {state}\n\n",
-            self.node, self.backend, self.events_lost
+            "node {}, back end {}, {} events lost, {state}\n\n{}\n",
+            self.node,
+            self.backend,
+            self.events_lost,
+            self.proxies.text()
         );
         if self.findings.is_empty() {
             out += "No misrouted request in the last hour.\n";

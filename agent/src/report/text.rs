@@ -7,6 +7,7 @@ use proxywatch_core::cluster::{ProbeKind, Workload};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
 use proxywatch_dialects::{Diagnosis, Protocol};
+use textwrap::{Options, WordSplitter};
 
 /// The lines that a terminal shows.
 pub(super) fn finding(finding: &Finding) -> String {
@@ -92,6 +93,13 @@ pub(super) fn target(target: &FoundTarget) -> String {
         Some(object) => format!("{place} ({kind}, {object})"),
         None => format!("{place} ({kind})"),
     }
+}
+
+/// A paragraph in lines that fit a terminal of 80 columns.
+pub fn wrapped(paragraph: &str) -> String {
+    // A break at a hyphen would cut a name or a flag in two.
+    let options = Options::new(80).word_splitter(WordSplitter::NoHyphenation).break_words(false);
+    textwrap::fill(paragraph, options) + "\n"
 }
 
 /// Rows in aligned columns.

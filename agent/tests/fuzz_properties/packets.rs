@@ -26,7 +26,9 @@ impl Sink for Forward {
         Interest::More
     }
 
-    fn describe(&mut self, _: u64, _: Process) {}
+    fn describe(&mut self, _: u64, _: Process) -> Vec<u64> {
+        Vec::new()
+    }
 }
 
 /// Reads the bytes as a file, and again as a short description of one connection's segments.
@@ -34,6 +36,7 @@ pub fn check(data: &[u8]) {
     for arrival in [Arrival::Causal, Arrival::Shuffled] {
         let (mut flows, mut sink) = (Flows::new(arrival), Forward::default());
         flows.watch(&[Endpoint { address: None, port: 3128 }].into());
+        flows.find_proxies();
         let mut take = |link, frame: &[u8], time| {
             flows.expire(time, &mut sink);
             Packet::parse(link, frame).map(|packet| flows.take(&packet, false, time, &mut sink));

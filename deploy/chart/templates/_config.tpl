@@ -43,8 +43,12 @@ user name or password.
   {{- $_ := set $config $key $value }}
   {{- include "proxywatch.stripCredentials" (dict "in" $config "key" $key) }}
 {{- end }}
-{{- if not $config.proxy }}
-  {{- fail "set proxy to the address of the proxy to watch, such as --set proxy=proxy.example.com:3128" }}
+{{- /* Values that an upgrade reuses may lack the key, which then means true. */}}
+{{- if eq (toString .Values.findProxies) "false" }}
+  {{- $_ := set $config "find-proxies" false }}
+  {{- if not $config.proxy }}
+    {{- fail "with findProxies off, set proxy to the proxy's address, such as --set proxy=proxy.example.com:3128" }}
+  {{- end }}
 {{- end }}
 {{- with .Values.clusterDomain }}
   {{- $_ := set $config "cluster-domain" . }}

@@ -23,6 +23,11 @@ rules:
   - apiGroups: [cilium.io]
     resources: [ciliumpodippools]
     verbs: [list]
+  # OpenShift's proxy, read only by an agent that cannot find proxies by itself.
+  - apiGroups: [config.openshift.io]
+    resources: [proxies]
+    resourceNames: [cluster]
+    verbs: [get]
   {{- if .Values.kubernetesEvents }}
   - apiGroups: [""]
     resources: [events]

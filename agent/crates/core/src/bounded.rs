@@ -27,6 +27,11 @@ impl<K: Hash + Eq, V> BoundedLru<K, V> {
         self.entries.to_back(key).map(|(value, _)| value)
     }
 
+    /// Looks `key` up, which does not count as using it.
+    pub fn peek(&self, key: &K) -> Option<&V> {
+        self.entries.get(key).map(|(value, _)| value)
+    }
+
     /// Whether there is an entry, which does not count as using it.
     pub fn contains(&self, key: &K) -> bool {
         self.entries.contains_key(key)

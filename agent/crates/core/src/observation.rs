@@ -3,6 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use proxywatch_dialects::Extent;
+
 /// A moment on the back end's clock.
 pub type Time = Duration;
 
@@ -32,15 +34,15 @@ pub struct Caller {
     pub image: u64,
 }
 
-/// What the kernel told of a process when it first connected to a proxy.
+/// What the kernel told of a process that has a proxy setting, or has connected to a proxy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Process {
     /// The last levels of its cgroup's path.
     pub cgroup_path: String,
     /// Its proxy variables and JVM proxy properties, credentials and all, if they were read.
     pub settings: Option<Vec<Vec<u8>>>,
-    /// Whether `settings` is known to be all of them.
-    pub complete: bool,
+    /// How much was read to find `settings`.
+    pub extent: Extent,
     /// How its line of ancestors came into the cgroup, if that was into a running container.
     pub entry: Option<EntryProcess>,
 }
@@ -71,6 +73,8 @@ pub enum Activity<'a> {
     Failed,
     /// The connection was in use before the capture began.
     Preexisting,
+    /// The client began to speak HTTP/2 without TLS, to a proxy or to a web server on its port.
+    Http2,
 }
 
 /// One thing seen on one connection. Each direction's bytes come in order, possibly with gaps.
@@ -102,8 +106,9 @@ pub trait Sink {
     /// Takes one observation.
     fn observe(&mut self, observation: &Observation<'_>) -> Interest;
 
-    /// Takes the description of a process image.
-    fn describe(&mut self, image: u64, process: Process);
+    /// Takes the description of a process image. Returns the images that were forgotten to make
+    /// room for it, which must be described again if they connect again.
+    fn describe(&mut self, image: u64, process: Process) -> Vec<u64>;
 }
 
 /// As much of `name` as the kernel keeps for a process.

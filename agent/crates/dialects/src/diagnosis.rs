@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use super::environment::{Environment, ProxySetting};
+use super::environment::{Environment, Extent, ProxySetting};
 use super::fault::{Cause, ListFault, describe_ruling, spellings};
 use super::fix::{Change, Edit, Place, pod_caveat};
 use super::identify;
@@ -107,7 +107,13 @@ pub fn diagnose(evidence: &Evidence<'_>) -> Diagnosis {
         let strongest_read = |client: &Client| {
             !client.reads_list() || environment.get(client.dialect().list_name()).is_some()
         };
-        if !seen.contains(&diagnosis.cause) || !fitting.iter().all(strongest_read) {
+        let rests_on_what_was_read =
+            seen.contains(&diagnosis.cause) && fitting.iter().all(strongest_read);
+        // A list that was read is whole, and a second one beyond the cut is most likely the same.
+        let list_is_at_fault = environment.extent() == Extent::Start
+            && environment.lists().next().is_some()
+            && diagnosis.cause >= Cause::MalformedList;
+        if !rests_on_what_was_read && !list_is_at_fault {
             return cut_short();
         }
         diagnosis.certain = false;

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::proxy_value::{ProxyKind, ProxyValue};
+use super::proxy_value::{NamedProxy, ProxyKind, ProxyValue};
 use super::redact;
 
 /// The prefixes of the variables and arguments that matter, to be matched without regard to case.
@@ -22,9 +22,19 @@ pub const WANTED: &[&str] = &[
     "-Dhttps.proxyHost=",
     "-DproxyHost=",
     "-DsocksProxyHost=",
+    "-Dhttp.proxyPort=",
+    "-Dhttps.proxyPort=",
+    "-DproxyPort=",
+    "-DsocksProxyPort=",
     "-Dhttp.nonProxyHosts=",
     "-Dhttps.nonProxyHosts=",
 ];
+
+/// Whether a setting that starts with `prefix`, one of [`WANTED`], can make a client use a proxy.
+pub fn may_name_proxy(prefix: &str) -> bool {
+    let name = prefix.trim_end_matches('=');
+    !is_list(name) && !is_port(name)
+}
 
 /// Where JVM properties come from, weakest first. The empty name is the command line.
 const JVM_SOURCES: [&str; 5] =
@@ -82,6 +92,10 @@ fn is_list(name: &str) -> bool {
     name.ends_with("nonProxyHosts") || name.get(..3).is_some_and(|n| n.eq_ignore_ascii_case("no_"))
 }
 
+fn is_port(name: &str) -> bool {
+    name.ends_with("Port")
+}
+
 pub(super) fn is_property(name: &str) -> bool {
     name.starts_with("-D")
 }
@@ -92,12 +106,26 @@ fn is_wanted(name: &str) -> bool {
     })
 }
 
+/// How much of a process's variables and arguments was read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Extent {
+    /// All of them.
+    Whole,
+    /// The first ones, each in full.
+    Start,
+    /// Some are missing, or are cut short.
+    #[default]
+    Damaged,
+}
+
 /// The proxy variables and JVM proxy properties of a process.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Environment {
     lists: Vec<ListSetting>,
     proxies: Vec<ProxySetting>,
-    complete: bool,
+    /// The JVM has a property of its own for each proxy's port.
+    ports: Vec<Named<Option<u16>>>,
+    extent: Extent,
 }
 
 impl Environment {
@@ -105,7 +133,12 @@ impl Environment {
     ///
     /// `complete` is false when the read was cut short, so that absence proves nothing.
     pub fn new(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, complete: bool) -> Self {
-        let empty = Self { lists: Vec::new(), proxies: Vec::new(), complete };
+        Self::read(entries, if complete { Extent::Whole } else { Extent::Damaged })
+    }
+
+    /// The same, for a read that went as far as `extent` says.
+    pub fn read(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, extent: Extent) -> Self {
+        let empty = Self { lists: Vec::new(), proxies: Vec::new(), ports: Vec::new(), extent };
         let mut jvm = JVM_SOURCES.map(|source| (source, empty.clone()));
         let mut this = empty;
         for entry in entries {
@@ -124,7 +157,12 @@ impl Environment {
             }
         }
         for (_, source) in jvm {
-            this.complete &= source.complete;
+            if source.extent == Extent::Damaged {
+                this.extent = Extent::Damaged;
+            }
+            for port in source.ports {
+                port.put_in(&mut this.ports);
+            }
             for list in source.lists {
                 list.put_in(&mut this.lists);
             }
@@ -142,7 +180,28 @@ impl Environment {
 
     /// Whether everything was read.
     pub fn is_complete(&self) -> bool {
-        self.complete
+        self.extent == Extent::Whole
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    /// Where its settings say that proxies are.
+    pub fn named_proxies(&self) -> impl Iterator<Item = NamedProxy> {
+        self.proxies.iter().filter_map(|setting| {
+            let mut named = setting.value.named.clone()?;
+            if let Some(stem) = setting.name.strip_suffix("Host") {
+                let port = self.ports.iter().find(|p| p.name.strip_suffix("Port") == Some(stem));
+                let default = match stem {
+                    "-Dhttps.proxy" => 443,
+                    "-DsocksProxy" => 1080,
+                    _ => 80,
+                };
+                named.written_port = port.and_then(|port| port.value).or(Some(default));
+            }
+            Some(named)
+        })
     }
 
     /// Roughly how many bytes this holds.
@@ -189,12 +248,16 @@ impl Environment {
 
     fn keep(&mut self, name: &str, value: &str) {
         if self.lists.len() + self.proxies.len() >= MAX_SETTINGS {
-            self.complete = false;
+            self.extent = Extent::Damaged;
+        } else if is_port(name) {
+            Named { name: name.to_owned(), value: value.parse().ok() }.put_in(&mut self.ports);
         } else if is_list(name) {
             let (list, lossy) = redact::list(value);
             let mut separators = list.match_indices(redact::is_separator).map(|(at, _)| at);
             let limit = separators.nth(MAX_ENTRIES).unwrap_or(MAX_LIST).min(MAX_LIST);
-            self.complete &= !lossy && list.len() <= limit;
+            if lossy || list.len() > limit {
+                self.extent = Extent::Damaged;
+            }
             let value = list[..list.floor_char_boundary(limit)].to_owned();
             Named { name: name.to_owned(), value }.put_in(&mut self.lists);
         } else {
@@ -248,6 +311,18 @@ mod tests {
             let environment = Environment::new(&entries[skip..], true);
             assert_eq!(environment.get("-Dhttp.nonProxyHosts").unwrap().value, want);
         }
+    }
+
+    #[test]
+    fn a_jvm_proxy_takes_its_port_from_the_property_beside_it() {
+        let entries = [
+            "JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=a -Dhttps.proxyPort=1 -DsocksProxyHost=b",
+            "-Dhttps.proxyPort=3128",
+            "-Dhttp.proxyHost=c",
+        ];
+        let environment = Environment::new(entries, true);
+        let named = environment.named_proxies().map(|it| format!("{}:{}", it.host, it.port()));
+        assert_eq!(named.collect::<Vec<_>>(), ["a:3128", "b:1080", "c:80"]);
     }
 
     #[test]

@@ -26,13 +26,14 @@ mod url;
 mod wording;
 
 pub use diagnosis::{Diagnosis, Evidence, diagnose};
-pub use environment::{Environment, WANTED};
+pub use environment::{Environment, Extent, WANTED, may_name_proxy};
 pub use fault::Cause;
 pub use fix::{Change, Place};
 pub use flaws::{Flaw, flaws};
 pub use identify::clients_in_process;
 pub use model::{Client, Route, UnknownClient};
 pub use printable::printable;
+pub use proxy_value::NamedProxy;
 pub use recommend::{DirectHosts, Recommendation, Unserved, recommend};
 pub use request::{Host, Protocol, Scheme, Shape, Target};
 pub use route::{Decision, route};

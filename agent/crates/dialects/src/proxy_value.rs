@@ -1,5 +1,14 @@
-//! What is kept of the value of a proxy setting. None of its text is, so any password is safe,
-//! however badly it is escaped.
+//! What is kept of the value of a proxy setting: its kind, host and port.
+//!
+//! Nothing before the last `@` is kept, so any password is safe, however badly it is escaped.
+
+use crate::request::address::{split_host, unbracket};
+use crate::request::{Host, Scheme};
+use crate::url::number;
+
+/// The port that curl takes when a proxy has none. Other clients take the scheme's.
+const CURL_DEFAULT_PORT: u16 = 1080;
+const MAX_HOST: usize = 255;
 
 /// How a proxy is written, which decides whether a client can use it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +25,52 @@ pub(super) enum ProxyKind {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ProxyValue {
     pub kind: ProxyKind,
+    /// Where it is, if the value can be read so far.
+    pub named: Option<NamedProxy>,
+}
+
+/// A proxy that a setting names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NamedProxy {
+    /// Its host.
+    pub host: Host,
+    /// Whether the client is to speak TLS to it.
+    pub uses_tls: bool,
+    pub(super) written_port: Option<u16>,
+    pub(super) default_port: u16,
+}
+
+impl NamedProxy {
+    /// The port that most clients connect to.
+    pub fn port(&self) -> u16 {
+        self.written_port.unwrap_or(self.default_port)
+    }
+
+    /// Whether some client would connect to `port`.
+    pub fn may_have_port(&self, port: u16) -> bool {
+        port == self.port() || (self.written_port.is_none() && port == CURL_DEFAULT_PORT)
+    }
+
+    fn parse(text: &str, scheme: Scheme) -> Option<Self> {
+        let after_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
+        let authority = after_scheme.rsplit('@').next()?.split(['/', '?', '#']).next()?;
+        let (host, port) = split_host(authority.trim());
+        let host = unbracket(host);
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._:%".contains(c);
+        if host.is_empty() || host.len() > MAX_HOST || !host.chars().all(is_allowed) {
+            return None;
+        }
+        let written_port = match port {
+            "" | ":" => None,
+            _ => Some(number(port.strip_prefix(':')?)?),
+        };
+        Some(Self {
+            host: Host::parse(host),
+            uses_tls: scheme == Scheme::Https,
+            written_port,
+            default_port: scheme.default_port()?,
+        })
+    }
 }
 
 impl ProxyValue {
@@ -23,12 +78,38 @@ impl ProxyValue {
         let text = text.trim_start();
         let starts =
             |prefix: &str| text.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
-        let kind = match text {
-            "" => ProxyKind::Empty,
-            _ if starts("http://") || starts("https://") => ProxyKind::Http,
-            _ if starts("socks") && text.contains("://") => ProxyKind::Socks,
-            _ => ProxyKind::Bare,
+        let (kind, scheme) = match text {
+            "" => (ProxyKind::Empty, Scheme::Other),
+            _ if starts("http://") => (ProxyKind::Http, Scheme::Http),
+            _ if starts("https://") => (ProxyKind::Http, Scheme::Https),
+            _ if starts("socks") && text.contains("://") => (ProxyKind::Socks, Scheme::Socks),
+            _ => (ProxyKind::Bare, Scheme::Http),
         };
-        Self { kind }
+        Self { kind, named: NamedProxy::parse(text, scheme) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ProxyValue;
+
+    #[test]
+    fn a_value_gives_its_host_and_port_and_never_a_password() {
+        for (text, want) in [
+            ("http://Proxy.Corp.:3128/", Some("proxy.corp 3128")),
+            ("proxy:8080", Some("proxy 8080")),
+            (" http://10.0.0.1 ", Some("10.0.0.1 80")),
+            ("https://proxy", Some("proxy 443")),
+            ("socks5h://[fd00::1]", Some("fd00::1 1080")),
+            ("http://user:p@ss/w#rd@proxy:3128", Some("proxy 3128")),
+            ("user:pa://ss@proxy:3128", Some("proxy 3128")),
+            ("http://user:password", None),
+            ("http://$(PROXY_HOST):3128", None),
+            ("", None),
+        ] {
+            let named = ProxyValue::new(text).named;
+            let got = named.map(|proxy| format!("{} {}", proxy.host, proxy.port()));
+            assert_eq!(got.as_deref(), want, "{text}");
+        }
     }
 }

@@ -10,6 +10,7 @@ use super::abi::Offsets;
 const PATH: &str = "/sys/kernel/btf/vmlinux";
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
+const TYPEDEF: u32 = 8;
 /// The size of a type's fixed part, and of a member.
 const ENTRY: usize = 12;
 
@@ -23,8 +24,8 @@ struct Btf<'a> {
 pub(super) fn kernel_offsets() -> Result<Offsets> {
     let bytes = std::fs::read(PATH).with_context(|| format!("cannot read {PATH}"))?;
     let btf = Btf::parse(&bytes).with_context(|| format!("{PATH} is in an unknown format"))?;
-    let [task, mm, css_set, cgroup, node, pid] =
-        ["task_struct", "mm_struct", "css_set", "cgroup", "kernfs_node", "pid"]
+    let [task, mm, css_set, cgroup, node, pid, sock] =
+        ["task_struct", "mm_struct", "css_set", "cgroup", "kernfs_node", "pid", "sock"]
             .map(|name| btf.find(name));
     let offset = |start: Option<usize>, field: &str| {
         let found = start.and_then(|start| btf.offset(start, field, 0));
@@ -32,6 +33,7 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
     };
     Ok(Offsets {
         task_group_leader: offset(task, "group_leader")?,
+        task_tgid: offset(task, "tgid")?,
         task_real_parent: offset(task, "real_parent")?,
         task_comm: offset(task, "comm")?,
         task_mm: offset(task, "mm")?,
@@ -45,11 +47,13 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
         mm_env_end: offset(mm, "env_end")?,
         css_set_dfl_cgrp: offset(css_set, "dfl_cgrp")?,
         cgroup_kn: offset(cgroup, "kn")?,
+        kernfs_id: offset(node, "id")?,
         kernfs_name: offset(node, "name")?,
         // Renamed in Linux 6.15.
         kernfs_parent: offset(node, "__parent").or_else(|_| offset(node, "parent"))?,
         pid_level: offset(pid, "level")?,
         pid_numbers: offset(pid, "numbers")?,
+        sock_lock_owned: offset(sock, "sk_lock.owned")?,
         read_memory: 0,
     })
 }
@@ -99,26 +103,27 @@ impl<'a> Btf<'a> {
         })
     }
 
-    /// The byte offset of `field`, which may lie inside anonymous structs and unions.
-    fn offset(&self, start: usize, field: &str, depth: u8) -> Option<u32> {
-        let (STRUCT | UNION, members) = self.kind(start).filter(|_| depth < 8)? else {
-            return None;
+    /// Where the type starts whose id is stored at `at`.
+    fn referred_to(&self, at: usize) -> Option<usize> {
+        self.starts.get((word(self.types, at)? as usize).checked_sub(1)?).copied()
+    }
+
+    /// The byte offset of `path`: a field, or `field.inner`. Anonymous members are looked into.
+    fn offset(&self, start: usize, path: &str, depth: u8) -> Option<u32> {
+        let members = match self.kind(start).filter(|_| depth < 8)? {
+            (STRUCT | UNION, members) => members,
+            (TYPEDEF, _) => return self.offset(self.referred_to(start + 8)?, path, depth + 1),
+            _ => return None,
         };
+        let (field, inner) = path.split_once('.').unwrap_or((path, ""));
         (1..=members).map(|index| start + ENTRY * index).find_map(|member| {
             let offset = (word(self.types, member + 8)? & 0xff_ffff) / 8;
+            let inside = |path| self.offset(self.referred_to(member + 4)?, path, depth + 1);
             match self.name(member)? {
-                b"" => {
-                    let id = word(self.types, member + 4)? as usize;
-                    Some(
-                        offset
-                            + self.offset(
-                                *self.starts.get(id.checked_sub(1)?)?,
-                                field,
-                                depth + 1,
-                            )?,
-                    )
-                }
-                name => (name == field.as_bytes()).then_some(offset),
+                b"" => Some(offset + inside(path)?),
+                name if name != field.as_bytes() => None,
+                _ if inner.is_empty() => Some(offset),
+                _ => Some(offset + inside(inner)?),
             }
         })
     }

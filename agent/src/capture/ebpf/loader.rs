@@ -1,27 +1,36 @@
 //! Loads the kernel programs and attaches them, in a way that cannot outlive the process.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use aya::maps::lpm_trie::{Key, LpmTrie};
 use aya::maps::{Array, MapData};
-use aya::programs::{CgroupAttachMode, CgroupSkbAttachType, Program};
 use aya::util::KernelVersion;
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
+use proxywatch_dialects::may_name_proxy;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
-use tracing::{debug, warn};
+use tracing::warn;
 
-use super::abi::{CASE_BIT, Offsets, PREFIX_BYTES};
+use super::abi::{CASE_BIT, Offsets, PREFIX_BYTES, prefix};
+use super::hooks::Hook;
 use super::{btf, take_map};
 use crate::capture::Scope;
 
 /// Built from `agent-ebpf` by `cargo xtask ebpf`.
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
 
-/// A cgroup's programs run in the order they were attached, and the process ones come after these.
-const CAPTURE: [&str; 5] = ["pw_release", "pw_ingress", "pw_egress", "pw_connect4", "pw_connect6"];
-const PROCESS: [&str; 2] = ["pw_process4", "pw_process6"];
+type Programs = [(Hook, &'static str); 2];
 
-pub(super) fn load(scope: &Scope, wanted: Option<&[&str]>) -> Result<Ebpf> {
+const INGRESS: (Hook, &str) = (Hook::Ingress, "pw_ingress");
+const READING: Programs = [(Hook::Egress, "pw_egress"), (Hook::SockOps, "pw_sockets")];
+/// For a kernel that does not let its memory be read.
+const PLAIN: Programs = [(Hook::Egress, "pw_plain_egress"), (Hook::SockOps, "pw_plain_socket")];
+
+/// Returns the attached programs, and whether they are the ones that read processes.
+pub(super) fn load(
+    scope: &Scope,
+    wanted: Option<&[&str]>,
+    find_proxies: bool,
+) -> Result<(Ebpf, bool)> {
     check_capabilities()?;
     // Below 5.7 aya would attach without a link, and the programs would survive SIGKILL.
     let kernel =
@@ -51,17 +60,29 @@ pub(super) fn load(scope: &Scope, wanted: Option<&[&str]>) -> Result<Ebpf> {
     let mut loader = EbpfLoader::new();
     // The object needs no relocation, and the parsed BTF would be held for the life of the process.
     loader.btf(None).verifier_log_level(VerifierLogLevel::STATS);
+    let find_proxies = u8::from(find_proxies);
+    loader.override_global("PW_FIND", &find_proxies, true);
     let mut programs = loader.load(OBJECT).map_err(|error| explain(error.into()))?;
-    CAPTURE.iter().try_for_each(|name| attach(&mut programs, name, scope)).map_err(explain)?;
-    if let Err(error) = describe_processes(&mut programs, scope, wanted) {
+    INGRESS.0.load(&mut programs, INGRESS.1).map_err(explain)?;
+    let reading = prepare_reading(&mut programs, wanted);
+    if let Err(error) = &reading {
+        load_all(&mut programs, PLAIN).map_err(explain)?;
         warn!(
-            "cannot read processes in the kernel ({error:#}); misroutes are still found, but their \
-             cause is unknown and a thread's name may stand for its process's"
+            "cannot read processes in the kernel ({error:#}); misroutes are still found, but \
+             their process and their cause are unknown"
         );
+    }
+    // Packets are followed before any socket is, so that none is seen from its middle.
+    for (hook, name) in [INGRESS].into_iter().chain(if reading.is_ok() { READING } else { PLAIN }) {
+        hook.attach(&mut programs, name, scope)?;
     }
     drop(loader);
     return_freed_memory();
-    Ok(programs)
+    Ok((programs, reading.is_ok()))
+}
+
+fn load_all(programs: &mut Ebpf, which: Programs) -> Result<()> {
+    which.into_iter().try_for_each(|(hook, name)| hook.load(programs, name))
 }
 
 /// Parsing the kernel's BTF took several MiB, which glibc would otherwise keep.
@@ -100,40 +121,18 @@ fn raise_memlock_limit() {
     }
 }
 
-fn describe_processes(programs: &mut Ebpf, scope: &Scope, wanted: Option<&[&str]>) -> Result<()> {
+fn prepare_reading(programs: &mut Ebpf, wanted: Option<&[&str]>) -> Result<()> {
     let offsets = Offsets { read_memory: wanted.is_some().into(), ..btf::kernel_offsets()? };
-    PROCESS.iter().try_for_each(|name| attach(programs, name, scope))?;
+    load_all(programs, READING)?;
     let mut prefixes: LpmTrie<MapData, [u8; PREFIX_BYTES], u32> = take_map(programs, "PW_WANTED")?;
-    for (prefix, keep) in
-        wanted.unwrap_or_default().iter().map(|prefix| (*prefix, 1)).chain([("", 0)])
-    {
-        ensure!(prefix.len() < PREFIX_BYTES, "the prefix {prefix} is too long");
-        let data = std::array::from_fn(|at| prefix.as_bytes().get(at).map_or(0, |b| b | CASE_BIT));
-        prefixes.insert(&Key::new(u32::try_from(prefix.len() * 8)?, data), keep, 0)?;
+    let with_value = |&start| {
+        (start, prefix::WANTED + if may_name_proxy(start) { prefix::NAMES_PROXY } else { 0 })
+    };
+    let wanted = wanted.unwrap_or_default().iter().map(with_value);
+    for (start, value) in wanted.chain([("", prefix::UNWANTED)]) {
+        ensure!(start.len() < PREFIX_BYTES, "the prefix {start} is too long");
+        let data = std::array::from_fn(|at| start.as_bytes().get(at).map_or(0, |b| b | CASE_BIT));
+        prefixes.insert(&Key::new(u32::try_from(start.len() * 8)?, data), value, 0)?;
     }
     Ok(take_map::<Array<MapData, Offsets>>(programs, "PW_OFFSETS")?.set(0, offsets, 0)?)
-}
-
-fn attach(programs: &mut Ebpf, name: &str, scope: &Scope) -> Result<()> {
-    // Links coexist with other programs whatever the mode, and the kernel rejects any other.
-    let (cgroup, mode) = (&scope.directory, CgroupAttachMode::Single);
-    let program = programs.program_mut(name).with_context(|| format!("no program {name}"))?;
-    match program {
-        Program::CgroupSock(hook) => hook.load().and_then(|()| hook.attach(cgroup, mode).map(drop)),
-        Program::CgroupSockAddr(hook) => {
-            hook.load().and_then(|()| hook.attach(cgroup, mode).map(drop))
-        }
-        Program::CgroupSkb(hook) => {
-            let direction = match name {
-                "pw_egress" => CgroupSkbAttachType::Egress,
-                _ => CgroupSkbAttachType::Ingress,
-            };
-            hook.load().and_then(|()| hook.attach(cgroup, direction, mode).map(drop))
-        }
-        _ => bail!("{name} is not a cgroup program"),
-    }
-    .with_context(|| name.to_owned())?;
-    let verified = program.info().ok().and_then(|info| info.verified_instruction_count());
-    debug!(program = name, verified_instructions = verified, "attached");
-    Ok(())
 }

@@ -3,6 +3,7 @@
 #[expect(dead_code, reason = "some items serve only the kernel side")]
 mod abi;
 mod btf;
+mod hooks;
 mod loader;
 mod records;
 
@@ -14,7 +15,7 @@ use anyhow::{Context, Result};
 use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray, RingBuf};
 use proxywatch_core::observation::Sink;
 use proxywatch_core::proxies::Endpoint;
-use records::Records;
+use records::{Records, Unwanted};
 
 use super::{Backend, Backlog, Reach, Scope};
 
@@ -23,30 +24,34 @@ pub struct Ebpf {
     _programs: aya::Ebpf,
     scope: Scope,
     ring: RingBuf<MapData>,
-    ports: Array<MapData, u64>,
-    proxies: HashMap<MapData, abi::Endpoint, u8>,
+    ports: Array<MapData, u8>,
+    proxies: HashMap<MapData, abi::RawEndpoint, u8>,
+    images: HashMap<MapData, u64, [u8; abi::DESCRIBED_BYTES]>,
     ignored: HashMap<MapData, u64, u8>,
     lost: PerCpuArray<MapData, u64>,
     watched: BTreeSet<Endpoint>,
     records: Records,
+    finds_proxies: bool,
 }
 
 impl Ebpf {
     /// Loads the programs and attaches them to `scope`. Of a caller's variables and arguments they
     /// let out those that start with one of `wanted`, and the command line of one that may be an exec
     /// probe. With `None`, they read neither.
-    pub fn attach(scope: Scope, wanted: Option<&[&str]>) -> Result<Self> {
-        let mut programs = loader::load(&scope, wanted)?;
+    pub fn attach(scope: Scope, wanted: Option<&[&str]>, find_proxies: bool) -> Result<Self> {
+        let (mut programs, reads_processes) = loader::load(&scope, wanted, find_proxies)?;
         Ok(Self {
             ring: take_map(&mut programs, "PW_RING")?,
             ports: take_map(&mut programs, "PW_PORTS")?,
             proxies: take_map(&mut programs, "PW_PROXIES")?,
+            images: take_map(&mut programs, "PW_IMAGES")?,
             ignored: take_map(&mut programs, "PW_IGNORED")?,
             lost: take_map(&mut programs, "PW_LOST")?,
             _programs: programs,
             scope,
             watched: BTreeSet::new(),
             records: Records::default(),
+            finds_proxies: find_proxies && reads_processes && wanted.is_some(),
         })
     }
 }
@@ -73,9 +78,11 @@ impl Backend for Ebpf {
         for new in proxies.difference(&self.watched) {
             self.proxies.insert(key(new), 1, 0).with_context(|| format!("cannot watch {new}"))?;
         }
-        for word in self.watched.symmetric_difference(proxies).map(|changed| changed.port / 64) {
-            let ports = proxies.iter().map(|proxy| proxy.port).filter(|port| port / 64 == word);
-            self.ports.set(word.into(), ports.fold(0, |bits, port| bits | 1 << (port % 64)), 0)?;
+        for port in self.watched.symmetric_difference(proxies).map(|changed| changed.port) {
+            // Sockets that are being followed may outlive their proxy's place in the set.
+            let is_watched = proxies.iter().any(|proxy| proxy.port == port);
+            let state = if is_watched { abi::port::WATCHED } else { abi::port::FOLLOWED };
+            self.ports.set(port.into(), state, 0)?;
         }
         self.watched.clone_from(proxies);
         Ok(())
@@ -84,8 +91,13 @@ impl Backend for Ebpf {
     fn drain(&mut self, sink: &mut dyn Sink) -> Result<Backlog> {
         let mut bytes = 0;
         while let Some(entry) = self.ring.next() {
-            if let Some(connection) = self.records.deliver(&entry, sink) {
-                self.ignored.insert(connection, 1, 0)?;
+            match self.records.deliver(&entry, sink) {
+                Some(Unwanted::Connection(cookie)) => self.ignored.insert(cookie, 1, 0)?,
+                // The kernel may have forgotten an image already.
+                Some(Unwanted::Images(all)) => {
+                    all.iter().for_each(|id| drop(self.images.remove(id)))
+                }
+                None => {}
             }
             bytes += entry.len();
             if bytes > abi::RING_BYTES {
@@ -103,23 +115,27 @@ impl Backend for Ebpf {
         Ok(self.lost.get(&0, 0)?.iter().sum())
     }
 
+    fn finds_proxies(&self) -> bool {
+        self.finds_proxies
+    }
+
     fn reach(&self) -> Reach {
         self.scope.reach()
     }
 }
 
-fn key(endpoint: &Endpoint) -> abi::Endpoint {
+fn key(endpoint: &Endpoint) -> abi::RawEndpoint {
     let address = match endpoint.address {
         Some(IpAddr::V4(address)) => address.to_ipv6_mapped(),
         Some(IpAddr::V6(address)) => address,
         None => Ipv6Addr::UNSPECIFIED,
     };
-    abi::Endpoint { address: bytemuck::cast(address.octets()), port: endpoint.port.into() }
+    abi::RawEndpoint { address: bytemuck::cast(address.octets()), port: endpoint.port.into() }
 }
 
 #[expect(unsafe_code, reason = "the kernel boundary")]
 mod plain_data {
-    use super::abi::{Endpoint, Image, Offsets, Record};
+    use super::abi::{Image, Offsets, RawEndpoint, Record};
 
     macro_rules! plain_data {
         ($($name:ty),*) => {$(
@@ -131,5 +147,5 @@ mod plain_data {
             unsafe impl aya::Pod for $name {}
         )*};
     }
-    plain_data!(Endpoint, Image, Offsets, Record);
+    plain_data!(RawEndpoint, Image, Offsets, Record);
 }

@@ -1,5 +1,6 @@
 //! Turns the ring buffer's entries into observations and process descriptions.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
@@ -9,14 +10,31 @@ use proxywatch_core::observation::{
     until_nul,
 };
 
-use super::abi::{Image, Record, kind};
+use proxywatch_dialects::Extent;
+
+use super::abi::{Image, RawCaller, Record, kind};
+
+/// One wanted variable or argument, which arrives in pieces.
+#[derive(Default)]
+struct Setting {
+    bytes: Vec<u8>,
+    is_argument: bool,
+    is_whole: bool,
+}
 
 /// What has come so far of a process whose image record is still to come.
 #[derive(Default)]
 struct Parts {
-    settings: Vec<Vec<u8>>,
-    received: u32,
+    settings: BTreeMap<u8, Setting>,
     arguments: Option<Vec<u8>>,
+}
+
+/// What the kernel should forget.
+pub(super) enum Unwanted {
+    /// The socket with this cookie.
+    Connection(u64),
+    /// That it has described these process images.
+    Images(Vec<u64>),
 }
 
 pub(super) struct Records {
@@ -30,8 +48,8 @@ impl Default for Records {
 }
 
 impl Records {
-    /// Hands one entry to `sink`. Returns the connection, if the kernel should stop following it.
-    pub fn deliver(&mut self, entry: &[u8], sink: &mut dyn Sink) -> Option<u64> {
+    /// Hands one entry to `sink`.
+    pub fn deliver(&mut self, entry: &[u8], sink: &mut dyn Sink) -> Option<Unwanted> {
         let (record, data) = entry.split_at_checked(size_of::<Record>())?;
         let record: Record = bytemuck::pod_read_unaligned(record);
         let data = data.get(..record.captured as usize)?;
@@ -42,8 +60,14 @@ impl Records {
             kind::CLOSED => Activity::Closed(record.offset),
             kind::FAILED => Activity::Failed,
             kind::PREEXISTING => Activity::Preexisting,
+            kind::HTTP2 => Activity::Http2,
+            kind::IMAGE => {
+                let parts = self.parts.remove(&record.subject).unwrap_or_default();
+                let process = process(&bytemuck::try_pod_read_unaligned(data).ok()?, parts);
+                return Some(Unwanted::Images(sink.describe(record.subject, process)));
+            }
             _ => {
-                self.assemble(&record, data, sink);
+                self.assemble(&record, data);
                 return None;
             }
         };
@@ -55,28 +79,26 @@ impl Records {
             last: record.last != 0,
         };
         (sink.observe(&observation) == Interest::None && !observation.last)
-            .then_some(record.subject)
+            .then_some(Unwanted::Connection(record.subject))
     }
 
-    fn assemble(&mut self, record: &Record, data: &[u8], sink: &mut dyn Sink) {
+    fn assemble(&mut self, record: &Record, data: &[u8]) {
         let mut parts = self.parts.remove(&record.subject).unwrap_or_default();
-        match record.kind {
-            kind::IMAGE => {
-                if let Ok(image) = bytemuck::try_pod_read_unaligned(data) {
-                    sink.describe(record.subject, process(&image, parts));
-                }
-                return;
+        if record.kind == kind::ARGUMENTS {
+            parts.arguments = Some(data.to_vec());
+        } else {
+            let setting = parts.settings.entry(record.slot).or_default();
+            // A description that found no room is sent again from its start.
+            if record.offset == 0 {
+                *setting =
+                    Setting { is_argument: record.kind == kind::OPTION, ..Setting::default() };
             }
-            kind::ARGUMENTS => parts.arguments = Some(data.to_vec()),
-            _ => {
-                parts.received += 1;
-                // The argument in `make no_proxy=x` is not a variable of `make`.
-                if data.starts_with(b"-") == (record.kind == kind::OPTION) {
-                    parts.settings.push(data.to_vec());
-                }
+            if record.offset == setting.bytes.len() as u64 {
+                setting.bytes.extend(data);
+                setting.is_whole = record.last != 0;
             }
         }
-        let bytes = parts.settings.iter().map(Vec::len).sum();
+        let bytes = parts.settings.values().map(|setting| setting.bytes.len()).sum();
         self.parts.cache(record.subject, parts, bytes);
     }
 }
@@ -84,13 +106,13 @@ impl Records {
 fn origin(record: &Record) -> Option<ConnectionOrigin> {
     let origin = &record.origin;
     let address = Ipv6Addr::from(bytemuck::cast::<_, [u8; 16]>(origin.proxy.address));
-    let caller = Caller { pid: origin.pid, name: origin.name, image: origin.image };
+    let RawCaller { pid, name, image, .. } = origin.caller;
     Some(ConnectionOrigin {
         proxy: SocketAddr::new(address.to_canonical(), origin.proxy.port.try_into().ok()?),
         client: None,
         on_host: false,
         cgroup: (origin.cgroup != 0).then_some(origin.cgroup),
-        caller: (origin.pid != 0).then_some(caller),
+        caller: (pid != 0).then_some(Caller { pid, name, image }),
     })
 }
 
@@ -98,10 +120,20 @@ fn process(image: &Image, parts: Parts) -> Process {
     let names = image.cgroup.iter().map(|name| until_nul(name)).take_while(|name| !name.is_empty());
     let mut names: Vec<_> = names.map(String::from_utf8_lossy).collect();
     names.reverse();
+    let whole: Vec<_> = parts.settings.into_values().filter(|setting| setting.is_whole).collect();
+    let extent = if image.damaged != 0 || whole.len() != image.variables as usize {
+        Extent::Damaged
+    } else if image.reached_end == 0 {
+        Extent::Start
+    } else {
+        Extent::Whole
+    };
+    // The argument in `make no_proxy=x` is not a variable of `make`.
+    let settings = whole.into_iter().filter(|it| it.bytes.starts_with(b"-") == it.is_argument);
     Process {
         cgroup_path: names.join("/"),
-        settings: (image.read != 0).then_some(parts.settings),
-        complete: image.complete != 0 && parts.received == image.variables,
+        settings: (image.read != 0).then(|| settings.map(|it| it.bytes).collect()),
+        extent,
         entry: (image.entered != 0).then(|| EntryProcess {
             name: until_nul(&image.entry_name).to_vec(),
             argument_bytes: image.entry_argument_bytes as usize,

@@ -185,6 +185,10 @@ impl Backend for Netfilter {
         Ok(self.log.lost)
     }
 
+    fn finds_proxies(&self) -> bool {
+        false
+    }
+
     fn reach(&self) -> Reach {
         // The kubelet writes another first line for a pod on the host's network.
         let hosts = std::fs::read_to_string("/etc/hosts").unwrap_or_default();

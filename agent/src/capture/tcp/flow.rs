@@ -3,7 +3,7 @@
 use proxywatch_core::observation::{Activity, ConnectionOrigin, Interest, Observation, Sink, Time};
 
 use super::order::{CLIENT, Piece};
-use crate::capture::start::Start;
+use crate::capture::start::{HTTP2_PREFACE, Start};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -98,6 +98,9 @@ impl Flow {
             && looks() == Start::WebRequest
         {
             self.phase = Phase::Muted;
+            if bytes.starts_with(&HTTP2_PREFACE) {
+                self.tell(Activity::Http2, time, true, sink);
+            }
         }
         if !(adopted || self.phase == Phase::Muted && side == CLIENT && self.may_start) {
             return;

@@ -1,5 +1,6 @@
 //! Follows TCP connections in a stream of packets, for the back ends that see no sockets.
 
+mod finder;
 mod flow;
 mod order;
 mod packet;
@@ -9,6 +10,7 @@ use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use finder::Finder;
 use flow::Flow;
 use order::{CLIENT, Order, PROXY};
 use proxywatch_core::bounded::BoundedLru;
@@ -48,6 +50,7 @@ type Passed = Option<(u32, Time)>;
 #[derive(Debug)]
 pub struct Flows {
     proxies: BTreeSet<Endpoint>,
+    finder: Option<Finder>,
     arrival: Arrival,
     open: BoundedLru<FlowKey, Box<TcpConnection>>,
     /// Those whose packets are passed over.
@@ -65,6 +68,7 @@ impl Flows {
     pub fn new(arrival: Arrival) -> Self {
         Self {
             proxies: BTreeSet::new(),
+            finder: None,
             arrival,
             open: BoundedLru::new(MAX_OPEN, MAX_HELD_BYTES),
             tunnels: BoundedLru::new(MAX_TUNNELS, usize::MAX),
@@ -80,10 +84,32 @@ impl Flows {
         self.proxies.clone_from(proxies);
     }
 
+    /// Also follows connections to any server that is spoken to as a proxy is.
+    pub fn find_proxies(&mut self) {
+        self.finder = Some(Finder::default());
+    }
+
     fn is_proxy(&self, socket: SocketAddr) -> bool {
         [Some(socket.ip()), None]
             .iter()
             .any(|&address| self.proxies.contains(&Endpoint { address, port: socket.port() }))
+    }
+
+    /// Who sent `packet`, and on which connection, if it is to or from a proxy.
+    fn locate(&mut self, packet: &Packet<'_>) -> Option<(usize, FlowKey)> {
+        let Packet { source, destination, .. } = *packet;
+        let ways = [(CLIENT, (source, destination)), (PROXY, (destination, source))];
+        if let Some(known) = ways.into_iter().find(|(_, (_, server))| self.is_proxy(*server)) {
+            return Some(known);
+        }
+        let finder = self.finder.as_mut()?;
+        let suspected = |finder: &mut Finder| {
+            ways.into_iter().find(|(_, (_, server))| finder.suspects(*server))
+        };
+        suspected(finder).or_else(|| {
+            finder.look_at(packet);
+            suspected(finder)
+        })
     }
 
     /// Takes a packet, and returns whether it is to or from a proxy. `on_host` is whether its
@@ -95,15 +121,12 @@ impl Flows {
         time: Time,
         sink: &mut dyn Sink,
     ) -> bool {
-        let (side, key) = match *packet {
-            Packet { source, destination, .. } if self.is_proxy(destination) => {
-                (CLIENT, (source, destination))
-            }
-            Packet { source, destination, .. } if self.is_proxy(source) => {
-                (PROXY, (destination, source))
-            }
-            _ => return false,
-        };
+        let Some((side, key)) = self.locate(packet) else { return false };
+        if side == CLIENT
+            && let Some(syn) = self.finder.as_mut().and_then(|it| it.take_syn(key))
+        {
+            self.take(&syn.before(packet), on_host, time, sink);
+        }
         let header = packet.header;
         let opens = header.syn && header.acknowledged.is_none();
         // A pure acknowledgement adds nothing that the next segment will not tell.

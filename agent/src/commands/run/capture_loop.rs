@@ -23,6 +23,17 @@ const TICK: Duration = Duration::from_millis(500);
 const GATHER: Duration = Duration::from_millis(10);
 const PROOF_RETRY: Duration = Duration::from_secs(2);
 
+const NO_PROXY_KNOWN: &str = "no proxy is known, and none can be found without reading processes; \
+    pass --proxy (in the chart, `proxy`) with its address or its port";
+
+/// What the thread shares with the agent's other tasks.
+pub struct Links {
+    pub proxies: watch::Receiver<Proxies>,
+    pub snapshots: watch::Receiver<Snapshot>,
+    /// Whether the back end finds proxies by itself.
+    pub finds_proxies: watch::Sender<bool>,
+}
+
 /// A handle on the thread.
 pub struct CaptureLoop {
     /// Closing it stops the thread.
@@ -35,20 +46,19 @@ impl CaptureLoop {
         backend: Box<dyn Backend>,
         pipeline: Pipeline<Reporter>,
         health: Arc<Health>,
-        mut proxies: watch::Receiver<Proxies>,
-        snapshots: watch::Receiver<Snapshot>,
+        mut links: Links,
     ) -> Result<Self> {
         let (stop, running) = io::pipe()?;
         let (report_end, ended) = oneshot::channel();
-        proxies.mark_changed();
+        links.proxies.mark_changed();
         let watched = BTreeSet::new();
         let mut worker = Worker {
             backend,
             pipeline,
             health,
-            proxies,
-            snapshots,
+            links,
             watched,
+            proof: Ok(()),
             next_proof: Some(Time::ZERO),
         };
         std::thread::Builder::new().name("capture".into()).spawn(move || {
@@ -76,9 +86,9 @@ struct Worker {
     backend: Box<dyn Backend>,
     pipeline: Pipeline<Reporter>,
     health: Arc<Health>,
-    proxies: watch::Receiver<Proxies>,
-    snapshots: watch::Receiver<Snapshot>,
+    links: Links,
     watched: BTreeSet<Endpoint>,
+    proof: Result<(), String>,
     /// When to try again to show that the agent sees; `None` once that is shown.
     next_proof: Option<Time>,
 }
@@ -89,8 +99,8 @@ impl Worker {
         loop {
             // Taken before draining: all that happened until now is then known.
             let now = capture::now();
-            if self.snapshots.has_changed().unwrap_or(false) {
-                let snapshot = self.snapshots.borrow_and_update().clone();
+            if self.links.snapshots.has_changed().unwrap_or(false) {
+                let snapshot = self.links.snapshots.borrow_and_update().clone();
                 self.pipeline.set_snapshot(snapshot, now);
             }
             if now >= next_tick {
@@ -123,18 +133,19 @@ impl Worker {
 
     fn tick(&mut self, now: Time) -> Result<()> {
         self.pipeline.set_epoch(Timestamp::now().saturating_sub(capture::now())?);
-        if self.proxies.has_changed()? {
-            let proxies = self.proxies.borrow_and_update().clone();
-            self.watch(proxies)?;
+        if self.links.proxies.has_changed()? {
+            self.pipeline.set_proxies(self.links.proxies.borrow_and_update().clone());
         }
+        self.watch()?;
         if self.next_proof.is_some_and(|at| at <= now) {
-            let proof = self.prove();
-            self.next_proof = proof.is_err().then_some(now + PROOF_RETRY);
-            match (self.health.set_ready(proof.clone()), proof) {
-                (true, Ok(())) => info!("ready"),
-                (true, Err(reason)) => warn!("not ready: {reason}"),
-                (false, _) => {}
-            }
+            self.proof = self.prove();
+            self.next_proof = self.proof.is_err().then_some(now + PROOF_RETRY);
+        }
+        let readiness = self.readiness();
+        match (self.health.set_ready(readiness.clone()), readiness) {
+            (true, Ok(())) => info!("ready"),
+            (true, Err(reason)) => warn!("not ready: {reason}"),
+            (false, _) => {}
         }
         let lost = self.backend.maintain(&mut self.pipeline)?;
         self.health.metrics().set_lost(lost);
@@ -143,17 +154,25 @@ impl Worker {
         Ok(())
     }
 
-    fn watch(&mut self, proxies: Proxies) -> Result<()> {
-        let endpoints = proxies.endpoints();
+    fn watch(&mut self) -> Result<()> {
+        let endpoints = self.pipeline.endpoints();
         if endpoints != self.watched {
             self.backend.watch(&endpoints)?;
+            let names: Vec<_> = endpoints.iter().map(ToString::to_string).collect();
             info!(
                 "watching {}",
-                endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+                if names.is_empty() { "no proxy".into() } else { names.join(", ") }
             );
             self.watched = endpoints;
         }
-        self.pipeline.set_proxies(proxies);
+        Ok(())
+    }
+
+    fn readiness(&self) -> Result<(), String> {
+        self.proof.clone()?;
+        if self.watched.is_empty() && !*self.links.finds_proxies.borrow() {
+            return Err(NO_PROXY_KNOWN.into());
+        }
         Ok(())
     }
 
@@ -165,8 +184,11 @@ impl Worker {
                 Ok(())
             }
             Reach::AgentAndOthers => {
-                self_test(&mut *self.backend, &self.watched, &mut self.pipeline)
+                let proof = self_test(&mut *self.backend, &self.watched, &mut self.pipeline)
                     .map_err(|error| format!("the self-test failed: {error:#}"))?;
+                if !proof.names_processes && self.links.finds_proxies.send_replace(false) {
+                    warn!("the kernel lets no process be read, so senders and causes are unknown");
+                }
                 info!("the self-test's request was captured");
                 Ok(())
             }

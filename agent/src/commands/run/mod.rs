@@ -1,18 +1,19 @@
 //! `proxywatch run`: starts the agent's parts, and ends when told to or when one of them fails.
 
 mod capture_loop;
+mod cluster_proxies;
 mod resolver;
 mod settings;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use capture_loop::CaptureLoop;
+use capture_loop::{CaptureLoop, Links};
 use jiff::Timestamp;
 use proxywatch_core::analysis::Pipeline;
 use proxywatch_core::attribute::Attributor;
 use proxywatch_core::classify::Classifier;
-use proxywatch_core::cluster::{Node, Snapshot};
+use proxywatch_core::cluster::Node;
 use proxywatch_core::proxies::Proxies;
 use proxywatch_dialects::WANTED;
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,13 +34,14 @@ pub const COMMAND: Definition = Definition {
     about: "Watch this node",
     flags: settings::FLAGS,
     argument: None,
-    examples: &["sudo proxywatch run --proxy proxy.corp.example:3128 \
-                 --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16"],
+    examples: &[
+        "sudo proxywatch run --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16",
+        "sudo proxywatch run --proxy proxy.corp.example:3128 --backend netfilter",
+    ],
     handler: |layers| run(RunSettings::new(layers)?).map(|()| Found(false)),
 };
 
 fn run(settings: RunSettings) -> Result<()> {
-    super::require_proxies(&settings.proxies)?;
     abort_on_panic();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -69,6 +71,7 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
     let (backend, cgroup) = settings.backend.start(BackendOptions {
         cgroup: settings.cgroup.as_deref(),
         wanted,
+        find_proxies: settings.find_proxies,
         nflog_group: settings.nflog_group,
     })?;
     info!(backend = backend.name(), "listening on {}", listener.local_addr()?);
@@ -89,10 +92,16 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
     let node = settings.discovery.node.clone();
     let metrics = Arc::new(Metrics::new()?);
     let proxies = resolver::start(&settings.proxies, &mut tasks).await;
-    let snapshots = match &api {
-        Some(api) => discover(api, &settings, &proxies, &metrics, &mut tasks),
-        None => watch::Sender::default(),
-    };
+    let finds_proxies = watch::Sender::new(backend.finds_proxies());
+    let mut snapshots = watch::Sender::default();
+    if let Some(api) = &api {
+        let discovery = discover(api, &settings, &proxies, &metrics, &mut tasks);
+        snapshots = discovery.snapshots();
+        if settings.find_proxies {
+            let finds = finds_proxies.subscribe();
+            tasks.spawn(cluster_proxies::follow(discovery, proxies.clone(), finds));
+        }
+    }
     let mut outlets = Outlets::new(QueuedStdout::spawn(settings.output, node.clone())?);
     if let Some(api) = api.filter(|_| settings.kubernetes_events) {
         let (sender, findings) = mpsc::channel(256);
@@ -112,8 +121,8 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
         Reporter::new(metrics, ledger.clone(), outlets),
         crate::capture::now,
     );
-    let mut capture =
-        CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), proxies.subscribe(), news)?;
+    let links = Links { proxies: proxies.subscribe(), snapshots: news, finds_proxies };
+    let mut capture = CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), links)?;
 
     let status = async {
         match &status_socket {
@@ -140,7 +149,7 @@ fn discover(
     proxies: &watch::Sender<Proxies>,
     metrics: &Arc<Metrics>,
     tasks: &mut JoinSet<()>,
-) -> watch::Sender<Snapshot> {
+) -> Discovery {
     let cache = SnapshotCache {
         path: settings.status_socket.with_file_name("discovery.json"),
         cluster: api.url(),
@@ -148,7 +157,7 @@ fn discover(
     let snapshots = watch::Sender::new(cache.load());
     tasks.spawn(cache.keep_current(snapshots.subscribe()));
     let metrics = Arc::clone(metrics);
-    let discovery = Discovery::new(api.clone(), snapshots.clone(), move |source, up| {
+    let discovery = Discovery::new(api.clone(), snapshots, move |source, up| {
         metrics.set_discovery_up(source.into(), up);
     });
     discovery.follow_node(&settings.discovery.node, tasks);
@@ -156,7 +165,7 @@ fn discover(
     for proxy in &settings.proxies {
         discovery.follow_proxy(proxy.clone(), proxies.clone(), tasks);
     }
-    snapshots
+    discovery
 }
 
 #[cfg(test)]

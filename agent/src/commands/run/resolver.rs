@@ -17,13 +17,20 @@ const START_PATIENCE: Duration = Duration::from_millis(200);
 pub async fn start(proxies: &[Proxy], tasks: &mut JoinSet<()>) -> watch::Sender<Proxies> {
     let (sender, mut receiver) = watch::channel(Proxies::new(proxies.iter().cloned()));
     let named = || proxies.iter().filter(|proxy| matches!(proxy, Proxy::Named(..)));
-    for proxy in named() {
-        tasks.spawn(follow(proxy.clone(), sender.clone()));
+    for proxy in proxies {
+        keep_resolved(proxy, &sender, tasks);
     }
     let resolved =
         |all: &Proxies| named().flat_map(|p| all.endpoints_of(p)).all(|e| e.address.is_some());
     let _ = tokio::time::timeout(START_PATIENCE, receiver.wait_for(resolved)).await;
     sender
+}
+
+/// If `proxy` has a name, looks it up for as long as `tasks` run.
+pub fn keep_resolved(proxy: &Proxy, proxies: &watch::Sender<Proxies>, tasks: &mut JoinSet<()>) {
+    if matches!(proxy, Proxy::Named(..)) {
+        tasks.spawn(follow(proxy.clone(), proxies.clone()));
+    }
 }
 
 async fn follow(proxy: Proxy, proxies: watch::Sender<Proxies>) {
@@ -39,8 +46,13 @@ async fn follow(proxy: Proxy, proxies: watch::Sender<Proxies>) {
             }
             Err(error) => {
                 if retry.is_none() {
+                    let otherwise = if proxies.borrow().is_configured(&proxy) {
+                        "or else its port on every address"
+                    } else {
+                        "if it had any"
+                    };
                     warn!(
-                        "cannot resolve {proxy} ({error}); watching its last addresses, or else its port on every address"
+                        "cannot resolve {proxy} ({error}); watching its last addresses, {otherwise}"
                     );
                 }
                 retry = Some(retry.map_or(FIRST_RETRY, |wait: Duration| INTERVAL.min(wait * 2)));

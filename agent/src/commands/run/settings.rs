@@ -14,7 +14,7 @@ use crate::config::{DiscoverySettings, Format, Layers};
 const DEFAULT_PORT: u16 = 9873;
 
 pub(super) const FLAGS: &[&[Flag]] = &[
-    &[options::PROXY.flag],
+    &[options::PROXY.flag, options::FIND_PROXIES.flag],
     options::LAYOUT,
     &[
         options::LISTEN.flag,
@@ -34,6 +34,7 @@ pub(super) const FLAGS: &[&[Flag]] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunSettings {
     pub(super) proxies: Vec<Proxy>,
+    pub(super) find_proxies: bool,
     pub(super) layout: Layout,
     pub(super) allow: Vec<AllowRule>,
     pub(super) listen: SocketAddr,
@@ -55,6 +56,7 @@ impl RunSettings {
         Ok(Self {
             layout: layers.layout()?,
             allow: layers.allow_rules(Some(&proxies))?,
+            find_proxies: layers.find_proxies(&proxies)?,
             proxies,
             listen: layers.one(&options::LISTEN)?.unwrap_or(everywhere),
             cgroup: layers.one(&options::CGROUP)?,

@@ -7,17 +7,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use proxywatch_dialects::Evidence;
 
+use super::admission::{Gap, Trust};
 use super::diagnoses::Diagnoses;
 use super::processes::{ProcessInfo, Processes};
-use super::waiting::InternalRequest;
-use super::{Recorder, Verdict};
+use super::waiting::SentRequest;
+use super::{Recorder, Table, Verdict};
 use crate::attribute::{Attributor, Source, recognise_kubelet_probe};
 use crate::budget::Clock;
-use crate::classify::{AllowRule, Classifier};
-use crate::decode::{Answer, Unreadable};
+use crate::classify::{AllowRule, Classifier, Kind};
+use crate::decode::Answer;
 use crate::finding::{Finding, FoundTarget};
 use crate::observation::{ConnectionOrigin, Time};
-use crate::proxies::Proxies;
+use crate::proxies::ProxyTable;
 
 /// A container can send its first request before the API server has heard that it started.
 const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,14 +28,15 @@ pub(super) struct RequestAssessor<R> {
     pub classifier: Classifier,
     pub processes: Processes,
     pub recorder: R,
-    pub proxies: Proxies,
+    pub proxies: ProxyTable,
+    pub trust: Trust,
     /// The date and time at which the back end's clock read zero.
     pub epoch: Timestamp,
     attributor: Attributor,
     allow: Vec<AllowRule>,
     diagnoses: Diagnoses,
     /// Requests that wait for news of the pod that sent them.
-    unnamed: VecDeque<(InternalRequest, Answer)>,
+    unnamed: VecDeque<(SentRequest, Kind, Answer)>,
 }
 
 impl<R: Recorder> RequestAssessor<R> {
@@ -49,7 +51,8 @@ impl<R: Recorder> RequestAssessor<R> {
             classifier,
             processes: Processes::default(),
             recorder,
-            proxies: Proxies::default(),
+            proxies: ProxyTable::default(),
+            trust: Trust::default(),
             epoch: Timestamp::UNIX_EPOCH,
             attributor,
             allow,
@@ -62,47 +65,48 @@ impl<R: Recorder> RequestAssessor<R> {
         self.epoch.checked_add(time).unwrap_or(Timestamp::MAX)
     }
 
-    pub fn settle(&mut self, internal: InternalRequest, answer: Answer) {
-        self.settle_or_defer(internal, answer, self.unnamed.len() < MAX_UNNAMED);
+    /// Takes a request for an internal target of this `kind`.
+    pub fn assess(&mut self, asked: SentRequest, kind: Kind, answer: Answer) {
+        self.assess_or_defer(asked, kind, answer, self.unnamed.len() < MAX_UNNAMED);
     }
 
     /// Reports the deferred requests whose sender can now be named, or whose time is up.
     pub fn retry_unnamed(&mut self, now: Time) {
-        for (internal, answer) in std::mem::take(&mut self.unnamed) {
-            let may_wait = now.saturating_sub(internal.sent) < NAMING_TIMEOUT;
-            self.settle_or_defer(internal, answer, may_wait);
+        for (asked, kind, answer) in std::mem::take(&mut self.unnamed) {
+            let may_wait = now.saturating_sub(asked.sent) < NAMING_TIMEOUT;
+            self.assess_or_defer(asked, kind, answer, may_wait);
         }
     }
 
-    fn settle_or_defer(&mut self, mut internal: InternalRequest, answer: Answer, may_wait: bool) {
-        // Another thread of the process may have been the one to describe it, a moment later.
-        internal.process = internal.process.or_else(|| self.processes.get(&internal.origin));
-        let mut source = self.sender(&internal.origin, internal.process.as_deref());
+    fn assess_or_defer(&mut self, asked: SentRequest, kind: Kind, answer: Answer, may_wait: bool) {
+        let mut source = self.sender(&asked.origin, asked.process.as_deref());
         if may_wait && source.lacks_names() && self.classifier.snapshot().pods_are_followed {
-            return self.unnamed.push_back((internal, answer));
+            return self.unnamed.push_back((asked, kind, answer));
         }
-        recognise_kubelet_probe(&mut source, &internal.request, internal.kind, &self.classifier);
-        if self.is_allowed(&internal, &source) {
+        recognise_kubelet_probe(&mut source, &asked.request, kind, &self.classifier);
+        if self.is_allowed(&asked, kind, &source) {
             return self.recorder.count(Verdict::Allowed);
         }
-        self.report(internal, answer, source);
+        self.report(asked, kind, answer, source);
     }
 
     fn sender(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> Source {
         self.attributor.sender(origin, process.map(|known| &known.lineage), &self.classifier)
     }
 
-    fn is_allowed(&self, internal: &InternalRequest, source: &Source) -> bool {
-        let candidate =
-            source.asking(&internal.request.target, internal.kind, Some(internal.origin.proxy));
-        let sent = || self.timestamp(internal.sent);
+    fn is_allowed(&self, asked: &SentRequest, kind: Kind, source: &Source) -> bool {
+        let candidate = source.asking(&asked.request.target, kind, Some(asked.origin.proxy));
+        let sent = || self.timestamp(asked.sent);
         self.allow
             .iter()
-            .any(|rule| rule.covers(&candidate, &self.proxies) && !rule.has_expired(sent()))
+            .any(|rule| rule.covers(&candidate, self.proxies.named()) && !rule.has_expired(sent()))
     }
 
-    fn report(&mut self, internal: InternalRequest, answer: Answer, source: Source) {
-        let InternalRequest { request, kind, origin, process, sent } = internal;
+    fn report(&mut self, asked: SentRequest, kind: Kind, answer: Answer, source: Source) {
+        let SentRequest { request, origin, process, sent } = asked;
+        if process.is_none() && origin.caller.is_some() {
+            self.recorder.count_folded(Table::Processes);
+        }
         let identity =
             self.classifier.identify(&request.target.host, kind, source.namespace.as_deref());
         let environment = process.as_ref().and_then(|known| known.environment.as_ref());
@@ -119,6 +123,10 @@ impl<R: Recorder> RequestAssessor<R> {
             place: &source.place(),
         };
         let diagnosis = self.diagnoses.get(&evidence, environment.map(|(_, hash)| *hash));
+        let diagnosis = diagnosis.unwrap_or_else(|| {
+            self.recorder.count_folded(Table::Diagnoses);
+            self.diagnoses.skipped()
+        });
         let target = request.target;
         let finding = Finding {
             time: self.timestamp(sent),
@@ -140,14 +148,13 @@ impl<R: Recorder> RequestAssessor<R> {
         self.recorder.misrouted(finding, tenant(&origin));
     }
 
-    pub fn unreadable(&mut self, reason: Unreadable, origin: &ConnectionOrigin, time: Time) {
-        let process = self.processes.get(origin);
-        let source = self.sender(origin, process.as_deref());
-        self.recorder.unreadable(reason, source, origin.proxy, self.timestamp(time));
+    pub fn report_gap(&mut self, gap: &Gap<'_>, process: Option<&ProcessInfo>) {
+        let source = self.sender(gap.origin, process);
+        self.recorder.unreadable(gap.reason, source, gap.origin.proxy, self.timestamp(gap.time));
     }
 }
 
 /// Stands for whatever a flooding client cannot vary at will.
-fn tenant(origin: &ConnectionOrigin) -> u64 {
+pub(super) fn tenant(origin: &ConnectionOrigin) -> u64 {
     foldhash::quality::FixedState::default().hash_one((origin.cgroup, origin.client))
 }

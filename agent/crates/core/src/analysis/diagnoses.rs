@@ -32,8 +32,17 @@ impl Diagnoses {
         }
     }
 
-    /// The diagnosis of `evidence`, whose environment has the hash `environment`.
-    pub fn get(&mut self, evidence: &Evidence<'_>, environment: Option<u64>) -> Arc<Diagnosis> {
+    /// What stands for a diagnosis that there was no time for.
+    pub fn skipped(&self) -> Arc<Diagnosis> {
+        Arc::clone(&self.skipped)
+    }
+
+    /// The diagnosis of `evidence`, whose environment has the hash `environment`, if there is time.
+    pub fn get(
+        &mut self,
+        evidence: &Evidence<'_>,
+        environment: Option<u64>,
+    ) -> Option<Arc<Diagnosis>> {
         let Evidence {
             process,
             protocol,
@@ -58,7 +67,7 @@ impl Diagnoses {
             cluster_domain,
         ));
         if let Some(known) = self.known.touch(&key) {
-            return Arc::clone(known);
+            return Some(Arc::clone(known));
         }
         let diagnosis = if environment.is_some() {
             let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
@@ -70,12 +79,12 @@ impl Diagnoses {
         } else {
             Some(diagnose(evidence))
         };
-        let Some(diagnosis) = diagnosis.map(Arc::new) else { return Arc::clone(&self.skipped) };
+        let diagnosis = Arc::new(diagnosis?);
         self.known.cache(
             key,
             Arc::clone(&diagnosis),
             diagnosis.change.as_ref().map_or(0, |change| change.value.len()),
         );
-        diagnosis
+        Some(diagnosis)
     }
 }

@@ -1,29 +1,35 @@
 //! Carries what a back end sees through the stages, and holds the state between them.
 
+mod admission;
 mod assessor;
 mod diagnoses;
 mod processes;
 mod recorder;
+mod sidecars;
 mod waiting;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use admission::Gap;
 use assessor::RequestAssessor;
 use jiff::Timestamp;
 use processes::ProcessInfo;
-use waiting::{InternalRequest, Ticket, Waiting};
+use proxywatch_dialects::Protocol;
+use sidecars::Sidecars;
+use waiting::{SentRequest, Ticket, Waiting};
 
 use crate::attribute::Attributor;
 use crate::bounded::BoundedLru;
 use crate::budget::Clock;
 use crate::classify::{AllowRule, Classifier};
 use crate::cluster::Snapshot;
-use crate::decode::{Answer, Connection, Event, Unreadable};
+use crate::decode::{Answer, Connection, Event, Request, Unreadable, is_socks4_reply};
 use crate::observation::{Activity, Interest, Observation, Process, Sink, Time};
-use crate::proxies::Proxies;
+use crate::proxies::{Endpoint, Proxies, Standing};
 
+pub use admission::Trust;
 pub use recorder::{Recorder, Table, Verdict};
 
 /// A request without an answer after this long is reported as `no_answer`.
@@ -35,11 +41,12 @@ const MAX_HELD_BYTES: usize = 4 << 20;
 #[derive(Debug, Default)]
 struct TrackedConnection {
     decoder: Connection,
-    /// The internal requests without an answer, by their number on this connection.
+    /// The requests that wait for an answer, by their number on this connection.
     tickets: VecDeque<(u64, Ticket)>,
     /// False if the client's side was read to its end and forgotten before the answer came.
     heard_client: bool,
     client_finished: bool,
+    has_asked: bool,
     process: Option<Arc<ProcessInfo>>,
 }
 
@@ -47,6 +54,7 @@ struct TrackedConnection {
 pub struct Pipeline<R> {
     connections: BoundedLru<u64, Box<TrackedConnection>>,
     waiting: Waiting,
+    sidecars: Sidecars,
     assessor: RequestAssessor<R>,
     events: Vec<Event>,
 }
@@ -64,6 +72,7 @@ impl<R: Recorder> Pipeline<R> {
         Self {
             connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
             waiting: Waiting::default(),
+            sidecars: Sidecars::default(),
             assessor: RequestAssessor::new(classifier, allow, attributor, recorder, clock),
             events: Vec::new(),
         }
@@ -74,9 +83,20 @@ impl<R: Recorder> Pipeline<R> {
         self.assessor.epoch = epoch;
     }
 
-    /// Says what the proxies' names stand for, which allow rules may refer to.
+    /// Says what makes a server a proxy when nothing names it.
+    pub fn set_trust(&mut self, trust: Trust) {
+        self.assessor.trust = trust;
+    }
+
+    /// Says which proxies the operator and the cluster name, and what their names stand for.
     pub fn set_proxies(&mut self, proxies: Proxies) {
-        self.assessor.proxies = proxies;
+        self.assessor.proxies.set_named(proxies);
+        self.assessor.publish_proxies();
+    }
+
+    /// The endpoints of those proxies, and of the ones that have been found.
+    pub fn endpoints(&self) -> BTreeSet<Endpoint> {
+        self.assessor.proxies.endpoints()
     }
 
     /// Takes what discovery knows now.
@@ -93,15 +113,17 @@ impl<R: Recorder> Pipeline<R> {
     /// Reports the requests whose time is up. All that happened before `now` must have been observed.
     pub fn expire(&mut self, now: Time) {
         while self.next_deadline().is_some_and(|deadline| deadline <= now)
-            && let Some(internal) = self.waiting.take_oldest()
+            && let Some(waiting) = self.waiting.take_oldest()
         {
-            self.assessor.settle(internal, Answer::NONE);
+            self.assessor.settle(waiting, Answer::NONE);
         }
     }
 
     /// Prints the repeats that are due. To be called about once a second.
     pub fn tick(&mut self, now: Time) {
         self.assessor.retry_unnamed(now);
+        self.assessor.proxies.expire(now);
+        self.assessor.publish_proxies();
         let now = self.assessor.timestamp(now);
         self.assessor.recorder.tick(now);
     }
@@ -127,6 +149,13 @@ impl<R: Recorder> Pipeline<R> {
             }
             Activity::Failed => events.push(Event::Unreadable(Unreadable::ConnectFailed)),
             Activity::Preexisting => events.push(Event::Unreadable(Unreadable::OpenedBeforeAgent)),
+            Activity::Http2 => {
+                // A web server may share a port with a proxy, but not an address as well.
+                let standing = self.assessor.proxies.standing(seen.origin.proxy);
+                if standing != (Standing::Configured { by_address: false }) {
+                    events.push(Event::Unreadable(Unreadable::UnknownProtocol));
+                }
+            }
         }
         if seen.last {
             decoder.client_finished(0, events);
@@ -136,49 +165,63 @@ impl<R: Recorder> Pipeline<R> {
         }
     }
 
+    fn take_request(
+        &mut self,
+        request: Request,
+        tracked: &mut TrackedConnection,
+        seen: &Observation<'_>,
+    ) {
+        tracked.has_asked = true;
+        let (number, process) = (request.number, tracked.process.clone());
+        let asked = SentRequest { request, origin: seen.origin, process, sent: seen.time };
+        if !self.sidecars.is_copy(&asked)
+            && let Some(waiting) = self.assessor.admit(asked)
+        {
+            tracked.tickets.push_back((number, self.waiting.push(waiting)));
+        }
+    }
+
+    fn take_answer(&mut self, ticket: Ticket, answer: Answer, seen: &Observation<'_>) {
+        let Some(waiting) = self.waiting.take(ticket) else { return };
+        // Reordering can put a request behind later ones, past its own deadline.
+        let in_time = seen.time.saturating_sub(waiting.asked.sent) < ANSWER_TIMEOUT;
+        // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
+        let is_other_protocol = waiting.kind.is_none()
+            && waiting.asked.request.protocol == Protocol::Socks4
+            && !matches!(seen.activity, Activity::ProxySent(0, bytes) if is_socks4_reply(bytes));
+        let answer = if in_time && !is_other_protocol { answer } else { Answer::NONE };
+        self.assessor.settle(waiting, answer);
+    }
+
     fn handle(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
-        for event in self.events.drain(..) {
+        let mut events = std::mem::take(&mut self.events);
+        for event in events.drain(..) {
             match event {
-                Event::Request(request) => match self.assessor.classifier.classify(&request.target)
-                {
-                    Some(kind) => {
-                        let number = request.number;
-                        let internal = InternalRequest {
-                            request,
-                            kind,
-                            origin: seen.origin,
-                            process: tracked.process.clone(),
-                            sent: seen.time,
-                        };
-                        tracked.tickets.push_back((number, self.waiting.push(internal)));
-                    }
-                    None => self.assessor.recorder.count(Verdict::External),
-                },
+                Event::Request(request) => self.take_request(request, tracked, seen),
                 Event::Answer(number, answer) => {
                     // Earlier requests whose answers were missed wait out their time.
                     while let Some((asked, ticket)) =
                         tracked.tickets.pop_front_if(|(asked, _)| *asked <= number)
                     {
-                        if asked == number
-                            && let Some(internal) = self.waiting.take(ticket)
-                        {
-                            // Reordering can put a request behind later ones, past its own deadline.
-                            let in_time = seen.time.saturating_sub(internal.sent) < ANSWER_TIMEOUT;
-                            self.assessor
-                                .settle(internal, if in_time { answer } else { Answer::NONE });
+                        if asked == number {
+                            self.take_answer(ticket, answer, seen);
                         }
                     }
                 }
-                Event::Unreadable(reason) => {
-                    self.assessor.unreadable(reason, &seen.origin, seen.time);
-                }
+                Event::Unreadable(reason) => self.assessor.admit_gap(&Gap {
+                    reason,
+                    origin: &seen.origin,
+                    time: seen.time,
+                    follows_request: tracked.has_asked,
+                }),
             }
         }
+        self.events = events;
         while self.waiting.is_overfull()
-            && let Some(internal) = self.waiting.take_oldest()
+            && let Some(waiting) = self.waiting.take_oldest()
         {
             self.assessor.recorder.count_folded(Table::Waiting);
-            self.assessor.settle(internal, Answer::NONE);
+            self.assessor.settle(waiting, Answer::NONE);
         }
         while tracked.tickets.pop_front_if(|(_, ticket)| self.waiting.has_passed(*ticket)).is_some()
         {
@@ -204,7 +247,8 @@ impl<R: Recorder> Sink for Pipeline<R> {
                 Activity::ClientSent(..)
                 | Activity::ProxySent(0, _)
                 | Activity::Failed
-                | Activity::Preexisting,
+                | Activity::Preexisting
+                | Activity::Http2,
             ) => Box::new(TrackedConnection {
                 process: self.assessor.processes.get(&seen.origin),
                 ..TrackedConnection::default()
@@ -215,10 +259,10 @@ impl<R: Recorder> Sink for Pipeline<R> {
         self.handle(&mut tracked, seen);
         let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
         if seen.last {
-            for internal in
+            for waiting in
                 tracked.tickets.iter().filter_map(|(_, ticket)| self.waiting.take(*ticket))
             {
-                self.assessor.settle(internal, Answer::NONE);
+                self.assessor.settle(waiting, Answer::NONE);
             }
         } else if !(tracked.client_finished && tracked.tickets.is_empty()) {
             // A client that has finished sending may still be reading its answer.
@@ -227,7 +271,7 @@ impl<R: Recorder> Sink for Pipeline<R> {
         interest
     }
 
-    fn describe(&mut self, image: u64, process: Process) {
-        self.assessor.processes.learn(image, process);
+    fn describe(&mut self, image: u64, process: Process) -> Vec<u64> {
+        self.assessor.processes.learn(image, process)
     }
 }

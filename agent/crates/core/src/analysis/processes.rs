@@ -10,7 +10,6 @@ use crate::attribute::{Lineage, Owner};
 use crate::bounded::BoundedLru;
 use crate::observation::{ConnectionOrigin, Process};
 
-/// Several times what the kernel remembers, so that it describes an image again before it is missed.
 const MAX_IMAGES: usize = 4096;
 const MAX_BYTES: usize = 3 << 20;
 
@@ -19,6 +18,12 @@ pub(super) struct ProcessInfo {
     pub lineage: Lineage,
     /// Its proxy settings and a hash of them, unless reading them is switched off.
     pub environment: Option<(Arc<Environment>, u64)>,
+}
+
+impl ProcessInfo {
+    pub fn settings(&self) -> Option<&Environment> {
+        self.environment.as_ref().map(|(environment, _)| &**environment)
+    }
 }
 
 #[derive(Debug)]
@@ -40,12 +45,13 @@ impl Default for Processes {
 }
 
 impl Processes {
-    pub fn learn(&mut self, image: u64, process: Process) {
+    /// Returns the images that were forgotten to make room.
+    pub fn learn(&mut self, image: u64, process: Process) -> Vec<u64> {
         let environment = process.settings.map(|settings| {
-            let hash = self.hasher.hash_one((&settings, process.complete));
+            let hash = self.hasher.hash_one((&settings, process.extent));
             let shared = self.environments.touch(&hash).cloned();
             let environment =
-                shared.unwrap_or_else(|| Arc::new(Environment::new(settings, process.complete)));
+                shared.unwrap_or_else(|| Arc::new(Environment::read(settings, process.extent)));
             self.environments.cache(hash, Arc::clone(&environment), environment.size());
             (environment, hash)
         });
@@ -56,11 +62,9 @@ impl Processes {
             environment.as_ref().map_or(0, |(e, _)| e.size() / (Arc::strong_count(e) - 1).max(1));
         let bytes =
             share + entry.as_ref().and_then(|entry| entry.arguments.as_ref()).map_or(0, Vec::len);
-        self.images.cache(
-            image,
-            Arc::new(ProcessInfo { lineage: Lineage { owner, entry }, environment }),
-            bytes,
-        );
+        let known = ProcessInfo { lineage: Lineage { owner, entry }, environment };
+        self.images.insert(image, Arc::new(known), bytes);
+        std::iter::from_fn(|| self.images.pop_excess()).map(|(image, _)| image).collect()
     }
 
     pub fn get(&mut self, origin: &ConnectionOrigin) -> Option<Arc<ProcessInfo>> {

@@ -8,6 +8,7 @@ use strum::{EnumIter, IntoStaticStr};
 use crate::attribute::Source;
 use crate::decode::Unreadable;
 use crate::finding::Finding;
+use crate::proxies::ListedProxy;
 
 /// What a request to a proxy turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, IntoStaticStr)]
@@ -35,6 +36,12 @@ pub enum Table {
     Waiting,
     /// A request is in no line, because stdout was blocked.
     Output,
+    /// A request has no cause, because its process's description was dropped or forgotten.
+    Processes,
+    /// A request has no cause, because diagnoses had used up their share of time.
+    Diagnoses,
+    /// A request went to a found proxy that there was no room to list.
+    Proxies,
 }
 
 /// Takes the results of the analysis.
@@ -60,6 +67,9 @@ pub trait Recorder {
         proxy: SocketAddr,
         time: Timestamp,
     );
+
+    /// Takes the proxies that are watched, whenever one is added or removed.
+    fn list_proxies(&mut self, proxies: Vec<ListedProxy>);
 
     /// Does what is due. It is called about once a second.
     fn tick(&mut self, now: Timestamp);

@@ -1,4 +1,4 @@
-//! Internal requests that wait for the proxy's answer, in the order they were sent.
+//! Requests that wait for the proxy's answer, in the order they were sent.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,12 +11,18 @@ use crate::observation::{ConnectionOrigin, Time};
 const MAX_WAITING: usize = 8192;
 
 #[derive(Debug)]
-pub(super) struct InternalRequest {
+pub(super) struct SentRequest {
     pub request: Request,
-    pub kind: Kind,
     pub origin: ConnectionOrigin,
     pub process: Option<Arc<ProcessInfo>>,
     pub sent: Time,
+}
+
+#[derive(Debug)]
+pub(super) struct WaitingRequest {
+    pub asked: SentRequest,
+    /// What its target is, or `None` while it is not known to have gone to a proxy.
+    pub kind: Option<Kind>,
 }
 
 /// Stands for a request in the queue.
@@ -26,26 +32,26 @@ pub(super) struct Ticket(u64);
 #[derive(Debug, Default)]
 pub(super) struct Waiting {
     /// Boxed, since one slow answer keeps the places of all quicker ones behind it.
-    queue: VecDeque<Option<Box<InternalRequest>>>,
+    queue: VecDeque<Option<Box<WaitingRequest>>>,
     first: u64,
     present: usize,
 }
 
 impl Waiting {
-    pub fn push(&mut self, internal: InternalRequest) -> Ticket {
-        self.queue.push_back(Some(Box::new(internal)));
+    pub fn push(&mut self, request: WaitingRequest) -> Ticket {
+        self.queue.push_back(Some(Box::new(request)));
         self.present += 1;
         Ticket(self.first + self.queue.len() as u64 - 1)
     }
 
-    pub fn take(&mut self, ticket: Ticket) -> Option<InternalRequest> {
+    pub fn take(&mut self, ticket: Ticket) -> Option<WaitingRequest> {
         let place = usize::try_from(ticket.0.checked_sub(self.first)?).ok()?;
-        let internal = self.queue.get_mut(place)?.take()?;
+        let request = self.queue.get_mut(place)?.take()?;
         self.present -= 1;
         while self.queue.pop_front_if(|place| place.is_none()).is_some() {
             self.first += 1;
         }
-        Some(*internal)
+        Some(*request)
     }
 
     /// Whether `ticket` is older than every request that still waits.
@@ -55,10 +61,10 @@ impl Waiting {
 
     /// When the oldest request was sent.
     pub fn oldest(&self) -> Option<Time> {
-        self.queue.front()?.as_ref().map(|internal| internal.sent)
+        self.queue.front()?.as_ref().map(|request| request.asked.sent)
     }
 
-    pub fn take_oldest(&mut self) -> Option<InternalRequest> {
+    pub fn take_oldest(&mut self) -> Option<WaitingRequest> {
         self.take(Ticket(self.first))
     }
 

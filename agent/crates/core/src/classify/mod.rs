@@ -24,6 +24,7 @@ pub use allow::{AllowRule, Candidate};
 pub use layout::Layout;
 pub use objects::Identity;
 pub use pattern::{Pattern, parse_domain, parse_range};
+pub(crate) use well_known::is_loopback;
 
 /// The ports on which a node is taken for the API server when nothing tells which it uses.
 const USUAL_API_PORTS: [u16; 2] = [443, 6443];

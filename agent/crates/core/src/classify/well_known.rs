@@ -34,7 +34,7 @@ const METADATA_ADDRESSES: [IpAddr; 5] = [
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)), // Compute Engine
 ];
 
-pub(super) fn is_loopback(host: &Host) -> bool {
+pub(crate) fn is_loopback(host: &Host) -> bool {
     match host {
         Host::Address(address) => address.is_loopback() || address.is_unspecified(),
         Host::Name(name) => LOOPBACK_NAMES.contains(&&**name) || below(name, "localhost").is_some(),

@@ -10,7 +10,7 @@ use proxywatch_dialects::{Environment, WANTED, printable};
 const MAX_VALUE_BYTES: usize = 1 << 17;
 
 /// Stands for a value that only the running pod has.
-const UNKNOWN: &str = "unknown.invalid";
+pub(super) const UNKNOWN: &str = "unknown.invalid";
 
 /// The keys and values of a `ConfigMap`.
 pub type ConfigMapData = BTreeMap<String, String>;

@@ -39,6 +39,8 @@ pub enum DiscoverySource {
     CiliumConfig,
     /// `CiliumPodIPPool` objects.
     CiliumPools,
+    /// The `Proxy` object of `OpenShift`.
+    OpenshiftProxy,
 }
 
 /// A node.
@@ -64,6 +66,9 @@ pub struct Facts {
     pub api_servers: Vec<(String, Option<u16>)>,
     /// The cluster's DNS domain.
     pub domain: Option<String>,
+    /// The hosts and ports of the proxies that the whole cluster is to use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proxies: Vec<(String, u16)>,
 }
 
 impl FromIterator<Self> for Facts {
@@ -74,6 +79,7 @@ impl FromIterator<Self> for Facts {
             all.pod_ranges.extend(part.pod_ranges);
             all.nodes.extend(part.nodes);
             all.api_servers.extend(part.api_servers);
+            all.proxies.extend(part.proxies);
             all.domain = all.domain.or(part.domain);
         }
         all

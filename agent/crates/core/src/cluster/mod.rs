@@ -3,6 +3,7 @@
 mod container_spec;
 mod facts;
 mod pods;
+mod proxies;
 mod services;
 mod workload;
 

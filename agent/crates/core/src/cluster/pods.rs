@@ -1,4 +1,5 @@
-//! This node's pods, reduced to what names a sender. Their variables are never kept.
+//! This node's pods, reduced to what names a sender. Of their variables, only the
+//! hosts and ports of proxies are kept.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
@@ -10,8 +11,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::ObjectChange;
-use super::Workload;
+use super::{ObjectChange, Workload, proxies};
+use crate::proxies::Proxy;
 
 /// How many deleted pods stay known, for requests that they sent just before.
 const MAX_DELETED: usize = 128;
@@ -79,6 +80,8 @@ pub struct Pod {
     pub host_network: bool,
     /// Its containers of every sort.
     pub containers: Vec<Container>,
+    /// The proxies that its spec names, while it runs.
+    pub proxies: Vec<Proxy>,
 }
 
 impl Pod {
@@ -87,8 +90,9 @@ impl Pod {
         let (meta, spec, status) = (&pod.metadata, pod.spec.as_ref(), pod.status.as_ref());
         let mirrored =
             meta.annotations.as_ref().and_then(|all| all.get("kubernetes.io/config.mirror"));
-        let running = status
-            .filter(|status| !matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")));
+        let phase = status.and_then(|status| status.phase.as_deref());
+        let has_ended = matches!(phase, Some("Succeeded" | "Failed"));
+        let running = status.filter(|_| !has_ended);
         let listed = running.iter().flat_map(|status| {
             status.pod_ips.iter().flatten().map(|entry| &entry.ip).chain(&status.pod_ip)
         });
@@ -115,6 +119,7 @@ impl Pod {
             addresses,
             host_network: spec.and_then(|spec| spec.host_network).unwrap_or(false),
             containers: containers.collect(),
+            proxies: spec.filter(|_| !has_ended).map(proxies::in_spec).unwrap_or_default(),
         }
     }
 

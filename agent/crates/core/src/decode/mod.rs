@@ -13,6 +13,7 @@ pub use connection::Connection;
 use proxywatch_dialects::{Protocol, Shape, Target};
 pub use requests::MAX_HEAD;
 use serde::{Deserialize, Serialize};
+pub(crate) use socks::is_socks4_reply;
 use strum::{EnumIter, IntoStaticStr};
 
 /// What the proxy did with a request.

@@ -91,6 +91,11 @@ impl Socks {
     }
 }
 
+/// Whether `bytes` start as the reply of a real SOCKS4 proxy does.
+pub(crate) fn is_socks4_reply(bytes: &[u8]) -> bool {
+    matches!(bytes, [0, 90..=93, ..])
+}
+
 fn version_4(mut input: &[u8]) -> Option<Parsed> {
     let [command, port @ .., a, b, c, d] = take::<7>(&mut input)?;
     if command != CONNECT {

@@ -1,9 +1,11 @@
-//! The proxies as the operator names them, and the endpoints that they stand for at the moment.
+//! The proxies that the operator or the cluster names, and the endpoints that they stand for at the moment.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
+
+use proxywatch_dialects::Host;
 
 use super::Endpoint;
 use crate::observation::Time;
@@ -12,7 +14,7 @@ use crate::observation::Time;
 /// answer is watched for this much longer.
 const LINGER: Duration = Duration::from_mins(10);
 const MAX_ADDRESSES: usize = 64;
-/// Leaves room in the kernel's table for the self-test.
+/// Leaves room in the kernel's table for the proxies that are found, and for the self-test.
 const MAX_ENDPOINTS: usize = 1000;
 
 /// A proxy, as configured.
@@ -34,6 +36,14 @@ impl fmt::Display for Proxy {
 }
 
 impl Proxy {
+    /// The proxy at `host` and `port`.
+    pub fn new(host: Host, port: u16) -> Self {
+        match host {
+            Host::Address(address) => Self::At(SocketAddr::new(address, port).into()),
+            name => Self::Named(name.to_string(), port),
+        }
+    }
+
     /// The port that clients connect to.
     pub fn port(&self) -> u16 {
         match self {
@@ -51,12 +61,33 @@ struct ProxyAddresses {
     /// Each with the time of the last answer that had it.
     in_dns: BTreeMap<Endpoint, Time>,
     in_cluster: Vec<Endpoint>,
+    /// The cluster's objects name it, and the operator does not.
+    is_discovered: bool,
 }
 
 impl Proxies {
     /// Proxies whose names are still to be resolved.
     pub fn new(proxies: impl IntoIterator<Item = Proxy>) -> Self {
         Self(proxies.into_iter().map(|proxy| (proxy, ProxyAddresses::default())).collect())
+    }
+
+    /// Replaces the proxies that the cluster's objects name.
+    pub fn set_discovered(&mut self, named: &BTreeSet<Proxy>) {
+        self.0.retain(|proxy, known| !known.is_discovered || named.contains(proxy));
+        for proxy in named {
+            let discovered = || ProxyAddresses { is_discovered: true, ..ProxyAddresses::default() };
+            self.0.entry(proxy.clone()).or_insert_with(discovered);
+        }
+    }
+
+    /// Whether the operator names `proxy`.
+    pub fn is_configured(&self, proxy: &Proxy) -> bool {
+        self.0.get(proxy).is_some_and(|known| !known.is_discovered)
+    }
+
+    /// Each proxy, and whether only the cluster's objects name it.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Proxy, bool)> {
+        self.0.iter().map(|(proxy, known)| (proxy, known.is_discovered))
     }
 
     /// Records a successful lookup. A failed one is not recorded, so the last answer stays.
@@ -83,17 +114,17 @@ impl Proxies {
         }
     }
 
-    /// The endpoints of one proxy. Until a name is resolved, its port is watched on every address.
+    /// The endpoints of one proxy. Until a name that the operator gave is resolved, its port is
+    /// watched on every address. A pod's spec must not have that power.
     pub fn endpoints_of(&self, proxy: &Proxy) -> Vec<Endpoint> {
-        let found = self
-            .0
-            .get(proxy)
-            .into_iter()
-            .flat_map(|found| found.in_dns.keys().chain(&found.in_cluster));
+        let known = self.0.get(proxy);
+        let is_discovered = known.is_some_and(|known| known.is_discovered);
+        let found =
+            known.into_iter().flat_map(|found| found.in_dns.keys().chain(&found.in_cluster));
         let mut endpoints: Vec<_> = found.copied().collect();
         match proxy {
             Proxy::At(endpoint) => endpoints.push(*endpoint),
-            Proxy::Named(_, port) if endpoints.is_empty() => {
+            Proxy::Named(_, port) if endpoints.is_empty() && !is_discovered => {
                 endpoints.push(Endpoint { address: None, port: *port });
             }
             Proxy::Named(..) => {}
@@ -101,15 +132,19 @@ impl Proxies {
         endpoints
     }
 
-    /// The endpoints of all. If they are too many, their ports are watched on every address.
+    /// The endpoints of all. If the operator's are too many, their ports are watched on every
+    /// address. The others take what room is left.
     pub fn endpoints(&self) -> BTreeSet<Endpoint> {
-        let all: BTreeSet<_> = self.0.keys().flat_map(|proxy| self.endpoints_of(proxy)).collect();
-        if all.len() <= MAX_ENDPOINTS {
-            return all;
+        let of = |discovered| {
+            let proxies = self.iter().filter(move |(_, it)| *it == discovered);
+            proxies.flat_map(|(proxy, _)| self.endpoints_of(proxy))
+        };
+        let mut all: BTreeSet<_> = of(false).collect();
+        if all.len() > MAX_ENDPOINTS {
+            all = all.iter().map(|endpoint| Endpoint { address: None, ..*endpoint }).collect();
         }
-        let ports: BTreeSet<_> =
-            all.iter().map(|endpoint| Endpoint { address: None, ..*endpoint }).collect();
-        ports.into_iter().take(MAX_ENDPOINTS).collect()
+        all.extend(of(true).take(MAX_ENDPOINTS.saturating_sub(all.len())));
+        all
     }
 }
 

@@ -2,6 +2,11 @@
 
 mod configured;
 mod endpoint;
+mod evidence;
+mod found;
+mod table;
 
 pub use configured::{Proxies, Proxy};
 pub use endpoint::Endpoint;
+pub use evidence::Suspect;
+pub use table::{ListedProxy, ProxyOrigin, ProxyTable, RequestCount, Standing};

@@ -1,0 +1,150 @@
+//! Decides which requests and blind spots count, by whether their server is known to be a proxy.
+
+use std::hash::BuildHasher;
+
+use super::assessor::RequestAssessor;
+use super::processes::ProcessInfo;
+use super::waiting::{SentRequest, WaitingRequest};
+use super::{Recorder, Table, Verdict};
+use crate::classify::Kind;
+use crate::decode::{Answer, Unreadable};
+use crate::observation::{ConnectionOrigin, Time};
+use crate::proxies::{Standing, Suspect};
+
+/// What makes a server a proxy when neither the operator nor the cluster names it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Trust {
+    /// Its client's own settings.
+    #[default]
+    Settings,
+    /// The exchange alone. This is for a capture file, which has no settings and alerts nobody.
+    Bytes,
+}
+
+/// A connection, or a part of one, that could not be read.
+pub(super) struct Gap<'a> {
+    pub reason: Unreadable,
+    pub origin: &'a ConnectionOrigin,
+    pub time: Time,
+    /// Whether the connection has had a request.
+    pub follows_request: bool,
+}
+
+impl<R: Recorder> RequestAssessor<R> {
+    /// Takes a request that has just been sent. Returns it if it must wait for its answer.
+    pub fn admit(&mut self, asked: SentRequest) -> Option<WaitingRequest> {
+        if !self.count_if_known(&asked, None) {
+            return Some(WaitingRequest { asked, kind: None });
+        }
+        let kind = self.classify(&asked)?;
+        Some(WaitingRequest { asked, kind: Some(kind) })
+    }
+
+    /// Takes a request that has had its answer, or has waited in vain.
+    pub fn settle(&mut self, waiting: WaitingRequest, answer: Answer) {
+        let WaitingRequest { mut asked, kind } = waiting;
+        // Another thread of the process may have been the one to describe it, a moment later.
+        asked.process = asked.process.or_else(|| self.processes.get(&asked.origin));
+        if let Some(kind) = kind.or_else(|| self.admit_late(&asked, answer)) {
+            self.assess(asked, kind, answer);
+        }
+    }
+
+    fn admit_late(&mut self, asked: &SentRequest, answer: Answer) -> Option<Kind> {
+        if self.count_if_known(asked, Some(answer)) {
+            return self.classify(asked);
+        }
+        if self.suspect(&asked.origin).acts_as_proxy(&asked.request, answer) {
+            let owner = owner(&asked.origin, asked.process.as_deref());
+            if !self.proxies.count_unconfirmed(asked.origin.proxy, owner, asked.sent) {
+                self.recorder.count_folded(Table::Proxies);
+            }
+            self.publish_proxies();
+        }
+        None
+    }
+
+    /// Counts `asked` for its server if that is a proxy, or is now shown to be one.
+    fn count_if_known(&mut self, asked: &SentRequest, answer: Option<Answer>) -> bool {
+        let SentRequest { request, origin, process, sent } = asked;
+        if self.proxies.count(origin.proxy, *sent) {
+            return true;
+        }
+        let suspect = self.suspect(origin);
+        let is_confirmed = match (self.trust, process.as_ref().and_then(|it| it.settings())) {
+            (Trust::Bytes, _) => {
+                suspect.is_plainly_a_proxy(request, answer.unwrap_or(Answer::NONE))
+            }
+            (Trust::Settings, Some(settings)) => suspect.is_confirmed_by(request, settings),
+            (Trust::Settings, None) => false,
+        };
+        if is_confirmed {
+            self.confirm(origin, process.as_deref(), *sent);
+            self.proxies.count(origin.proxy, *sent);
+        }
+        is_confirmed
+    }
+
+    fn classify(&mut self, asked: &SentRequest) -> Option<Kind> {
+        let kind = self.classifier.classify(&asked.request.target);
+        if kind.is_none() {
+            self.recorder.count(Verdict::External);
+        }
+        kind
+    }
+
+    /// Reports a blind spot, unless it may be ordinary traffic to a server that a pod has merely
+    /// called its proxy.
+    pub fn admit_gap(&mut self, gap: &Gap<'_>) {
+        let (process, suspect) = (self.processes.get(gap.origin), self.suspect(gap.origin));
+        let settings = process.as_ref().and_then(|it| it.settings());
+        let standing = self.proxies.standing(gap.origin.proxy);
+        let counts = match (standing, settings) {
+            (Standing::Configured { .. }, _) => true,
+            (Standing::Found { .. }, Some(settings)) => {
+                gap.follows_request || suspect.is_named_in(settings)
+            }
+            (Standing::Found { named, is_used }, None) => {
+                let pods = &self.classifier.snapshot().pods;
+                let pod = gap.origin.client.and_then(|address| pods.by_address(address));
+                is_used || pod.zip(named).is_some_and(|(pod, it)| pod.proxies.contains(it))
+            }
+            (Standing::Unknown, Some(settings)) if gap.reason == Unreadable::Tls => {
+                suspect.is_confirmed_by_tls(settings)
+            }
+            (Standing::Unknown, _) => false,
+        };
+        if counts {
+            if standing == Standing::Unknown {
+                self.confirm(gap.origin, process.as_deref(), gap.time);
+            }
+            self.report_gap(gap, process.as_deref());
+        }
+    }
+
+    /// A proxy that finds no room is confirmed anew by each request, so none is missed.
+    fn confirm(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>, now: Time) {
+        if !self.proxies.confirm(origin.proxy, owner(origin, process), now) {
+            self.recorder.count_folded(Table::Proxies);
+        }
+        self.publish_proxies();
+    }
+
+    pub fn publish_proxies(&mut self) {
+        if let Some(proxies) = self.proxies.take_news() {
+            self.recorder.list_proxies(proxies);
+        }
+    }
+
+    fn suspect(&self, origin: &ConnectionOrigin) -> Suspect<'_> {
+        Suspect { server: origin.proxy, cluster: &self.classifier }
+    }
+}
+
+/// Whose share of the table a found proxy takes. A pod's containers can restart without end.
+fn owner(origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> u64 {
+    match process.and_then(|it| it.lineage.owner.pod_uid.as_ref()) {
+        Some(pod) => foldhash::quality::FixedState::default().hash_one(pod),
+        None => super::assessor::tenant(origin),
+    }
+}

@@ -1,0 +1,108 @@
+//! What shows that a server is a proxy: its client's own settings, or failing those, the exchange.
+
+use std::net::SocketAddr;
+
+use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, Shape};
+
+use crate::classify::{Classifier, Kind};
+use crate::cluster::Service;
+use crate::decode::{Answer, Outcome, Request};
+
+const HTTPS_PORT: u16 = 443;
+
+/// A server that a client spoke to as it would to a proxy.
+#[derive(Clone, Copy)]
+pub struct Suspect<'a> {
+    /// Where the client connected to.
+    pub server: SocketAddr,
+    /// What is known of the cluster.
+    pub cluster: &'a Classifier,
+}
+
+impl Suspect<'_> {
+    /// Whether a setting in `environment` may stand for it. Names are not resolved: the agent's
+    /// DNS need not be the client's, and a name is matched by its port.
+    pub fn is_named_in(self, environment: &Environment) -> bool {
+        environment.named_proxies().any(|proxy| self.may_be(&proxy))
+    }
+
+    /// Whether `request`, whose sender has `environment`, shows that it is a proxy.
+    pub fn is_confirmed_by(self, request: &Request, environment: &Environment) -> bool {
+        let is_for_itself = is_go_rpc(request) || self.is_target_of(request);
+        environment
+            .named_proxies()
+            .any(|proxy| self.has_address_of(&proxy) || (self.may_be(&proxy) && !is_for_itself))
+    }
+
+    /// The same for a TLS handshake, which any server gets. A name must therefore have a port of
+    /// its own, and must lead out of the cluster.
+    pub fn is_confirmed_by_tls(self, environment: &Environment) -> bool {
+        let stands_out =
+            self.server.port() != HTTPS_PORT && self.cluster.by_address(self.server.ip()).is_none();
+        let mut proxies = environment.named_proxies().filter(|proxy| proxy.uses_tls);
+        proxies.any(|proxy| self.has_address_of(&proxy) || (self.may_be(&proxy) && stands_out))
+    }
+
+    /// Whether it has dealt with `request` as a proxy does.
+    pub fn acts_as_proxy(self, request: &Request, answer: Answer) -> bool {
+        answer.outcome != Outcome::NoAnswer && !is_go_rpc(request) && !self.is_target_of(request)
+    }
+
+    /// Whether the exchange leaves no doubt, for where no settings can be read.
+    pub fn is_plainly_a_proxy(self, request: &Request, answer: Answer) -> bool {
+        let by_name = matches!(request.target.host, Host::Name(_));
+        match request.protocol {
+            // A web server may be asked for a whole URL of its own.
+            Protocol::Http if by_name => request.target.port != Some(self.server.port()),
+            // Nine bytes of any protocol can look like this request.
+            Protocol::Socks4 => self.acts_as_proxy(request, answer),
+            _ => !is_go_rpc(request) && !self.is_target_of(request),
+        }
+    }
+
+    fn has_address_of(self, proxy: &NamedProxy) -> bool {
+        let is_here = match proxy.host {
+            // Connecting to 0.0.0.0 reaches loopback.
+            Host::Address(address) if address.is_unspecified() => self.server.ip().is_loopback(),
+            Host::Address(address) => address == self.server.ip(),
+            _ => false,
+        };
+        is_here && proxy.may_have_port(self.server.port())
+    }
+
+    fn may_be(self, proxy: &NamedProxy) -> bool {
+        let by_port =
+            matches!(proxy.host, Host::Name(_)) && proxy.may_have_port(self.server.port());
+        // Cilium replaces a Service's address and port with a pod's before the agent sees them.
+        let is_behind_service = || {
+            self.service(&proxy.host).is_some()
+                && self.cluster.by_address(self.server.ip()) == Some(Kind::Pod)
+        };
+        by_port || self.has_address_of(proxy) || is_behind_service()
+    }
+
+    /// Whether `request` asks it for a URL of its own.
+    fn is_target_of(self, request: &Request) -> bool {
+        let (target, here) = (&request.target, self.server.ip());
+        let is_here = || match &target.host {
+            Host::Name(name) if name == "localhost" => here.is_loopback(),
+            Host::Address(address) => *address == here,
+            host => self.service(host).is_some_and(|service| service.addresses.contains(&here)),
+        };
+        request.protocol == Protocol::Http && target.port == Some(self.server.port()) && is_here()
+    }
+
+    fn service(&self, host: &Host) -> Option<&Service> {
+        let services = &self.cluster.snapshot().services;
+        match host {
+            Host::Address(address) => services.by_address(*address),
+            Host::Name(name) => services.by_dns_name(name),
+            Host::Unix => None,
+        }
+    }
+}
+
+/// Go's `net/rpc` opens with `CONNECT /path HTTP/1.0` and no header.
+fn is_go_rpc(request: &Request) -> bool {
+    request.target.host == Host::Unix && request.shape == Shape::of(true, [])
+}

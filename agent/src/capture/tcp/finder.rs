@@ -1,0 +1,65 @@
+//! Picks out of a capture file the servers that are spoken to as proxies are.
+
+use std::net::SocketAddr;
+
+use proxywatch_core::bounded::BoundedLru;
+
+use super::FlowKey;
+use super::packet::{Header, Packet};
+use crate::capture::start::Opening;
+
+const MAX_SUSPECTS: usize = 1024;
+const MAX_SYNS: usize = 8192;
+
+/// The first packet of a connection, kept until its first bytes tell where it leads.
+#[derive(Debug)]
+pub(super) struct Syn {
+    header: Header,
+    options: Vec<u8>,
+}
+
+impl Syn {
+    /// The packet as it was, on the connection that `later` is of.
+    pub fn before<'a>(&'a self, later: &Packet<'_>) -> Packet<'a> {
+        Packet { header: self.header, options: &self.options, payload: &[], ..*later }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Finder {
+    /// The analysis decides which of these really are proxies.
+    suspects: BoundedLru<SocketAddr, ()>,
+    syns: BoundedLru<FlowKey, Syn>,
+}
+
+impl Default for Finder {
+    fn default() -> Self {
+        Self {
+            suspects: BoundedLru::new(MAX_SUSPECTS, usize::MAX),
+            syns: BoundedLru::new(MAX_SYNS, usize::MAX),
+        }
+    }
+}
+
+impl Finder {
+    pub fn suspects(&mut self, server: SocketAddr) -> bool {
+        self.suspects.touch(&server).is_some()
+    }
+
+    /// Looks at a packet that is not known to be to or from a proxy.
+    pub fn look_at(&mut self, packet: &Packet<'_>) {
+        let Packet { source, destination, header, payload, .. } = *packet;
+        let start = std::array::from_fn(|at| payload.get(at).copied().unwrap_or(0));
+        if matches!(Opening::of(&start, header.length), Opening::Proxy | Opening::ConnectToPath) {
+            self.suspects.cache(destination, (), 0);
+        } else if header.syn && header.acknowledged.is_none() {
+            let syn = Syn { header, options: packet.options.to_vec() };
+            self.syns.cache((source, destination), syn, 0);
+        }
+    }
+
+    /// The SYN of a connection that was opened before its server came under suspicion.
+    pub fn take_syn(&mut self, key: FlowKey) -> Option<Syn> {
+        self.syns.remove(&key)
+    }
+}
