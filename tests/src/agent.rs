@@ -198,6 +198,28 @@ impl Agent<'_> {
         output(status.args(["status", "--output", format, "--status-socket"]).arg(&self.socket))
     }
 
+    /// The proxies in its status, each as `address origin requests`.
+    pub fn proxies(&self) -> Result<Vec<String>> {
+        let status: Value = serde_json::from_str(&self.status("json")?)?;
+        let proxies = status["proxies"].as_array().context("no proxies")?.iter();
+        let row = |it: &Value| format!("{} {} {}", it["address"], it["origin"], it["requests"]);
+        Ok(proxies.map(|proxy| row(proxy).replace('"', "")).collect())
+    }
+
+    /// Waits until `row` is among [`Self::proxies`].
+    pub fn await_proxy(&self, row: &str) -> Result<()> {
+        eventually(|| {
+            let rows = self.proxies()?;
+            ensure!(rows.iter().any(|it| it == row), "{row} is not among {rows:?}");
+            Ok(())
+        })
+    }
+
+    /// Waits for the finding whose target is `host`.
+    pub fn finding_for(&self, host: &str) -> Result<Value> {
+        self.finding(|finding| finding["target"]["host"] == host)
+    }
+
     /// Sends SIGTERM, expects status 0, and returns every finding that was printed.
     pub fn stop(&mut self) -> Result<Vec<Value>> {
         self.terminate()?;

@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod cgroup;
+pub mod hooks;
 pub mod incidents;
 pub mod metrics;
 pub mod netns;
@@ -11,6 +12,7 @@ pub mod proxies;
 pub mod script;
 pub mod stand_in;
 pub mod topology;
+pub mod untold;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -82,6 +84,11 @@ impl Rig {
     /// The rig's cgroup at `relative`, made if need be.
     pub fn cgroup(&self, relative: &str) -> Result<PathBuf> {
         self.cgroups.as_ref().context("no cgroup2")?.child(relative)
+    }
+
+    /// The cgroup that its agents attach to.
+    pub fn watched(&self) -> Result<PathBuf> {
+        if self.owns_machine { Ok("/sys/fs/cgroup".into()) } else { self.cgroup(WATCHED) }
     }
 
     /// A path that is not yet used, and is removed with the rig.

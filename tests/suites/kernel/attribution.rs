@@ -35,6 +35,13 @@ fn a_sender_is_named_after_it_and_its_cgroup_are_gone() -> Result<()> {
     let cases = [
         (format!("kubepods/burstable/pod{UID}/{id}"), in_pod.clone()),
         (
+            format!(
+                "containerd.service/kubepods-besteffort-pod{}.slice:cri-containerd:{id}",
+                UID.replace('-', "_")
+            ),
+            in_pod.clone(),
+        ),
+        (
             format!("kubepods.slice/kubepods-pod{}.slice/crio-{id}.scope", UID.replace('-', "_")),
             in_pod,
         ),
@@ -53,7 +60,7 @@ fn a_sender_is_named_after_it_and_its_cgroup_are_gone() -> Result<()> {
     }
     agent.process.signal(Signal::CONT)?;
     agent.counts(&[
-        (MISROUTED, 5),
+        (MISROUTED, 6),
         (r#"misrouted_requests_total{source_workload="session.scope"}"#, 1),
     ])?;
     for ((finding, pid), (_, want)) in agent.stop()?.iter().zip(pids).zip(cases) {

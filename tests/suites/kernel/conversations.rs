@@ -17,6 +17,7 @@ on_every_backend_and_old_netfilter!(
     heads_may_be_split_or_long,
     a_tunnel_is_neither_copied_nor_decoded,
     web_traffic_on_the_same_port_is_no_request,
+    http2_is_a_blind_spot_only_at_a_proxys_own_address,
     socks_handshakes_are_read,
     a_late_answer_changes_nothing,
     a_client_that_has_finished_sending_still_gets_its_outcome,
@@ -181,12 +182,22 @@ fn web_traffic_on_the_same_port_is_no_request(rig: &Rig) -> Result<()> {
         format!("POST /up HTTP/1.1\r\nHost: 10.45.0.1\r\nContent-Length: {}\r\n\r\n", DECOY.len());
     let web = vec![send(get("/?u=http://10.45.0.1/")), answer(), send(post), send(DECOY), answer()];
     rig.play(&Script::new(proxy.address, web.clone()))?;
-    rig.play(&Script::new(proxy.address, [send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), answer()]))?;
     rig.play(&Script::new(
         proxy.address,
         [web, vec![send(get("http://10.45.0.2:8403/")), answer()]].concat(),
     ))?;
     agent.counts(&[(&outcome("denied"), 1), ("requests_total", 1), (UNREADABLE, 0)]).map(drop)
+}
+
+fn http2_is_a_blind_spot_only_at_a_proxys_own_address(rig: &Rig) -> Result<()> {
+    let agent = rig.agent("--proxy 127.0.0.1:3128,8080")?;
+    for address in ["127.0.0.1:8080", LOCAL_PROXY] {
+        let server = StandIn::answering(&rig.node, address, Some(403))?;
+        let preface = send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+        rig.play(&Script::new(server.address, [preface, answer()]))?;
+        rig.play(&Script::new(server.address, connect("localhost:1")))?;
+    }
+    agent.counts(&[(MISROUTED, 2), (&unreadable("unknown_protocol"), 1), (UNREADABLE, 1)]).map(drop)
 }
 
 fn socks_handshakes_are_read(rig: &Rig) -> Result<()> {

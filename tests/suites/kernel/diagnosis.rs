@@ -31,6 +31,11 @@ fn services(count: usize) -> Vec<String> {
     (0..count).map(|n| format!("HTTP_PROXY_{n}_SERVICE_PORT_443_TCP=tcp://10.45.1.1:443")).collect()
 }
 
+/// More variables than are looked at.
+fn many() -> Vec<String> {
+    (0..17_000).map(|n| format!("V{n}=x")).collect()
+}
+
 fn settings(list: &str) -> Vec<String> {
     vec![format!("http_proxy={PROXY_URL}"), format!("no_proxy={list}")]
 }
@@ -68,15 +73,22 @@ fn a_fix_for_a_pods_address_names_the_pod_range() -> Result<()> {
 
 #[test]
 fn a_read_that_was_cut_short_concludes_nothing() -> Result<()> {
-    let too_many = [
-        vec![format!("http_proxy={PROXY_URL}")],
-        services(2100),
-        vec!["no_proxy=10.45.0.9".into()],
-    ]
-    .concat();
+    let too_many =
+        [vec![format!("http_proxy={PROXY_URL}")], many(), vec!["no_proxy=10.45.0.9".into()]]
+            .concat();
     for variables in [too_many, settings(&"a,".repeat(20_000))] {
         assert_eq!(diagnose("", "curl/8.5.0", &[], &variables)?["cause"], "unknown");
     }
+    Ok(())
+}
+
+#[test]
+fn a_list_that_came_before_the_cut_is_used_without_certainty() -> Result<()> {
+    let diagnosis = diagnose("", "curl/8.5.0", &[], &[settings("localhost"), many()].concat())?;
+    assert_eq!(
+        (&diagnosis["cause"], &diagnosis["certain"]),
+        (&"entry_missing".into(), &false.into())
+    );
     Ok(())
 }
 

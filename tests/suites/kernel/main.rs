@@ -28,6 +28,7 @@ mod conversations;
 mod diagnosis;
 mod endpoints;
 mod fallback;
+mod finding_proxies;
 mod incidents;
 mod lifecycle;
 mod real_proxies;

@@ -10,10 +10,10 @@ fn core_incidents(backend: &'static str) -> Result<()> {
 }
 
 mod cgroup2 {
-    use rig::eventually;
     use rig::process::Signal;
     use rig::script::{Script, connect};
     use rig::stand_in::StandIn;
+    use rig::{eventually, untold};
 
     use super::{FLAGS, PROXY, Result, Rig, check, core, core_incidents, ensure};
 
@@ -59,9 +59,48 @@ mod cgroup2 {
             .filter_map(|rest| rest.split_whitespace().next()?.parse().ok());
         let verified: Vec<u64> = verified.collect();
         // Linux reports the figure from 5.16 on.
-        assert_eq!(verified.len(), if release()?.starts_with("5.10") { 0 } else { 7 });
+        assert_eq!(verified.len(), if release()?.starts_with("5.10") { 0 } else { 3 });
         assert!(verified.iter().all(|&count| count <= MAX_VERIFIED), "{verified:?}");
         check(&rig, agent, &core()?)
+    }
+
+    #[test]
+    fn ebpf_finds_proxies_without_being_told() -> Result<()> {
+        let rig = Rig::in_virtual_machine("ebpf")?;
+        let agent = rig.agent("")?;
+        untold::SHARING_AN_AGENT.iter().try_for_each(|scenario| scenario(&rig, &agent))
+    }
+
+    #[test]
+    fn a_cni_has_its_hooks_before_and_after_the_agent_starts() -> Result<()> {
+        let rig = Rig::in_virtual_machine("ebpf")?;
+        untold::a_cni_has_its_hooks_before_and_after_the_agent_starts(&rig)
+    }
+
+    #[test]
+    fn a_connection_from_before_the_start_keeps_its_process() -> Result<()> {
+        let rig = Rig::in_virtual_machine("ebpf")?;
+        untold::a_connection_from_before_the_start_keeps_its_process(&rig)
+    }
+
+    /// Lockdown cannot be undone, so this is named to run last.
+    #[test]
+    fn under_lockdown_capture_goes_on_and_a_proxy_must_be_given() -> Result<()> {
+        let rig = Rig::in_virtual_machine("ebpf")?;
+        rig.node.sh("mount -t securityfs none /sys/kernel/security
+                     echo confidentiality >/sys/kernel/security/lockdown")?;
+        let told_nothing = rig.launch("")?.start()?;
+        eventually(|| {
+            ensure!(told_nothing.get("/readyz")?.1.contains("pass --proxy"), told_nothing.stderr());
+            Ok(())
+        })?;
+        drop(told_nothing);
+        let agent = rig.agent(&format!("--proxy {PROXY}"))?;
+        let proxy = StandIn::answering(&rig.node, PROXY, Some(403))?;
+        let mut client = rig.client("app", &rig.node, "watched/k3s.service")?;
+        Script::new(proxy.address, connect("localhost:1")).run(&mut client)?;
+        assert_eq!(agent.finding_for("localhost")?["source"]["unit"], "k3s.service");
+        agent.counts(&[(r#"misrouted_requests_total{cause="unknown"}"#, 1)]).map(drop)
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::mem;
 
 use super::proxy_value::{NamedProxy, ProxyKind, ProxyValue};
 use super::redact;
+use crate::request::Scheme;
 
 /// The prefixes of the variables and arguments that matter, to be matched without regard to case.
 pub const WANTED: &[&str] = &[
@@ -193,11 +194,12 @@ impl Environment {
             let mut named = setting.value.named.clone()?;
             if let Some(stem) = setting.name.strip_suffix("Host") {
                 let port = self.ports.iter().find(|p| p.name.strip_suffix("Port") == Some(stem));
-                let default = match stem {
-                    "-Dhttps.proxy" => 443,
-                    "-DsocksProxy" => 1080,
-                    _ => 80,
+                let (scheme, default) = match stem {
+                    "-Dhttps.proxy" => (Scheme::Http, 443),
+                    "-DsocksProxy" => (Scheme::Socks, 1080),
+                    _ => (Scheme::Http, 80),
                 };
+                named.scheme = scheme;
                 named.written_port = port.and_then(|port| port.value).or(Some(default));
             }
             Some(named)

@@ -34,16 +34,15 @@ pub(super) struct ProxyValue {
 pub struct NamedProxy {
     /// Its host.
     pub host: Host,
-    /// Whether the client is to speak TLS to it.
-    pub uses_tls: bool,
+    /// How the client is to speak to it.
+    pub scheme: Scheme,
     pub(super) written_port: Option<u16>,
-    pub(super) default_port: u16,
 }
 
 impl NamedProxy {
     /// The port that most clients connect to.
     pub fn port(&self) -> u16 {
-        self.written_port.unwrap_or(self.default_port)
+        self.written_port.or(self.scheme.default_port()).unwrap_or(CURL_DEFAULT_PORT)
     }
 
     /// Whether some client would connect to `port`.
@@ -64,12 +63,7 @@ impl NamedProxy {
             "" | ":" => None,
             _ => Some(number(port.strip_prefix(':')?)?),
         };
-        Some(Self {
-            host: Host::parse(host),
-            uses_tls: scheme == Scheme::Https,
-            written_port,
-            default_port: scheme.default_port()?,
-        })
+        Some(Self { host: Host::parse(host), scheme, written_port })
     }
 }
 

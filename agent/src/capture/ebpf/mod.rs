@@ -95,7 +95,9 @@ impl Backend for Ebpf {
                 Some(Unwanted::Connection(cookie)) => self.ignored.insert(cookie, 1, 0)?,
                 // The kernel may have forgotten an image already.
                 Some(Unwanted::Images(all)) => {
-                    all.iter().for_each(|id| drop(self.images.remove(id)))
+                    for image in all {
+                        let _ = self.images.remove(&image);
+                    }
                 }
                 None => {}
             }

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, Shape};
+use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, Scheme, Shape};
 
 use crate::classify::{Classifier, Kind};
 use crate::cluster::Service;
@@ -29,9 +29,12 @@ impl Suspect<'_> {
     /// Whether `request`, whose sender has `environment`, shows that it is a proxy.
     pub fn is_confirmed_by(self, request: &Request, environment: &Environment) -> bool {
         let is_for_itself = is_go_rpc(request) || self.is_target_of(request);
-        environment
-            .named_proxies()
-            .any(|proxy| self.has_address_of(&proxy) || (self.may_be(&proxy) && !is_for_itself))
+        environment.named_proxies().any(|proxy| {
+            let is_other_protocol =
+                request.protocol == Protocol::Socks4 && proxy.scheme != Scheme::Socks;
+            self.has_address_of(&proxy)
+                || (self.may_be(&proxy) && !is_for_itself && !is_other_protocol)
+        })
     }
 
     /// The same for a TLS handshake, which any server gets. A name must therefore have a port of
@@ -39,7 +42,7 @@ impl Suspect<'_> {
     pub fn is_confirmed_by_tls(self, environment: &Environment) -> bool {
         let stands_out =
             self.server.port() != HTTPS_PORT && self.cluster.by_address(self.server.ip()).is_none();
-        let mut proxies = environment.named_proxies().filter(|proxy| proxy.uses_tls);
+        let mut proxies = environment.named_proxies().filter(|proxy| proxy.scheme == Scheme::Https);
         proxies.any(|proxy| self.has_address_of(&proxy) || (self.may_be(&proxy) && stands_out))
     }
 
