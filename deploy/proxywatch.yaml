@@ -33,8 +33,6 @@ data:
     log-level: info
     max-nodes: 1000
     output: json
-    proxy:
-    - proxy.example.com:3128
     read-process: true
 
 ---
@@ -66,6 +64,11 @@ rules:
   - apiGroups: [cilium.io]
     resources: [ciliumpodippools]
     verbs: [list]
+  # OpenShift's proxy, read only by an agent that cannot find proxies by itself.
+  - apiGroups: [config.openshift.io]
+    resources: [proxies]
+    resourceNames: [cluster]
+    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -199,7 +202,7 @@ spec:
         app.kubernetes.io/version: 0.1.0
         helm.sh/chart: proxywatch-0.1.0
       annotations:
-        checksum/config: e1231b2121d7f7674e1ddc9016baad18855fb05e86f980eb409405cf0368cc86
+        checksum/config: 6a6dc3be72a8e434762640a6b3a617ed950e11818d337bc30664a12c73575736
         prometheus.io/port: "9873"
         prometheus.io/scrape: "true"
     spec:

@@ -65,7 +65,7 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 #[test]
 fn each_bad_setting_gives_one_message_with_its_cause_and_remedy() {
     for (flags, words) in [
-        ("", ["no proxy to watch", "--proxy"]),
+        ("--find-proxies false", ["no proxy to watch", "--proxy"]),
         ("--proxy egress", ["--proxy `egress`", "host:3128"]),
         ("--pod-cidr 10.44.0.0/33", ["--pod-cidr `10.44.0.0/33`", "10.96.0.0/12"]),
         ("--internal 10.0.0.256", ["--internal `10.0.0.256`", "not a range"]),

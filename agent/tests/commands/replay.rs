@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::capture_file::{Conversation, RAW, pcap, pcapng, refused};
+use crate::capture_file::{Conversation, Packet, RAW, pcap, pcapng, refused};
 use crate::{Ran, file, proxywatch, run};
 
 const CLIENT: &str = "10.44.0.2:40000";
@@ -211,4 +211,50 @@ fn standard_input_is_a_file_too() {
         run(proxywatch("replay - --proxy 3128 --output text").stdin(capture.reopen().unwrap()));
     let want = "2026-01-02T03:04:05Z 10.44.0.2 sent a.svc:1 (service) to proxy 198.51.100.1:3128, which refused it (403)";
     assert_eq!(ran.stdout.lines().next(), Some(want));
+}
+
+fn exchange(client_port: u16, server: &str, messages: &[&[u8]]) -> Vec<Packet> {
+    let mut conversation = Conversation::open(&format!("10.44.0.2:{client_port}"), server);
+    for turn in messages.chunks(2) {
+        conversation.client(turn[0]).proxy(turn[1]);
+    }
+    conversation.close()
+}
+
+#[test]
+fn with_no_proxy_given_those_in_the_file_are_found_and_look_alikes_are_not() {
+    let (refusal, page) = (b"HTTP/1.1 403 No\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n");
+    let exchanges: [(u16, &[&[u8]]); 9] = [
+        (8118, &[b"CONNECT a.svc:443 HTTP/1.1\r\n\r\n", refusal]),
+        (80, &[b"GET http://b.svc:81/ HTTP/1.1\r\n\r\n", refusal]),
+        (1080, &[b"\x05\x01\0", b"\x05\0", b"\x05\x01\0\x03\x05c.svc\0P", b"\x05\x02\0\x01"]),
+        (1081, &[b"\x04\x01\0P\0\0\0\x01\0d.svc\0", b"\0\x5b\0\0\0\0\0\0"]),
+        (4222, &[b"CONNECT {\"pass\":\"SESAME\"}\r\n", b"+OK\r\n"]),
+        (1234, &[b"CONNECT /SESAME HTTP/1.0\n\n", b"HTTP/1.0 200 Connected to Go RPC\n\n"]),
+        (9042, &[b"\x04\x01\0\x01\0\0\0\x08\0SESAME\0", b"\x84\x01\0\x01\x02\0\0\0\0"]),
+        (8080, &[b"GET http://web:8080/ HTTP/1.1\r\n\r\n", page]),
+        (8081, &[b"GET /SESAME HTTP/1.1\r\n\r\n", page]),
+    ];
+    let packets =
+        exchanges.map(|(port, all)| exchange(port + 40_000, &format!("198.51.100.1:{port}"), all));
+    let capture = file(pcap(RAW, WHOLE, &packets.concat()));
+    // The reader's own proxy says nothing about the file.
+    let ran = run(proxywatch("replay").arg(capture.path()).env("http_proxy", "192.0.2.1:3128"));
+    assert_eq!(told(&ran), ["a", "b", "c", "d"].map(|name| format!("{name}.svc denied 1")));
+    assert!(ran.stderr.contains("found the proxy 198.51.100.1:8118"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("198.51.100.1:8080 looks like a proxy"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("unreadable") && !ran.stderr.contains("SESAME"), "{}", ran.stderr);
+
+    let told_wrongly = run(proxywatch("replay --proxy 3128").arg(capture.path()));
+    assert!(told_wrongly.stdout.is_empty());
+    assert!(told_wrongly.stderr.contains("198.51.100.1:8118 looks like a proxy"));
+}
+
+#[test]
+fn the_first_connection_to_a_found_proxy_counts_once_across_nat() {
+    let [inside, outside] = [(CLIENT, "10.45.0.7:80"), ("172.22.0.5:40000", PROXY)]
+        .map(|(client, proxy)| refused(client, proxy, "a.svc:1"));
+    let both: Vec<_> = inside.into_iter().zip(outside).flat_map(<[_; 2]>::from).collect();
+    let ran = run(proxywatch("replay").arg(file(pcap(276, WHOLE, &both)).path()));
+    assert_eq!(told(&ran), ["a.svc denied 1"]);
 }

@@ -9,7 +9,7 @@ use rig::eventually;
 use rig::metrics::Metrics;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, PROXY};
+use crate::lab::Lab;
 
 pub const EXTERNAL: &str = r#"requests_total{verdict="external"}"#;
 /// The sources that the lab has.
@@ -38,7 +38,7 @@ pub struct Agent<'a> {
 }
 
 impl<'a> Agent<'a> {
-    /// Installs the chart with only the image and the proxy set.
+    /// Installs the chart with only the image set.
     pub fn install(lab: &'a Lab) -> Result<Self> {
         let (pod, uid) = Default::default();
         let mut agent = Self { lab, values: json!({}), next_port: 20_000, pod, uid };
@@ -51,17 +51,14 @@ impl<'a> Agent<'a> {
 
     /// Runs a helm command on the release, with its present values.
     pub fn helm(&self, command: &[&str]) -> Result<String> {
-        let required = json!({
-            "image": {"repository": "lab.invalid/proxywatch", "tag": "test"},
-            "proxy": PROXY,
-        });
+        let required = json!({"image": {"repository": "lab.invalid/proxywatch", "tag": "test"}});
         let files = [self.lab.file(&required)?, self.lab.file(&self.values)?];
         let [required, own] = files.each_ref().map(|f| format!("--values={}", f.path().display()));
         let release = ["proxywatch", CHART, "--namespace=proxywatch", &required, &own];
         self.lab.run(&[&["helm"], command, &release].concat())
     }
 
-    /// Gets a new pod that has these values besides the image and the proxy. Where they differ from
+    /// Gets a new pod that has these values besides the image. Where they differ from
     /// the last, it is the chart that must replace the pod.
     pub fn deploy(&mut self, values: Value) -> Result<()> {
         if self.values == values {

@@ -109,6 +109,12 @@ impl Lab {
         .map(drop)
     }
 
+    /// Adds kinds of object, and waits until they can be used.
+    pub fn define(&self, definitions: &[Value]) -> Result<()> {
+        self.create("default", definitions)?;
+        self.kubectl("wait --for condition=Established customresourcedefinitions --all").map(drop)
+    }
+
     /// Creates a namespace with objects in it.
     pub fn populate(&self, name: &str, objects: &[Value]) -> Result<()> {
         self.kubectl(&format!("create namespace {name}"))?;

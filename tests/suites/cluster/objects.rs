@@ -61,3 +61,25 @@ pub fn service(name: &str, port: u16) -> Value {
     let spec = json!({"selector": {"app": name}, "ports": [{"port": port, "targetPort": 8080}]});
     object("v1", "Service", name, &spec)
 }
+
+/// A definition with the name of another project's, which takes any content.
+pub fn definition(group: &str, version: &str, kind: &str, plural: &str) -> Value {
+    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let spec = json!({
+        "group": group,
+        "scope": "Cluster",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{
+            "name": version,
+            "served": true,
+            "storage": true,
+            "schema": {"openAPIV3Schema": schema},
+        }],
+    });
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &format!("{plural}.{group}"),
+        &spec,
+    )
+}

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::process::{ChildStdout, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +12,9 @@ use rig::{CLIENTS, Rig};
 
 const REQUEST: &[u8] = b"CONNECT 10.45.0.1:443 HTTP/1.1\r\nHost: 10.45.0.1:443\r\nUser-Agent: Go-http-client/1.1\r\n\r\n";
 
+/// How most connections on a node begin. The stand-in echoes all that follows it.
+const TLS_HELLO: &[u8] = b"\x16\x03\x01\x00\x10a stand-in hello";
+
 /// A client whose list lacks its target.
 pub struct Load {
     process: Running,
@@ -19,7 +22,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// An operation echoes `bytes` through one tunnel, or with none opens and closes a tunnel.
+    /// An operation echoes `bytes` on one connection, or with none opens and closes one.
     pub fn start(
         rig: &Rig,
         netns: &Netns,
@@ -28,9 +31,13 @@ impl Load {
         bytes: usize,
     ) -> Result<Self> {
         let mut client = rig.command(std::env::current_exe()?, netns, cgroup)?;
-        client
-            .env("HTTPS_PROXY", format!("http://{}", crate::PROXY))
-            .env("NO_PROXY", "localhost,127.0.0.1,.corp.example");
+        client.env("NO_PROXY", "localhost,127.0.0.1,.corp.example");
+        Self::start_as(&mut client, server, bytes)
+    }
+
+    /// The same, in a command for this program that already has its list.
+    pub fn start_as(client: &mut Command, server: SocketAddr, bytes: usize) -> Result<Self> {
+        client.env("HTTPS_PROXY", format!("http://{}", crate::PROXY));
         client.args(["load", &bytes.to_string(), &server.to_string()]);
         let mut process = Running::start(client.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         Ok(Self { results: BufReader::new(process.0.stdout.take().context("no stdout")?), process })
@@ -64,9 +71,10 @@ pub fn pin() -> Result<()> {
 pub fn generate(bytes: &str, address: &str) -> Result<()> {
     pin()?;
     let (address, mut buffer): (SocketAddr, _) = (address.parse()?, vec![b'x'; bytes.parse()?]);
+    let opening = if address == crate::PROXY.parse()? { REQUEST } else { TLS_HELLO };
     let open = || -> Result<TcpStream> {
         let mut stream = TcpStream::connect(address)?;
-        stream.write_all(REQUEST)?;
+        stream.write_all(opening)?;
         ensure!(stream.read(&mut [0; 256])? > 0, "no answer");
         Ok(stream)
     };

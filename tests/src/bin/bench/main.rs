@@ -1,6 +1,7 @@
 //! What watching costs: no watcher, proxywatch, tcpdump and tshark, in interleaved rounds.
 
 mod api_server;
+mod churn;
 mod figures;
 mod footprint;
 mod load;
@@ -31,9 +32,10 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 4] = [
+    let parts: [(&str, Part); 5] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
+        ("churn", churn::run),
         ("scaling", footprint::scaling),
         ("replay", replay::run),
     ];

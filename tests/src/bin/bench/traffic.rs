@@ -68,7 +68,7 @@ pub fn run() -> Result<()> {
                 }
             }
             if let Watcher::Agent(agent) = &watcher {
-                let cause = if name == "ebpf" { "entry_missing" } else { "unknown" };
+                let cause = if name.starts_with("ebpf") { "entry_missing" } else { "unknown" };
                 agent.counts(&[(
                     &format!(r#"misrouted_requests_total{{cause="{cause}"}}"#),
                     u64::from(PAIRS * CONNECTIONS) + 1,
@@ -84,11 +84,11 @@ pub fn run() -> Result<()> {
             [plain[what].show()].into_iter().chain(NAMES.map(|name| added[&(what, name)].show())),
         );
     }
-    header("Watcher's CPU a request", &NAMES[1..]);
-    row("µs", NAMES[1..].iter().map(|name| cpu[name].show()));
+    header("Watcher's CPU a request", &NAMES[2..]);
+    row("µs", NAMES[2..].iter().map(|name| cpu[name].show()));
     row(
         "Ratio to tcpdump",
-        NAMES[1..].iter().map(|name| cpu[name].against(&cpu["tcpdump"], |a, b| a / b).show()),
+        NAMES[2..].iter().map(|name| cpu[name].against(&cpu["tcpdump"], |a, b| a / b).show()),
     );
     Ok(())
 }

@@ -6,12 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rig::agent::Agent;
+use rig::hooks::{OtherOwner, PACKETS};
 use rig::process::{Running, Signal};
 use rig::{Rig, eventually};
 
 use crate::PROXY;
 
-pub const NAMES: [&str; 5] = ["none", "ebpf", "netfilter", "tcpdump", "tshark"];
+const EMPTY_PAIR: &str = "empty pair";
+const NOT_FINDING: &str = "ebpf, not finding";
+/// Those that have no process of their own come first.
+pub const NAMES: [&str; 7] =
+    ["none", EMPTY_PAIR, "ebpf", NOT_FINDING, "netfilter", "tcpdump", "tshark"];
 /// The proxy's port, and a payload that starts with `CONN`, `GET ` or `HTTP`.
 const FILTER: &str = "tcp port 3128 and (tcp[(tcp[12]>>4)*4:4] = 0x434f4e4e \
     or tcp[(tcp[12]>>4)*4:4] = 0x47455420 or tcp[(tcp[12]>>4)*4:4] = 0x48545450)";
@@ -21,12 +26,17 @@ pub enum Watcher<'a> {
     None,
     Agent(Agent<'a>),
     Sniffer(Running),
+    /// Programs that do nothing on every packet: the least that any cgroup hook can cost.
+    EmptyPair(OtherOwner),
 }
 
 impl<'a> Watcher<'a> {
     pub fn start(rig: &'a Rig, name: &str) -> Result<Self> {
         let arguments: &[&str] = match name {
             "none" => return Ok(Self::None),
+            EMPTY_PAIR => {
+                return Ok(Self::EmptyPair(OtherOwner::attach(&rig.watched()?, &PACKETS)?));
+            }
             // With less buffer than this, tcpdump drops packets and so seems cheaper.
             "tcpdump" => &["-i", "lo", "-B", "65536", "-Z", "root", "-n", "-l", "-A", FILTER],
             "tshark" => &[
@@ -44,10 +54,11 @@ impl<'a> Watcher<'a> {
                 "-f",
                 FILTER,
             ],
-            backend => {
-                return Ok(Self::Agent(rig.agent(&format!(
-                    "--proxy {PROXY} --service-cidr 10.45.0.0/16 --backend {backend}"
-                ))?));
+            _ => {
+                let backend = if name == NOT_FINDING { "ebpf --find-proxies false" } else { name };
+                let flags =
+                    format!("--proxy {PROXY} --service-cidr 10.45.0.0/16 --backend {backend}");
+                return Ok(Self::Agent(rig.agent(&flags)?));
             }
         };
         let log = rig.path("log");
@@ -68,6 +79,7 @@ impl<'a> Watcher<'a> {
     pub fn stop(self) -> Result<()> {
         match self {
             Self::None => Ok(()),
+            Self::EmptyPair(programs) => programs.detach_all().map(drop),
             Self::Agent(mut agent) => agent.terminate(),
             Self::Sniffer(mut sniffer) => {
                 sniffer.signal(Signal::TERM).and_then(|()| sniffer.wait()).map(drop)

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, ensure};
 use rig::eventually;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::agent::{Agent, SOURCES};
 use crate::lab::{Lab, PROXY};
-use crate::objects::{object, pod, server, service};
+use crate::objects::{definition, object, pod, server, service};
 
 /// The client goes straight to the endpoint, as the capture sees it do under Cilium.
 pub fn a_proxy_that_is_a_service_is_matched_by_its_endpoints(
@@ -81,36 +81,11 @@ pub fn a_forbidden_source_is_logged_once_and_the_rest_goes_on(
     agent.await_sources(&FORBIDDEN, 1)
 }
 
-/// A definition with the name of a network plugin's, which takes any content.
-fn stand_in(group: &str, version: &str, kind: &str) -> Value {
-    let plural = kind.to_lowercase() + "s";
-    let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let spec = json!({
-        "group": group,
-        "scope": "Cluster",
-        "names": {"kind": kind, "plural": plural},
-        "versions": [{
-            "name": version,
-            "served": true,
-            "storage": true,
-            "schema": {"openAPIV3Schema": schema},
-        }],
-    });
-    object(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        &format!("{plural}.{group}"),
-        &spec,
-    )
-}
-
 pub fn the_pools_of_calico_and_cilium_are_pod_ranges(lab: &Lab, agent: &mut Agent) -> Result<()> {
-    let definitions = [
-        stand_in("crd.projectcalico.org", "v1", "IPPool"),
-        stand_in("cilium.io", "v2alpha1", "CiliumPodIPPool"),
-    ];
-    lab.create("default", &definitions)?;
-    lab.kubectl("wait --for condition=Established customresourcedefinitions --all")?;
+    lab.define(&[
+        definition("crd.projectcalico.org", "v1", "IPPool", "ippools"),
+        definition("cilium.io", "v2alpha1", "CiliumPodIPPool", "ciliumpodippools"),
+    ])?;
     let calico = |name, spec| object("crd.projectcalico.org/v1", "IPPool", name, &spec);
     let cilium = json!({"ipv4": {"cidrs": ["172.22.0.0/16"], "maskSize": 24}});
     let objects = [

@@ -15,10 +15,7 @@ use crate::objects::object;
 /// What an agent that cannot see the node tells the operator to mount.
 const REMEDY: &str = "/host/sys/fs/cgroup";
 
-pub fn the_image_and_the_proxy_are_all_that_must_be_set(
-    lab: &Lab,
-    agent: &mut Agent,
-) -> Result<()> {
+pub fn the_image_is_all_that_must_be_set(lab: &Lab, agent: &mut Agent) -> Result<()> {
     lab.kubectl("rollout status -n proxywatch daemonset/proxywatch --timeout 60s")?;
     agent.await_metric(r#"capture_up{backend="ebpf"}"#, 1)?;
     agent.await_sources(&SOURCES, 1)?;

@@ -6,6 +6,7 @@ mod installation;
 mod monitoring;
 mod outages;
 mod probes;
+mod proxies;
 mod sources;
 mod targets;
 
@@ -24,7 +25,7 @@ macro_rules! in_order {
 
 /// An agent writes only 25 Events at once, so the scenarios that look for one come early.
 pub const ALL: &[(&str, Scenario)] = in_order![
-    installation::the_image_and_the_proxy_are_all_that_must_be_set,
+    installation::the_image_is_all_that_must_be_set,
     probes::an_exec_probe_fires_the_probe_alert_and_the_application_does_not,
     probes::an_http_probe_names_the_probed_pod,
     probes::a_hook_is_a_probe_and_an_operators_command_is_not,
@@ -44,6 +45,8 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     installation::the_agent_ignores_its_own_proxy_variables,
     installation::without_the_hosts_cgroups_the_agent_is_not_ready_and_says_why,
     installation::the_memlock_capability_is_added_only_for_an_old_kernel,
+    proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
+    proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
     discovery::a_proxy_that_is_a_service_is_matched_by_its_endpoints,
     discovery::other_nodes_are_listed_only_up_to_max_nodes,
     discovery::a_forbidden_source_is_logged_once_and_the_rest_goes_on,

@@ -1,0 +1,56 @@
+//! Whether short-lived processes with long lists all get their cause.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rig::stand_in::StandIn;
+use rig::{CLIENTS, Rig};
+
+use crate::PROXY;
+use crate::figures::{header, row};
+use crate::load::Load;
+
+const PROCESSES: u32 = 5000;
+const INTERVAL: Duration = Duration::from_millis(2);
+const STARTERS: u32 = 4;
+
+/// A list of 9 KiB, whose first entry tells it from the other variants.
+fn long_list(variant: u32) -> String {
+    let entries = (0..420).map(|n| format!("host-{n:03}.corp.example"));
+    [format!("v{variant}")].into_iter().chain(entries).collect::<Vec<_>>().join(",")
+}
+
+pub fn run() -> Result<()> {
+    let columns = ["Processes a second", "Cause unknown", "Of those, counted", "Events lost"];
+    header("5,000 processes with 9 KiB lists", &columns);
+    for (what, variants) in [("One list", 1), ("100 lists", 100), ("Each its own", PROCESSES)] {
+        let rig = Rig::new("ebpf")?;
+        let agent = rig.agent("--service-cidr 10.45.0.0/16")?;
+        let proxy = StandIn::answering(&rig.node, PROXY, Some(200))?;
+        let start = Instant::now();
+        let start_one = |n: u32| {
+            std::thread::sleep((INTERVAL * n).saturating_sub(start.elapsed()));
+            let mut client = rig.command(std::env::current_exe()?, &rig.node, CLIENTS)?;
+            let list = long_list(n % variants);
+            client.env("NO_PROXY", &list).env("no_proxy", &list);
+            Load::start_as(&mut client, proxy.address, 0)?.slice(1).map(drop)
+        };
+        std::thread::scope(|scope| {
+            let share =
+                |first| (first..PROCESSES).step_by(STARTERS as usize).try_for_each(start_one);
+            let starters: Vec<_> = (0..STARTERS).map(|it| scope.spawn(move || share(it))).collect();
+            starters.into_iter().try_for_each(|starter| starter.join().expect("a starter panicked"))
+        })?;
+        let rate = f64::from(PROCESSES) / start.elapsed().as_secs_f64();
+        let metrics = agent.counts(&[("requests_total", PROCESSES.into())])?;
+        let counted = ["processes", "diagnoses"]
+            .map(|table| metrics.sum(&format!(r#"folded_total{{table="{table}"}}"#)));
+        let figures = [
+            metrics.sum(r#"misrouted_requests_total{cause="unknown"}"#),
+            counted.iter().sum(),
+            metrics.sum("events_lost_total"),
+        ];
+        row(what, [format!("{rate:.0}")].into_iter().chain(figures.map(|it| it.to_string())));
+    }
+    Ok(())
+}
