@@ -55,20 +55,23 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
-    resources: [servicecidrs]
+    resources: [servicecidrs, ingresses]
     verbs: [list, watch]
   # Pod ranges, where the CNI ignores the nodes' podCIDRs.
-  - apiGroups: [crd.projectcalico.org]
+  - apiGroups: [crd.projectcalico.org, projectcalico.org]
     resources: [ippools]
     verbs: [list]
   - apiGroups: [cilium.io]
     resources: [ciliumpodippools]
     verbs: [list]
-  # OpenShift's proxy, read only by an agent that cannot find proxies by itself.
+  # OpenShift's names for the API server, its ranges and its proxy.
   - apiGroups: [config.openshift.io]
-    resources: [proxies]
+    resources: [infrastructures, networks, proxies]
     resourceNames: [cluster]
-    verbs: [get]
+    verbs: [list]
+  - apiGroups: [route.openshift.io]
+    resources: [routes]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -216,6 +219,19 @@ spec:
         kubernetes.io/os: linux
       tolerations:
         - operator: Exists
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
       securityContext:
         seccompProfile:
           type: RuntimeDefault

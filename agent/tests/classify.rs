@@ -130,7 +130,7 @@ fn discovered_objects_are_internal_and_named() {
     let service = |name: &str, addresses: &[[u8; 4]]| Service {
         name: name.into(),
         addresses: addresses.iter().map(|&a| a.into()).collect(),
-        ports: [].into(),
+        ..Service::default()
     };
     let services = [
         service("kubernetes.default", &[[10, 96, 0, 1]]),
@@ -193,4 +193,19 @@ fn discovered_objects_are_internal_and_named() {
             classifier.identify(&target.host, classifier.classify(&target).unwrap(), Some("dev"));
         assert_eq!(identity.object.as_deref(), Some(object));
     }
+}
+
+#[test]
+fn a_headless_service_has_members_but_captures_no_public_name() {
+    let headless = |name: &str| Service { name: name.into(), ..Service::default() };
+    let alias = Service { is_alias: true, ..headless("billing.shop") };
+    let services = ["kafka.apm", "io.apm", "com.apm", "corp.apm"].map(headless);
+    let services = Arc::new(services.into_iter().chain([alias]).collect());
+    kinds(
+        &Classifier::new(Layout::default(), Snapshot { services, ..Snapshot::default() }),
+        &[
+            ("service", &["kafka-0.kafka:9092", "leader.kafka", "io-2.io"]),
+            ("external", &["quay.io", "github.com", "wiki.corp", "a.b.kafka", "api.billing"]),
+        ],
+    );
 }

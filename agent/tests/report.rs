@@ -65,7 +65,13 @@ fn finding(second: i64, process: &str, host: &str) -> Finding {
         proxy: None,
         outcome: Outcome::Denied,
         status: None,
-        target: FoundTarget { kind: Kind::Pod, host: Some(host.into()), port: None, object: None },
+        target: FoundTarget {
+            kind: Kind::Pod,
+            host: Some(host.into()),
+            port: None,
+            object: None,
+            known_by: None,
+        },
         source: Source {
             process: Some(process.into()),
             workload: Some(Workload::Named(process.into())),

@@ -53,6 +53,12 @@ hostCgroup:
 # Adds SYS_RESOURCE, which eBPF needs before Linux 5.11: true, false, or auto, which adds it if a node
 # runs such a kernel when Helm installs or upgrades. `helm template` sees no nodes, and leaves it out.
 raiseMemlockLimit: auto
+# Lifts the runtime's default seccomp profile, which denies eBPF in CRI-O before 1.31: true, false, or
+# auto, which looks at the nodes in the same way.
+unconfinedSeccomp: auto
+# Adds a SecurityContextConstraints and the SELinux type spc_t: true, false, or auto, which does so
+# if the cluster has OpenShift's API.
+openshift: auto
 
 metrics:
   # Opened on every address of the node, for /metrics, /healthz and /readyz.
@@ -84,6 +90,9 @@ grafanaDashboard:
 
 rbac:
   create: true
+  # Whether the agent may read OpenShift's Routes. It keeps only their hosts, but a Route can hold a
+  # private key.
+  readRoutes: true
 serviceAccount:
   create: true
   name: ""
@@ -130,6 +139,7 @@ tolerations:
   - operator: Exists
 nodeSelector:
   kubernetes.io/os: linux
+# Fargate and virtual nodes are always left out, since they cannot run a DaemonSet.
 affinity: {}
 # The node's resolver, so that the agent works while cluster DNS does not.
 dnsPolicy: Default

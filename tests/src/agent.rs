@@ -55,9 +55,10 @@ impl Rig {
         let mut words = pose.chain(wrapper).map(PathBuf::from).chain([provided("RIG_AGENT")?]);
         let mut command = self.command(words.next().unwrap_or_default(), &self.node, cgroup)?;
         command.args(words).args(["run", "--listen", "127.0.0.1:0", "--backend", self.backend]);
-        // In a virtual machine the agent is left to find the root cgroup by itself.
+        // In a virtual machine the agent is left to find the root cgroup and the files by itself.
         if !self.owns_machine {
             command.arg("--cgroup").arg(self.cgroup(WATCHED)?);
+            command.arg("--host-root").arg(self.host_root()?);
         }
         command.arg("--status-socket").arg(&socket).args(flags.split_whitespace());
         command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);

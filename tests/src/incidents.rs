@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agent::Agent;
+use crate::api_server::Lists;
 use crate::script::{Script, Step, send};
 use crate::stand_in::StandIn;
 use crate::{CLIENTS, Rig};
@@ -17,7 +18,7 @@ pub const FLAGS: &str = "--service-cidr 10.45.0.0/16 --service-cidr fd12:3456:78
     --pod-cidr 10.44.0.0/16 --node-cidr 172.22.0.0/24 --internal .inside.example \
     --api-server api.prod.corp.example --api-server lb-apiserver.kubernetes.local";
 
-/// One row of `incidents.jsonl`.
+/// One row of `incidents.jsonl` or `untold.jsonl`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Incident {
     /// Its name.
@@ -43,6 +44,14 @@ pub struct Incident {
     /// Further flags.
     #[serde(default)]
     pub flags: Vec<String>,
+    /// The node's files, by their paths.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// What the API server lists.
+    #[serde(default)]
+    pub cluster: Lists,
+    /// What the fix must mention.
+    pub fix_names: Option<String>,
 }
 
 /// Every incident that may be played.
@@ -51,6 +60,12 @@ pub fn playable() -> Result<Vec<Incident>> {
         include_str!("../../agent/tests/cases/incidents.jsonl").lines().map(serde_json::from_str);
     let all: Vec<Incident> = rows.collect::<Result<_, _>>()?;
     Ok(all.into_iter().filter(|incident| !incident.bytes_only).collect())
+}
+
+/// The incidents whose target no flag names, and their look-alikes.
+pub fn untold() -> Result<Vec<Incident>> {
+    let rows = include_str!("../../agent/tests/cases/untold.jsonl").lines();
+    Ok(rows.map(serde_json::from_str).collect::<Result<_, _>>()?)
 }
 
 /// Where the stand-in listens for an incident.
@@ -131,6 +146,12 @@ impl Incident {
                 expect["source_kind"] == source["kind"] || (probe_by_process && !with_process),
             ),
             ("causes", causes.is_none_or(|causes| causes.contains(&finding["diagnosis"]["cause"]))),
+            (
+                "verdict",
+                self.fix_names
+                    .as_ref()
+                    .is_none_or(|it| finding["diagnosis"]["fix"].to_string().contains(it)),
+            ),
             ("verdict", !with_process || source["process"] == self.process.as_str()),
         ];
         match checks.iter().find(|(name, holds)| !holds && !expect[name].is_null()) {

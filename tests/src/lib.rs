@@ -2,6 +2,7 @@
 //! own. Everything is undone on drop. The demonstration, the suites and the benchmark share it.
 
 pub mod agent;
+pub mod api_server;
 pub mod cgroup;
 pub mod hooks;
 pub mod incidents;
@@ -12,7 +13,7 @@ pub mod proxies;
 pub mod script;
 pub mod stand_in;
 pub mod topology;
-pub mod untold;
+pub mod unnamed_proxies;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -89,6 +90,20 @@ impl Rig {
     /// The cgroup that its agents attach to.
     pub fn watched(&self) -> Result<PathBuf> {
         if self.owns_machine { Ok("/sys/fs/cgroup".into()) } else { self.cgroup(WATCHED) }
+    }
+
+    /// Where its agents read the node's files. It is empty until a test fills it.
+    pub fn host_root(&self) -> Result<PathBuf> {
+        let root = if self.owns_machine { "/".into() } else { self.scratch.path().join("host") };
+        std::fs::create_dir_all(&root)?;
+        Ok(root)
+    }
+
+    /// Writes one of the node's files.
+    pub fn host_file(&self, relative: &str, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.host_root()?.join(relative);
+        std::fs::create_dir_all(path.parent().context("no folder")?)?;
+        Ok(std::fs::write(path, content)?)
     }
 
     /// A path that is not yet used, and is removed with the rig.

@@ -23,6 +23,7 @@ pub fn test(sh: &Shell) -> Result<()> {
         bad_values_are_rejected_by_name,
         credentials_reach_no_manifest,
         capabilities_are_those_that_the_back_end_needs,
+        platforms_get_what_they_need_and_others_do_not,
         the_alert_rules_pass_their_tests,
         every_alert_has_a_runbook_entry,
         the_plain_manifests_are_current,
@@ -115,6 +116,34 @@ fn capabilities_are_those_that_the_back_end_needs(sh: &Shell) -> Result<()> {
         let added: Vec<_> = list.map_while(|line| line.strip_prefix("- ")).collect();
         ensure!(added == want, "{setting} adds {added:?}");
     }
+    Ok(())
+}
+
+fn platforms_get_what_they_need_and_others_do_not(sh: &Shell) -> Result<()> {
+    let plain = printed(template(sh))?;
+    let own_affinity = r#"--set-json=affinity={"nodeAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
+            {"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]}}}"#;
+    let openshift = [
+        "kind: SecurityContextConstraints",
+        "system:serviceaccount:kube-system:proxywatch",
+        r#"allowedCapabilities: ["NET_ADMIN","BPF","PERFMON"]"#,
+        "type: spc_t",
+    ];
+    for (argument, added) in [
+        ("--api-versions=security.openshift.io/v1", &openshift[..]),
+        ("--set=openshift=true", &openshift),
+        ("--set=unconfinedSeccomp=true", &["type: Unconfined"]),
+        (own_affinity, &["key: pool"]),
+    ] {
+        let text = printed(template(sh).arg(argument))?;
+        for line in added {
+            ensure!(text.contains(line) && !plain.contains(line), "{argument}: {line}");
+        }
+        ensure!(text.contains("- fargate") && text.contains("- virtual-kubelet"), "{argument}");
+    }
+    let without_routes = printed(template(sh).arg("--set=rbac.readRoutes=false"))?;
+    ensure!(plain.contains("[routes]") && !without_routes.contains("[routes]"));
     Ok(())
 }
 

@@ -46,6 +46,7 @@ pub fn test(sh: &Shell, arguments: &[String]) -> Result<()> {
     tools::apt(sh, &INSTALLED)?;
     tools::unpack(sh, &UNPACKED)?;
     let python = tools::python(sh, "python-kubernetes", &["kubernetes==34.1.0"])?;
+    let ansible = tools::python(sh, "ansible", &["ansible-core==2.19.3"])?;
     let scratch = sh.create_temp_dir()?;
     let archive = scratch.path().join("image.tar");
     image::archive(sh, IMAGE, &archive)?;
@@ -54,6 +55,8 @@ pub fn test(sh: &Shell, arguments: &[String]) -> Result<()> {
 
     let variables = [
         ("RIG_IMAGE", archive),
+        ("RIG_AGENT", build::agent_under_test(sh)?),
+        ("RIG_ANSIBLE", ansible.join("ansible")),
         ("RIG_PYTHON", python.join("python3")),
         ("LAB_CNI_BIN", tools::cache("root").join("usr/lib/cni")),
     ];

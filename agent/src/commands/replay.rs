@@ -26,7 +26,8 @@ use super::{Definition, Found};
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW};
 use crate::config::{Format, Layers, options};
-use crate::report::{Metrics, Outlets, Printer, ProxyList, Reporter, SharedLedger};
+use crate::discovery::HostReader;
+use crate::report::{KnownRanges, Metrics, Outlets, Printer, ProxyList, Reporter, SharedLedger};
 use crate::{capture, report};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -56,6 +57,7 @@ struct ReplaySettings {
     find_proxies: bool,
     trust: Trust,
     layout: Layout,
+    host_root: Option<PathBuf>,
     allow: Vec<AllowRule>,
     node_name: Option<String>,
     output: Format,
@@ -67,6 +69,7 @@ impl ReplaySettings {
         Ok(Self {
             file: layers.matches.get_one::<PathBuf>("FILE").context("no file")?.clone(),
             layout: layers.layout()?,
+            host_root: layers.host_root()?,
             allow: layers.allow_rules(Some(&proxies))?,
             find_proxies: layers.find_proxies(&proxies)?,
             // The proxy of the machine that reads the file need not be the one in it.
@@ -153,6 +156,7 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     let Replay {
         flows, mut pipeline, packets, proxy_packets, unknown_links, unknown_packets, ..
     } = replay;
+    let gap = KnownRanges::of(pipeline.classifier()).gap();
     flows.finish(&mut pipeline);
     pipeline.finish();
     clear_progress();
@@ -181,6 +185,9 @@ fn run(settings: ReplaySettings) -> Result<Found> {
             bail!("{complaint}; record with `tcpdump -i any`");
         }
         warn!("{complaint}");
+    }
+    if let Some(gap) = gap {
+        warn!("{gap}, or --host-root with a copy of a node's files");
     }
     Ok(Found(metrics.requests(Verdict::Misrouted) > 0))
 }
@@ -214,7 +221,8 @@ impl Replay {
             at_once,
         };
         let reporter = Reporter::new(Arc::clone(metrics), ledger, Outlets::new(stdout));
-        let classifier = Classifier::new(settings.layout, Snapshot::default());
+        let host = settings.host_root.map(|root| HostReader::new(root).read()).unwrap_or_default();
+        let classifier = Classifier::new(settings.layout, Snapshot { host, ..Snapshot::default() });
         let mut pipeline = Pipeline::new(
             classifier,
             settings.allow,

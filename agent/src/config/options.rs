@@ -76,6 +76,9 @@ settings! {
     CLUSTER_DOMAIN: one String = "cluster-domain" "DOMAIN", parse_domain;
     /// Further range or domain suffix that must not be proxied
     INTERNAL: list Pattern = "internal" "RANGE|SUFFIX", str::parse;
+    /// Where the node's own files are: `etc/kubernetes`, `etc/rancher` and `etc/hosts`. Default: `/`
+    /// for `run` and for `audit` of this host, and otherwise none
+    HOST_ROOT: one PathBuf = "host-root" "DIR", values::parsed;
     /// YAML file with the same settings, and the allow rules
     CONFIG: one PathBuf = "config" "FILE", values::parsed;
     /// Where to serve `/metrics`, `/healthz` and `/readyz`: `9873` or `address:9873`. Default: port
@@ -121,6 +124,7 @@ pub const LAYOUT: &[Flag] = &[
     API_SERVER.flag,
     CLUSTER_DOMAIN.flag,
     INTERNAL.flag,
+    HOST_ROOT.flag,
 ];
 
 impl Flag {

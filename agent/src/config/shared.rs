@@ -67,6 +67,19 @@ impl Layers<'_> {
         })
     }
 
+    /// Where the node's own files are, if the operator has said.
+    pub fn host_root(&self) -> Result<Option<PathBuf>> {
+        let root = self.one(&options::HOST_ROOT)?;
+        if let Some(root) = &root {
+            let name = printable(root.as_os_str().as_encoded_bytes());
+            ensure!(
+                root.is_dir(),
+                "--host-root `{name}` is not a folder; give the one that holds `etc`"
+            );
+        }
+        Ok(root)
+    }
+
     /// The allow rules. `proxies` is `None` for a command that watches none.
     pub fn allow_rules(&mut self, proxies: Option<&[Proxy]>) -> Result<Vec<AllowRule>> {
         allow::rules(self.file.take("allow"), proxies).with_context(|| self.file_name.clone())

@@ -7,6 +7,8 @@ use kube::{Api, Client};
 use proxywatch_core::cluster::{Facts, api_server, ranges};
 use serde_json::Value;
 
+use super::is_refusal;
+
 async fn config_map(client: Client, namespace: &str, name: &str) -> Result<Value> {
     let map = Api::<ConfigMap>::namespaced(client, namespace).get(name).await?;
     Ok(serde_json::to_value(map.data)?)
@@ -19,8 +21,18 @@ fn yaml(text: &Value) -> Result<Value> {
 
 /// The strings in a value that is one or a list of them.
 pub(super) fn texts(value: &Value) -> impl Iterator<Item = &str> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    items.iter().filter_map(Value::as_str).filter(|text| !text.is_empty())
+    items(value).filter_map(Value::as_str).filter(|text| !text.is_empty())
+}
+
+/// The items of a list, or else the value itself.
+pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+}
+
+/// The API servers of a kubeconfig. Nothing else in it is looked at.
+pub(super) fn kubeconfig(document: &Value) -> Facts {
+    let servers = items(&document["clusters"]).flat_map(|named| texts(&named["cluster"]["server"]));
+    Facts { api_servers: servers.map(api_server).collect(), ..Facts::default() }
 }
 
 pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
@@ -37,11 +49,8 @@ pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
 }
 
 pub(super) async fn cluster_info(client: Client) -> Result<Facts> {
-    let kubeconfig = yaml(&config_map(client, "kube-public", "cluster-info").await?["kubeconfig"])?;
-    let clusters = kubeconfig["clusters"].as_array().into_iter().flatten();
-    let api_servers =
-        clusters.flat_map(|named| texts(&named["cluster"]["server"])).map(api_server).collect();
-    Ok(Facts { api_servers, ..Facts::default() })
+    let data = config_map(client, "kube-public", "cluster-info").await?;
+    Ok(kubeconfig(&yaml(&data["kubeconfig"])?))
 }
 
 pub(super) async fn cilium_config(client: Client) -> Result<Facts> {
@@ -53,15 +62,26 @@ pub(super) async fn cilium_config(client: Client) -> Result<Facts> {
     Ok(Facts { pod_ranges: ranges(keys.flat_map(|key| texts(&config[key]))), ..Facts::default() })
 }
 
+/// Calico keeps its pools in a group of its own making, or newer releases in the public one alone.
 pub(super) async fn calico_pools(client: Client) -> Result<Facts> {
-    let kind = GroupVersionKind::gvk("crd.projectcalico.org", "v1", "IPPool");
-    pools(client, &kind, |spec| {
+    let read = |spec: &Value| {
         // A disabled pool may stand for a network outside the cluster, to exempt it from NAT.
         let for_pods = spec["allowedUses"].is_null()
             || texts(&spec["allowedUses"]).any(|usage| usage == "Workload");
         ranges(texts(&spec["cidr"]).filter(|_| for_pods && spec["disabled"] != true))
-    })
-    .await
+    };
+    let stored = GroupVersionKind::gvk("crd.projectcalico.org", "v1", "IPPool");
+    match pools(client.clone(), &stored, read).await {
+        Ok(facts) if !facts.pod_ranges.is_empty() => Ok(facts),
+        Err(error) if !is_refusal(&error) => Err(error),
+        first => {
+            let public = GroupVersionKind::gvk("projectcalico.org", "v3", "IPPool");
+            match pools(client, &public, read).await {
+                Err(error) if is_refusal(&error) => first,
+                second => second,
+            }
+        }
+    }
 }
 
 pub(super) async fn cilium_pools(client: Client) -> Result<Facts> {

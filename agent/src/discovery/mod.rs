@@ -1,4 +1,5 @@
-//! Learns the cluster's layout from the API server, and publishes it as a read-only snapshot.
+//! Learns the cluster's layout from the API server and from the node's own files, and publishes it
+//! as a read-only snapshot.
 //!
 //! Every source is optional, and what one has told stays until it tells otherwise.
 
@@ -6,8 +7,10 @@ mod cache;
 mod certificate;
 mod client;
 mod documents;
+mod entrances;
 mod errors;
 mod follow;
+mod host;
 mod nodes;
 mod openshift;
 mod pace;
@@ -17,4 +20,5 @@ mod sources;
 pub use cache::SnapshotCache;
 pub use client::{Api, each};
 pub use errors::{describe, is_refusal};
+pub use host::HostReader;
 pub use sources::Discovery;

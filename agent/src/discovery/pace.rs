@@ -19,7 +19,7 @@ pub(super) fn jittered(duration: Duration) -> Duration {
 pub(super) enum Cost {
     /// An object or a few.
     Small,
-    /// Every node, or every Service.
+    /// Every node, Service, Ingress or Route.
     WholeList,
 }
 
@@ -51,7 +51,7 @@ impl Pace {
             return;
         }
         let per_node = match cost {
-            Cost::Small => Duration::from_millis(20),
+            Cost::Small => Duration::from_millis(30),
             Cost::WholeList => Duration::from_millis(200),
         };
         let nodes = self.nodes.subscribe().wait_for(Option::is_some).await.map_or(None, |n| *n);

@@ -8,7 +8,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use kube::runtime::watcher::Config;
 use proxywatch_core::cluster::{
-    DiscoverySource, Facts, ObjectChange, Pod, Service, Snapshot, api_server, ranges,
+    DiscoverySource, Entrances, Facts, ObjectChange, Pod, Service, Snapshot, api_server, ranges,
 };
 use proxywatch_core::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
@@ -17,7 +17,7 @@ use tracing::warn;
 
 use super::follow::{Follower, SourceObserver, from_cache, in_time};
 use super::pace::{Cost, Pace};
-use super::{Api, certificate, documents, is_refusal, nodes, openshift, proxy_service};
+use super::{Api, certificate, documents, entrances, is_refusal, nodes, openshift, proxy_service};
 
 /// What the sources' tasks share.
 #[derive(Clone)]
@@ -66,6 +66,10 @@ impl Discovery {
         self.poll(tasks, DiscoverySource::CalicoPools, |api| documents::calico_pools(api.client));
         self.poll(tasks, DiscoverySource::CiliumConfig, |api| documents::cilium_config(api.client));
         self.poll(tasks, DiscoverySource::CiliumPools, |api| documents::cilium_pools(api.client));
+        self.poll(tasks, DiscoverySource::OpenshiftInfrastructure, |api| {
+            openshift::infrastructure(api.client)
+        });
+        self.poll(tasks, DiscoverySource::OpenshiftNetwork, |api| openshift::network(api.client));
         tasks.spawn(self.clone().list_nodes(max_nodes, self.follower(DiscoverySource::Nodes)));
         tasks.spawn(self.clone().watch_services(self.follower(DiscoverySource::Services)));
 
@@ -96,6 +100,33 @@ impl Discovery {
         );
         let slices = kube::Api::namespaced(self.api.client.clone(), "default");
         tasks.spawn(follower.mirror(slices, proxy_service::slices_of("kubernetes"), slim, publish));
+    }
+
+    /// Follows the hosts of Ingresses and Routes.
+    pub fn follow_entrances(&self, tasks: &mut JoinSet<()>) {
+        let follower = |source| self.follower(source).listing_in_turn(self.pace.clone());
+        let keep_in = |table: fn(&mut Snapshot) -> &mut Arc<Entrances>| {
+            let snapshots = self.snapshot.clone();
+            move |change| {
+                snapshots.send_if_modified(|snapshot| {
+                    let table = table(snapshot);
+                    table.is_news(&change).then(|| Arc::make_mut(table).apply(change)).is_some()
+                });
+            }
+        };
+        let (client, in_pages) = (&self.api.client, Config::default().page_size(250));
+        tasks.spawn(follower(DiscoverySource::Ingresses).watch(
+            kube::Api::all(client.clone()),
+            in_pages.clone(),
+            |ingress| entrances::of_ingress(&ingress),
+            keep_in(|snapshot| &mut snapshot.ingresses),
+        ));
+        tasks.spawn(follower(DiscoverySource::Routes).watch(
+            kube::Api::all_with(client.clone(), &entrances::routes()),
+            in_pages,
+            |route| entrances::of_route(&route),
+            keep_in(|snapshot| &mut snapshot.routes),
+        ));
     }
 
     /// Follows the node called `name` and its pods.

@@ -186,7 +186,8 @@ fn identity(finding: &Finding) -> impl Hash {
 
 /// Takes away what a flood varies: the target, and unless `keep_sender`, the process too.
 fn fold(finding: Finding, keep_sender: bool) -> Finding {
-    let target = FoundTarget { kind: finding.target.kind, host: None, port: None, object: None };
+    let target =
+        FoundTarget { host: None, port: None, object: None, known_by: None, ..finding.target };
     let mut source = Source { pid: None, ..finding.source };
     if !keep_sender && source.is_named_after_process() {
         source.workload = None;

@@ -10,7 +10,7 @@ use proxywatch_core::decode::Unreadable;
 use proxywatch_core::proxies::ProxyOrigin;
 use strum::IntoEnumIterator;
 
-use super::ProxyList;
+use super::{KnownRanges, ProxyList};
 
 pub(super) const MISROUTE_LABELS: [&str; 6] =
     ["target_kind", "source_kind", "source_namespace", "source_workload", "cause", "outcome"];
@@ -29,6 +29,7 @@ pub struct Metrics {
     capture_up: IntGaugeVec,
     discovery_up: IntGaugeVec,
     proxies: IntGaugeVec,
+    ranges: IntGaugeVec,
 }
 
 impl Metrics {
@@ -90,12 +91,18 @@ impl Metrics {
                 "Proxies that are known, by where they came from.",
                 "origin",
             )?,
+            ranges: gauges(
+                "known_ranges",
+                "Address ranges of the cluster that are known.",
+                "kind",
+            )?,
             registry: registry.registry.clone(),
             descriptions: registry.descriptions.take(),
         };
         children::<Unreadable>(&metrics.unreadable);
         children::<Table>(&metrics.folded);
         metrics.set_proxies(&ProxyList::default());
+        metrics.set_ranges(KnownRanges::default());
         Ok(metrics)
     }
 
@@ -147,6 +154,18 @@ impl Metrics {
             let count = proxies.of(origin).count().try_into().unwrap_or(i64::MAX);
             self.proxies.with_label_values(&[<&str>::from(origin)]).set(count);
         }
+    }
+
+    /// Records how many ranges are known.
+    pub fn set_ranges(&self, ranges: KnownRanges) {
+        for (kind, count) in [("service", ranges.service), ("pod", ranges.pod)] {
+            self.ranges.with_label_values(&[kind]).set(count.try_into().unwrap_or(i64::MAX));
+        }
+    }
+
+    pub(super) fn ranges(&self) -> KnownRanges {
+        let count = |kind| self.ranges.with_label_values(&[kind]).get().try_into().unwrap_or(0);
+        KnownRanges { service: count("service"), pod: count("pod") }
     }
 
     /// Records whether the last read of a discovery source worked.

@@ -8,6 +8,7 @@ mod metrics;
 mod outlets;
 mod output;
 mod proxies;
+mod ranges;
 mod series;
 pub mod status;
 pub mod text;
@@ -30,6 +31,7 @@ pub use metrics::Metrics;
 pub use outlets::{Outlets, Printer};
 pub use output::{QueuedStdout, line};
 pub use proxies::ProxyList;
+pub use ranges::KnownRanges;
 
 /// The last stage: counts every request, and keeps and prints the misrouted ones.
 pub struct Reporter {

@@ -9,14 +9,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proxywatch_core::analysis::Verdict;
 use proxywatch_core::finding::Finding;
 use serde::Serialize;
+use strum::IntoEnumIterator;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tracing::debug;
 
 use super::ledger::{BlindSpot, Tally};
-use super::{Health, ProxyList, SharedLedger, text};
+use super::{Health, KnownRanges, ProxyList, SharedLedger, text};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -30,6 +32,9 @@ struct Status<'a> {
     not_ready_because: Option<String>,
     events_lost: u64,
     proxies: ProxyList,
+    known_ranges: KnownRanges,
+    /// How many requests have been judged since the agent started.
+    requests: u64,
     findings: Vec<Tally<Finding>>,
     unreadable: Vec<Tally<BlindSpot>>,
 }
@@ -74,6 +79,8 @@ impl StatusSocket {
                     not_ready_because: blind,
                     events_lost: health.metrics().lost(),
                     proxies: ledger.proxies.clone(),
+                    known_ranges: health.metrics().ranges(),
+                    requests: Verdict::iter().map(|it| health.metrics().requests(it)).sum(),
                     findings: ledger.findings(),
                     unreadable: ledger.blind_spots(),
                 }
@@ -135,8 +142,17 @@ impl Status<'_> {
             self.events_lost,
             self.proxies.text()
         );
+        if let Some(gap) = self.known_ranges.gap() {
+            out += &(text::wrapped(&format!("Warning: {gap}.")) + "\n");
+        }
         if self.findings.is_empty() {
-            out += "No misrouted request in the last hour.\n";
+            let looked_at = match self.requests {
+                1 => "1 request has".to_owned(),
+                count => format!("{count} requests have"),
+            };
+            out += &text::wrapped(&format!(
+                "No misrouted request in the last hour. {looked_at} been looked at since the agent started."
+            ));
         } else {
             let rows = self.findings.iter().map(|seen| {
                 let finding = &seen.what;

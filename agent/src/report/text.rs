@@ -82,7 +82,10 @@ pub fn who(source: &Source) -> String {
 
 pub(super) fn target(target: &FoundTarget) -> String {
     let place = match (target.host.as_deref(), target.port) {
-        (None, _) => "many targets".to_owned(),
+        (None, _) if target.object.is_none() => "many targets".to_owned(),
+        // A call that the API server relays shows its object, and no address.
+        (None, Some(port)) => format!("a call for port {port}"),
+        (None, None) => "a call".to_owned(),
         (Some(""), None) => "no host".to_owned(),
         (Some(host), None) => host.to_owned(),
         (Some(host), Some(port)) if host.contains(':') => format!("[{host}]:{port}"),

@@ -48,7 +48,7 @@ fn every_format_link_type_and_address_family_gives_the_same_finding() {
                     "proxy": proxy,
                     "outcome": "denied",
                     "status": 403,
-                    "target": {"kind": "service", "host": "10.45.0.9", "port": 443},
+                    "target": {"kind": "service", "host": "10.45.0.9", "port": 443, "known_by": "flag"},
                     "source": {"kind": kind, "address": address},
                 });
                 assert_eq!((ran.code, lines), (1, vec![want]), "link {link}");
@@ -257,4 +257,21 @@ fn the_first_connection_to_a_found_proxy_counts_once_across_nat() {
     let both: Vec<_> = inside.into_iter().zip(outside).flat_map(<[_; 2]>::from).collect();
     let ran = run(proxywatch("replay").arg(file(pcap(276, WHOLE, &both)).path()));
     assert_eq!(told(&ran), ["a.svc denied 1"]);
+}
+
+#[test]
+fn a_nodes_files_are_read_only_when_their_root_is_given() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join("etc/rancher/k3s");
+    std::fs::create_dir_all(&folder).unwrap();
+    let config = "cluster-cidr: 10.60.0.0/16\nservice-cidr: 10.61.0.0/16";
+    std::fs::write(folder.join("config.yaml"), config).unwrap();
+    let capture = file(pcap(RAW, WHOLE, &refused(CLIENT, PROXY, "10.60.0.9:443")));
+
+    let untold = run(proxywatch("replay").arg(capture.path()));
+    assert!(untold.code == 0 && untold.stderr.contains("no ranges are known"), "{}", untold.stderr);
+    let told = run(proxywatch("replay --host-root").args([root.path(), capture.path()]));
+    assert_eq!(told.lines()[0]["target"]["known_by"], "host_file");
+    assert!(!told.stderr.contains("no ranges"), "{}", told.stderr);
+    run(&mut proxywatch("replay - --host-root /nowhere")).is_error(&["/nowhere", "not a folder"]);
 }

@@ -1,13 +1,7 @@
 {{- $ebpf := ne .Values.backend "netfilter" }}
 {{- $hostCgroup := and $ebpf .Values.hostCgroup.enabled }}
 
-{{- $capabilities := list "NET_ADMIN" }}
-{{- if $ebpf }}
-  {{- $capabilities = concat $capabilities (list "BPF" "PERFMON") }}
-  {{- if include "proxywatch.raiseMemlockLimit" . }}
-    {{- $capabilities = append $capabilities "SYS_RESOURCE" }}
-  {{- end }}
-{{- end }}
+{{- $capabilities := include "proxywatch.capabilities" . | fromJsonArray }}
 {{- $securityContext := deepCopy (.Values.securityContext | default dict) }}
 {{- if not $securityContext.capabilities }}
   {{- $_ := set $securityContext "capabilities" (dict "drop" (list "ALL") "add" $capabilities) }}
@@ -66,16 +60,16 @@ spec:
       {{ $key }}: {{ quote . }}
       {{- end }}
       {{- end }}
-      {{- range $key := list "dnsConfig" "imagePullSecrets" "nodeSelector" "affinity" "tolerations" }}
+      {{- range $key := list "dnsConfig" "imagePullSecrets" "nodeSelector" "tolerations" }}
       {{- with get $.Values $key }}
       {{ $key }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
-      {{- with .Values.podSecurityContext }}
+      affinity:
+        {{- include "proxywatch.affinity" . | nindent 8 }}
       securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- include "proxywatch.podSecurityContext" . | nindent 8 }}
       containers:
         - name: proxywatch
           image: {{ quote $image }}

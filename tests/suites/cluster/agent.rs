@@ -13,10 +13,11 @@ use crate::lab::Lab;
 
 pub const EXTERNAL: &str = r#"requests_total{verdict="external"}"#;
 /// The sources that the lab has.
-pub const SOURCES: [&str; 9] = [
+pub const SOURCES: [&str; 10] = [
     "api_endpoints",
     "certificate",
     "cluster_info",
+    "ingresses",
     "kubeadm_config",
     "nodes",
     "own_node",

@@ -72,8 +72,14 @@ impl Lab {
         Ok(file)
     }
 
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(SCRIPT);
+        command.env("LAB_STATE", self.state.path()).args(arguments);
+        command
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Result<String> {
-        output(Command::new(SCRIPT).env("LAB_STATE", self.state.path()).args(arguments))
+        output(&mut self.command(arguments))
     }
 
     /// Runs what must fail, and returns its complaint.

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rig::hooks::{self, OtherOwner};
 use rig::script::{Script, Step, connect, send};
 use rig::stand_in::StandIn;
-use rig::{CLIENTS, Rig, eventually, untold};
+use rig::{CLIENTS, Rig, eventually, unnamed_proxies};
 
 use crate::{LOCAL_PROXY, MISROUTED, UNREADABLE, unreadable};
 
@@ -13,7 +13,7 @@ macro_rules! with_an_agent_of_its_own {
         #[test]
         fn $scenario() -> Result<()> {
             let rig = Rig::new("ebpf")?;
-            untold::$scenario(&rig, &rig.agent("")?)
+            unnamed_proxies::$scenario(&rig, &rig.agent("")?)
         }
     )*};
 }
@@ -28,12 +28,12 @@ with_an_agent_of_its_own!(
 
 #[test]
 fn a_cni_has_its_hooks_before_and_after_the_agent_starts() -> Result<()> {
-    untold::a_cni_has_its_hooks_before_and_after_the_agent_starts(&Rig::new("ebpf")?)
+    unnamed_proxies::a_cni_has_its_hooks_before_and_after_the_agent_starts(&Rig::new("ebpf")?)
 }
 
 #[test]
 fn a_connection_from_before_the_start_keeps_its_process() -> Result<()> {
-    untold::a_connection_from_before_the_start_keeps_its_process(&Rig::new("ebpf")?)
+    unnamed_proxies::a_connection_from_before_the_start_keeps_its_process(&Rig::new("ebpf")?)
 }
 
 /// Has a process in `cgroup`, whose proxy is `url`, send `steps` to `server`.

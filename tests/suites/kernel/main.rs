@@ -34,6 +34,7 @@ mod lifecycle;
 mod real_proxies;
 mod secrets;
 mod stress;
+mod untold;
 
 const MISROUTED: &str = r#"requests_total{verdict="misrouted"}"#;
 const EXTERNAL: &str = r#"requests_total{verdict="external"}"#;

@@ -13,7 +13,7 @@ mod cgroup2 {
     use rig::process::Signal;
     use rig::script::{Script, connect};
     use rig::stand_in::StandIn;
-    use rig::{eventually, untold};
+    use rig::{eventually, unnamed_proxies};
 
     use super::{FLAGS, PROXY, Result, Rig, check, core, core_incidents, ensure};
 
@@ -68,19 +68,19 @@ mod cgroup2 {
     fn ebpf_finds_proxies_without_being_told() -> Result<()> {
         let rig = Rig::in_virtual_machine("ebpf")?;
         let agent = rig.agent("")?;
-        untold::SHARING_AN_AGENT.iter().try_for_each(|scenario| scenario(&rig, &agent))
+        unnamed_proxies::SHARING_AN_AGENT.iter().try_for_each(|scenario| scenario(&rig, &agent))
     }
 
     #[test]
     fn a_cni_has_its_hooks_before_and_after_the_agent_starts() -> Result<()> {
         let rig = Rig::in_virtual_machine("ebpf")?;
-        untold::a_cni_has_its_hooks_before_and_after_the_agent_starts(&rig)
+        unnamed_proxies::a_cni_has_its_hooks_before_and_after_the_agent_starts(&rig)
     }
 
     #[test]
     fn a_connection_from_before_the_start_keeps_its_process() -> Result<()> {
         let rig = Rig::in_virtual_machine("ebpf")?;
-        untold::a_connection_from_before_the_start_keeps_its_process(&rig)
+        unnamed_proxies::a_connection_from_before_the_start_keeps_its_process(&rig)
     }
 
     /// Lockdown cannot be undone, so this is named to run last.
@@ -170,14 +170,14 @@ mod systemd {
             config.display(),
             unit.display()
         ))?;
+        let manifest = "spec: {containers: [{args: [--service-cluster-ip-range=10.96.0.0/12]}]}";
+        rig.host_file("etc/kubernetes/manifests/kube-apiserver.yaml", manifest)?;
         let proxy = StandIn::answering(&host, PROXY, Some(403))?;
         let catch = |backend: &str| -> Result<Value> {
             eventually(|| {
                 let (_, metrics) = http_get(&host, "127.0.0.1:9873", "/metrics")?;
-                ensure!(
-                    metrics.contains(&format!(r#"capture_up{{backend="{backend}"}} 1"#)),
-                    metrics
-                );
+                let is_up = metrics.contains(&format!(r#"capture_up{{backend="{backend}"}} 1"#));
+                ensure!(is_up && metrics.contains(r#"known_ranges{kind="service"} 1"#), metrics);
                 Ok(())
             })?;
             let mut client = rig.client("app", &host, "app.service")?;
@@ -192,9 +192,8 @@ mod systemd {
         assert_eq!(finding["source"]["unit"], "app.service");
         assert_eq!(finding["diagnosis"]["cause"], "no_proxy_unset");
 
-        host.sh(
-            "echo 'backend: netfilter' >>/etc/proxywatch/config.yaml; systemctl restart proxywatch",
-        )?;
+        host.sh("printf 'backend: netfilter\\nproxy: 3128\\n' >>/etc/proxywatch/config.yaml
+             systemctl restart proxywatch")?;
         assert_eq!(catch("netfilter")?["target"]["kind"], "api_server");
         let left = host.sh(
             "systemctl stop proxywatch; systemctl show -p Result proxywatch; nft list tables",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
 use crate::attribute::Source;
-use crate::classify::Kind;
+use crate::classify::{Kind, KnownBy};
 use crate::decode::Outcome;
 
 /// Requests from one source to one internal target that went to a proxy.
@@ -52,6 +52,8 @@ pub struct FoundTarget {
     pub port: Option<u16>,
     /// The Kubernetes object behind it.
     pub object: Option<String>,
+    /// Why it is internal.
+    pub known_by: Option<KnownBy>,
 }
 
 /// Writes a time without fractions of a second.

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::proxy_value::{NamedProxy, ProxyKind, ProxyValue};
 use super::redact;
-use crate::request::Scheme;
+use crate::request::{Host, Scheme, Target};
 
 /// The prefixes of the variables and arguments that matter, to be matched without regard to case.
 pub const WANTED: &[&str] = &[
@@ -15,6 +15,7 @@ pub const WANTED: &[&str] = &[
     "ftp_proxy=",
     "grpc_proxy=",
     "no_grpc_proxy=",
+    "KUBERNETES_SERVICE_HOST=",
     "JAVA_TOOL_OPTIONS=",
     "JDK_JAVA_OPTIONS=",
     "JAVA_OPTS=",
@@ -34,12 +35,15 @@ pub const WANTED: &[&str] = &[
 /// Whether a setting that starts with `prefix`, one of [`WANTED`], can make a client use a proxy.
 pub fn may_name_proxy(prefix: &str) -> bool {
     let name = prefix.trim_end_matches('=');
-    !is_list(name) && !is_port(name)
+    !is_list(name) && !is_port(name) && name != API_SERVER
 }
 
 /// Where JVM properties come from, weakest first. The empty name is the command line.
 const JVM_SOURCES: [&str; 5] =
     ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "", "_JAVA_OPTIONS"];
+
+/// The kubelet gives every container this variable.
+const API_SERVER: &str = "KUBERNETES_SERVICE_HOST";
 
 const MAX_SETTINGS: usize = 32;
 const MAX_LIST: usize = 32 * 1024;
@@ -126,6 +130,7 @@ pub struct Environment {
     proxies: Vec<ProxySetting>,
     /// The JVM has a property of its own for each proxy's port.
     ports: Vec<Named<Option<u16>>>,
+    api_server: Option<Host>,
     extent: Extent,
 }
 
@@ -139,7 +144,13 @@ impl Environment {
 
     /// The same, for a read that went as far as `extent` says.
     pub fn read(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, extent: Extent) -> Self {
-        let empty = Self { lists: Vec::new(), proxies: Vec::new(), ports: Vec::new(), extent };
+        let empty = Self {
+            lists: Vec::new(),
+            proxies: Vec::new(),
+            ports: Vec::new(),
+            api_server: None,
+            extent,
+        };
         let mut jvm = JVM_SOURCES.map(|source| (source, empty.clone()));
         let mut this = empty;
         for entry in entries {
@@ -152,6 +163,10 @@ impl Environment {
             match jvm.iter_mut().find(|(known, _)| *known == source) {
                 Some(("", arguments)) => arguments.keep(name, value),
                 Some((_, options)) => options.keep_options(value),
+                None if name == API_SERVER => {
+                    this.api_server
+                        .get_or_insert_with(|| Target::new(value.trim().as_bytes(), None).host);
+                }
                 // `getenv` finds the first of two variables with one name.
                 None if !this.has(name) => this.keep(name, value),
                 None => {}
@@ -177,6 +192,11 @@ impl Environment {
     /// Whether any variable or property names a proxy.
     pub fn names_proxy(&self) -> bool {
         self.proxies().next().is_some()
+    }
+
+    /// Where the process was told that the Kubernetes API server is.
+    pub fn api_server(&self) -> Option<&Host> {
+        self.api_server.as_ref()
     }
 
     /// Whether everything was read.

@@ -109,6 +109,17 @@ impl Edit {
         environment: &Environment,
         url: &Url,
     ) -> Option<Self> {
+        Self::adding(&additions(url), lead, clients, environment, url)
+    }
+
+    /// The same, where only one of `additions` may be added.
+    pub fn adding(
+        additions: &[String],
+        lead: Client,
+        clients: &[Client],
+        environment: &Environment,
+        url: &Url,
+    ) -> Option<Self> {
         let works =
             |edited: &Environment| clients.iter().all(|c| c.dialect().bypasses(edited, url));
         let variable = |client: &Client| {
@@ -120,10 +131,9 @@ impl Edit {
             usable.map_or(name, |list| &list.name)
         };
         let variables = distinct([lead].iter().chain(clients).map(variable));
-        let additions = additions(url);
 
         let single = variables.iter().find_map(|variable| {
-            let mut proposals = proposals(variable, environment, &additions);
+            let mut proposals = proposals(variable, environment, additions);
             proposals.retain(|proposal| works(&environment.with(variable, &proposal.value)));
             // A value read in part, or not shown as it is, would damage the list that it replaced.
             let faithful =
@@ -150,6 +160,11 @@ impl Edit {
     }
 }
 
+/// Whether a fix may name `range`.
+pub(super) fn is_modest(range: IpNet) -> bool {
+    !PRIVATE_RANGES.iter().any(|private| range.contains(private))
+}
+
 /// Says that listing a pod's address does not last, and names `range` if `clients` would obey that.
 pub(super) fn pod_caveat(
     range: IpNet,
@@ -161,8 +176,8 @@ pub(super) fn pod_caveat(
         let dialect = client.dialect();
         dialect.bypasses(&environment.with(dialect.list_name(), &range.to_string()), url)
     };
-    let is_modest = !PRIVATE_RANGES.iter().any(|private| range.contains(private));
-    if is_modest && range.prefix_len() < range.max_prefix_len() && clients.iter().all(obeys) {
+    if is_modest(range) && range.prefix_len() < range.max_prefix_len() && clients.iter().all(obeys)
+    {
         format!("a pod's address changes, so the pod range {range} would last longer")
     } else {
         "this lasts only while the pod keeps its address".to_owned()

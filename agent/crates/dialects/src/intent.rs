@@ -73,7 +73,7 @@ fn as_host(entry: &str, url: &Url) -> Option<&'static str> {
 }
 
 /// Matches a pattern in which each `*` stands for any text.
-fn wildcard(pattern: &str, host: &str) -> bool {
+pub(super) fn wildcard(pattern: &str, host: &str) -> bool {
     let mut parts = pattern.split('*');
     let (first, last) = (parts.next().unwrap_or_default(), parts.next_back().unwrap_or_default());
     let middle = host.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));

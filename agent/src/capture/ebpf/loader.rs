@@ -51,7 +51,9 @@ pub(super) fn load(
                 limit >> 10
             ),
             _ => {
-                "check that no seccomp, SELinux or AppArmor policy or user namespace forbids bpf()"
+                "check that no seccomp, SELinux or AppArmor policy or user namespace forbids bpf(), \
+                 as the default seccomp profile of CRI-O before 1.31 does (in the chart, set \
+                 unconfinedSeccomp)"
                     .into()
             }
         };

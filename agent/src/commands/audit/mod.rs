@@ -4,19 +4,21 @@ mod host;
 mod workloads;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 use proxywatch_core::audit::{Audit, Survey};
 use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::cluster::{DiscoverySource, Snapshot};
+use proxywatch_core::cluster::{DiscoverySource, HostFacts, Snapshot};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::{Definition, Found};
 use crate::config::{DiscoverySettings, Format, Layers, options};
-use crate::discovery::{Api, Discovery, describe};
+use crate::discovery::{Api, Discovery, HostReader, describe};
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -30,13 +32,14 @@ pub const COMMAND: Definition = Definition {
     argument: None,
     examples: &[
         "sudo proxywatch audit --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16",
-        "proxywatch audit --kubeconfig ~/.kube/settings",
+        "proxywatch audit --kubeconfig ~/.kube/config",
     ],
     handler: |layers| run(&AuditSettings::new(layers)?),
 };
 
 struct AuditSettings {
     layout: Layout,
+    host_root: Option<PathBuf>,
     allow: Vec<AllowRule>,
     discovery: DiscoverySettings,
     output: Format,
@@ -46,6 +49,7 @@ impl AuditSettings {
     fn new(mut layers: Layers<'_>) -> Result<Self> {
         Ok(Self {
             layout: layers.layout()?,
+            host_root: layers.host_root()?,
             allow: layers.allow_rules(None)?,
             discovery: layers.discovery()?,
             output: layers.output()?,
@@ -66,14 +70,27 @@ fn run(settings: &AuditSettings) -> Result<Found> {
             "no process but this one could be seen: {why}; run it as root on the host, or pass --kubeconfig"
         );
     }
+    let snapshot = Snapshot { host: host_facts(settings), ..snapshot.unwrap_or_default() };
     let mut allow = settings.allow.clone();
     allow.retain(|rule| !rule.has_expired(Timestamp::now()));
-    let audit = Audit::new(survey, &settings.layout, &snapshot.unwrap_or_default(), &allow);
+    let audit = Audit::new(survey, &settings.layout, &snapshot, &allow);
     super::print(&match settings.output {
         Format::Text => audit.text(),
         Format::Json => serde_json::to_string(&audit)? + "\n",
     })?;
     Ok(Found(audit.found_misroute()))
+}
+
+/// A laptop's own files say nothing about the cluster that its kubeconfig leads to.
+fn host_facts(settings: &AuditSettings) -> Arc<HostFacts> {
+    let here = HostReader::new("/".into());
+    match &settings.host_root {
+        Some(root) => HostReader::new(root.clone()).read(),
+        None if settings.discovery.kubeconfig.is_none() && here.is_node() => {
+            here.running_on(&settings.discovery.node).read()
+        }
+        None => Arc::default(),
+    }
 }
 
 async fn survey_cluster(settings: &AuditSettings, survey: &mut Survey) -> Result<Option<Snapshot>> {

@@ -16,12 +16,15 @@ use tokio::sync::{oneshot, watch};
 use tracing::{info, warn};
 
 use crate::capture::{self, Backend, Backlog, Reach, self_test};
-use crate::report::{Health, Reporter};
+use crate::report::{Health, KnownRanges, Reporter};
 
 const TICK: Duration = Duration::from_millis(500);
 /// Letting events gather this long turns a wake-up a request into one a batch.
 const GATHER: Duration = Duration::from_millis(10);
 const PROOF_RETRY: Duration = Duration::from_secs(2);
+
+/// How long discovery has to find the ranges before the log says that they are missing.
+const RANGES_PATIENCE: Duration = Duration::from_secs(10);
 
 const NO_PROXY_KNOWN: &str = "no proxy is known, and none can be found without reading processes; \
     pass --proxy (in the chart, `proxy`) with its address or its port";
@@ -32,6 +35,8 @@ pub struct Links {
     pub snapshots: watch::Receiver<Snapshot>,
     /// Whether the back end finds proxies by itself.
     pub finds_proxies: watch::Sender<bool>,
+    /// Whether there is an API server that may yet tell of ranges.
+    pub has_discovery: bool,
 }
 
 /// A handle on the thread.
@@ -52,7 +57,10 @@ impl CaptureLoop {
         let (report_end, ended) = oneshot::channel();
         links.proxies.mark_changed();
         let watched = BTreeSet::new();
+        let patience = if links.has_discovery { RANGES_PATIENCE } else { Duration::ZERO };
         let mut worker = Worker {
+            ranges_due: capture::now() + patience,
+            logged_gap: None,
             backend,
             pipeline,
             health,
@@ -89,6 +97,9 @@ struct Worker {
     links: Links,
     watched: BTreeSet<Endpoint>,
     proof: Result<(), String>,
+    /// When missing ranges become worth a warning, and the last such warning.
+    ranges_due: Time,
+    logged_gap: Option<String>,
     /// When to try again to show that the agent sees; `None` once that is shown.
     next_proof: Option<Time>,
 }
@@ -102,6 +113,7 @@ impl Worker {
             if self.links.snapshots.has_changed().unwrap_or(false) {
                 let snapshot = self.links.snapshots.borrow_and_update().clone();
                 self.pipeline.set_snapshot(snapshot, now);
+                self.note_ranges(now);
             }
             if now >= next_tick {
                 self.tick(now)?;
@@ -141,6 +153,7 @@ impl Worker {
             self.proof = self.prove();
             self.next_proof = self.proof.is_err().then_some(now + PROOF_RETRY);
         }
+        self.note_ranges(now);
         let readiness = self.readiness();
         match (self.health.set_ready(readiness.clone()), readiness) {
             (true, Ok(())) => info!("ready"),
@@ -166,6 +179,20 @@ impl Worker {
             self.watched = endpoints;
         }
         Ok(())
+    }
+
+    fn note_ranges(&mut self, now: Time) {
+        let ranges = KnownRanges::of(self.pipeline.classifier());
+        self.health.metrics().set_ranges(ranges);
+        let gap = ranges.gap();
+        if now >= self.ranges_due && gap != self.logged_gap {
+            if let Some(gap) = &gap {
+                warn!("{gap}");
+            } else {
+                info!("the ranges of Services and pods are known now");
+            }
+            self.logged_gap = gap;
+        }
     }
 
     fn readiness(&self) -> Result<(), String> {

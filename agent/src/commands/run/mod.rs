@@ -13,7 +13,6 @@ use jiff::Timestamp;
 use proxywatch_core::analysis::Pipeline;
 use proxywatch_core::attribute::Attributor;
 use proxywatch_core::classify::Classifier;
-use proxywatch_core::cluster::Node;
 use proxywatch_core::proxies::Proxies;
 use proxywatch_dialects::WANTED;
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,7 +22,7 @@ use tracing::{info, warn};
 
 use super::{Definition, Found};
 use crate::capture::{BackendOptions, CgroupTree};
-use crate::discovery::{Api, Discovery, SnapshotCache};
+use crate::discovery::{Api, Discovery, HostReader, SnapshotCache};
 use crate::report::status::StatusSocket;
 use crate::report::{Health, Metrics, Outlets, QueuedStdout, Reporter, SharedLedger, events, http};
 
@@ -35,6 +34,7 @@ pub const COMMAND: Definition = Definition {
     flags: settings::FLAGS,
     argument: None,
     examples: &[
+        "sudo proxywatch run",
         "sudo proxywatch run --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16",
         "sudo proxywatch run --proxy proxy.corp.example:3128 --backend netfilter",
     ],
@@ -62,7 +62,7 @@ fn abort_on_panic() {
     }));
 }
 
-async fn serve(mut settings: RunSettings) -> Result<()> {
+async fn serve(settings: RunSettings) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let api = Api::new(settings.discovery.kubeconfig.as_deref()).await?;
@@ -102,6 +102,10 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
             tasks.spawn(cluster_proxies::follow(discovery, proxies.clone(), finds));
         }
     }
+    let mut host = HostReader::new(settings.host_root.clone()).running_on(&node);
+    snapshots.send_modify(|snapshot| snapshot.host = host.read());
+    tasks.spawn(host.follow(snapshots.clone()));
+    let has_discovery = api.is_some();
     let mut outlets = Outlets::new(QueuedStdout::spawn(settings.output, node.clone())?);
     if let Some(api) = api.filter(|_| settings.kubernetes_events) {
         let (sender, findings) = mpsc::channel(256);
@@ -111,7 +115,6 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
 
     let health = Arc::new(Health::new(backend.name(), Arc::clone(&metrics)));
     let ledger = SharedLedger::default();
-    settings.layout.nodes.push(Node { name: node.clone(), hosts: vec![node.clone()] });
     let mut news = snapshots.subscribe();
     let classifier = Classifier::new(settings.layout, news.borrow_and_update().clone());
     let pipeline = Pipeline::new(
@@ -121,7 +124,8 @@ async fn serve(mut settings: RunSettings) -> Result<()> {
         Reporter::new(metrics, ledger.clone(), outlets),
         crate::capture::now,
     );
-    let links = Links { proxies: proxies.subscribe(), snapshots: news, finds_proxies };
+    let links =
+        Links { proxies: proxies.subscribe(), snapshots: news, finds_proxies, has_discovery };
     let mut capture = CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), links)?;
 
     let status = async {
@@ -162,6 +166,7 @@ fn discover(
     });
     discovery.follow_node(&settings.discovery.node, tasks);
     discovery.follow_layout(settings.discovery.max_nodes, tasks);
+    discovery.follow_entrances(tasks);
     for proxy in &settings.proxies {
         discovery.follow_proxy(proxy.clone(), proxies.clone(), tasks);
     }

@@ -36,6 +36,7 @@ pub struct RunSettings {
     pub(super) proxies: Vec<Proxy>,
     pub(super) find_proxies: bool,
     pub(super) layout: Layout,
+    pub(super) host_root: PathBuf,
     pub(super) allow: Vec<AllowRule>,
     pub(super) listen: SocketAddr,
     pub(super) cgroup: Option<PathBuf>,
@@ -55,6 +56,7 @@ impl RunSettings {
         let everywhere = (Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into();
         Ok(Self {
             layout: layers.layout()?,
+            host_root: layers.host_root()?.unwrap_or_else(|| "/".into()),
             allow: layers.allow_rules(Some(&proxies))?,
             find_proxies: layers.find_proxies(&proxies)?,
             proxies,

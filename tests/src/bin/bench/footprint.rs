@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rig::agent::Agent;
+use rig::api_server::ApiServer;
 use rig::{Rig, eventually};
 
-use crate::api_server::ApiServer;
 use crate::figures::{Rounds, header, real, row};
 use crate::watcher::{Watcher, cpu, cpu_at_rest};
-use crate::{PROXY, load, traffic};
+use crate::{PROXY, cluster, load, traffic};
 
 const FLOOD: u64 = 500_000;
 const IDLE: Duration = Duration::from_secs(20);
@@ -62,7 +62,7 @@ fn measure(backend: &'static str) -> Result<Vec<(&'static str, String)>> {
     }
     let mut figures = vec![("Start to ready, ms", starts.show())];
 
-    let small = ApiServer::start(&rig, 100, 10)?;
+    let small = cluster::serve(&rig, 100, 10)?;
     let agent = informed(&rig, &small, 0)?;
     load::connect(&rig, proxy.address, 20_000)?;
     let before = cpu_at_rest(&rig)?;
@@ -77,7 +77,7 @@ fn measure(backend: &'static str) -> Result<Vec<(&'static str, String)>> {
     ));
     drop(agent);
 
-    let large = ApiServer::start(&rig, 10_000, 1000)?;
+    let large = cluster::serve(&rig, 10_000, 1000)?;
     let agent = informed(&rig, &large, 0)?;
     let rate = 1e6 / load::connect(&rig, proxy.address, FLOOD.try_into()?)?;
     let metrics = eventually(|| {
@@ -112,7 +112,7 @@ pub fn scaling() -> Result<()> {
     let mut results = sizes.map(|_| Rounds::default());
     for _ in 0..3 {
         for (size, rounds) in sizes.iter().zip(&mut results) {
-            let api = ApiServer::start(&rig, *size, 10)?;
+            let api = cluster::serve(&rig, *size, 10)?;
             let agent = informed(&rig, &api, *size)?;
             let before = cpu_at_rest(&rig)?;
             load::connect(&rig, proxy.address, REQUESTS)?;

@@ -12,6 +12,9 @@ use rig::{CLIENTS, Rig};
 
 const REQUEST: &[u8] = b"CONNECT 10.45.0.1:443 HTTP/1.1\r\nHost: 10.45.0.1:443\r\nUser-Agent: Go-http-client/1.1\r\n\r\n";
 
+const EXTERNAL_REQUEST: &[u8] = b"CONNECT pkg.mirror.example.org:443 HTTP/1.1\r\nHost: pkg.mirror.example.org:443\r\nUser-Agent: Go-http-client/1.1\r\n\r\n";
+/// If a load has this variable, it asks the proxy for an external target.
+const EXTERNAL: &str = "LOAD_IS_EXTERNAL";
 /// How most connections on a node begin. The stand-in echoes all that follows it.
 const TLS_HELLO: &[u8] = b"\x16\x03\x01\x00\x10a stand-in hello";
 
@@ -35,7 +38,16 @@ impl Load {
         Self::start_as(&mut client, server, bytes)
     }
 
-    /// The same, in a command for this program that already has its list.
+    /// A client that opens tunnels to an external target, with a list of 4 KiB.
+    pub fn start_external(rig: &Rig, server: SocketAddr) -> Result<Self> {
+        let entries =
+            (0..75).map(|n| format!("host-{n}.corp.example,.zone-{n}.example.net,10.{n}.0.0/16"));
+        let list = entries.collect::<Vec<_>>().join(",") + ",*.svc,db-*.corp.example,172.16.*";
+        let mut client = rig.command(std::env::current_exe()?, &rig.node, CLIENTS)?;
+        Self::start_as(client.env("NO_PROXY", list).env(EXTERNAL, "1"), server, 0)
+    }
+
+    /// Starts a load in a command for this program that already has its list.
     pub fn start_as(client: &mut Command, server: SocketAddr, bytes: usize) -> Result<Self> {
         client.env("HTTPS_PROXY", format!("http://{}", crate::PROXY));
         client.args(["load", &bytes.to_string(), &server.to_string()]);
@@ -71,7 +83,8 @@ pub fn pin() -> Result<()> {
 pub fn generate(bytes: &str, address: &str) -> Result<()> {
     pin()?;
     let (address, mut buffer): (SocketAddr, _) = (address.parse()?, vec![b'x'; bytes.parse()?]);
-    let opening = if address == crate::PROXY.parse()? { REQUEST } else { TLS_HELLO };
+    let request = if std::env::var_os(EXTERNAL).is_some() { EXTERNAL_REQUEST } else { REQUEST };
+    let opening = if address == crate::PROXY.parse()? { request } else { TLS_HELLO };
     let open = || -> Result<TcpStream> {
         let mut stream = TcpStream::connect(address)?;
         stream.write_all(opening)?;

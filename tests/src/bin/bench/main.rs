@@ -1,7 +1,7 @@
 //! What watching costs: no watcher, proxywatch, tcpdump and tshark, in interleaved rounds.
 
-mod api_server;
 mod churn;
+mod cluster;
 mod figures;
 mod footprint;
 mod load;

@@ -34,10 +34,19 @@ pub fn server(netns: &Netns, address: &str) -> Result<StandIn> {
     netns.enter(|| load::pin().and_then(|()| StandIn::answering(netns, address, Some(200))))
 }
 
+/// The watcher's microseconds for each request that must be tried against its sender's list.
+fn cpu_for_external_requests(rig: &Rig) -> Result<f64> {
+    let (proxy, before) = (server(&rig.node, PROXY)?, cpu_at_rest(rig)?);
+    let mut load = Load::start_external(rig, proxy.address)?;
+    load.slice(PAIRS * CONNECTIONS)?;
+    Ok((cpu_at_rest(rig)? - before) / f64::from(PAIRS * CONNECTIONS))
+}
+
 pub fn run() -> Result<()> {
     let (rig, control) = (Rig::new("ebpf")?, Netns::new()?);
     let (mut plain, mut added, mut cpu) =
         (BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new());
+    let mut external_cpu = BTreeMap::<_, Rounds>::new();
     for round in 0..ROUNDS {
         for name in NAMES.into_iter().cycle().skip(round).take(NAMES.len()) {
             let watcher = Watcher::start(&rig, name)?;
@@ -67,6 +76,7 @@ pub fn run() -> Result<()> {
                         .push((cpu_at_rest(&rig)? - before) / f64::from(PAIRS * operations));
                 }
             }
+            external_cpu.entry(name).or_default().0.push(cpu_for_external_requests(&rig)?);
             if let Watcher::Agent(agent) = &watcher {
                 let cause = if name.starts_with("ebpf") { "entry_missing" } else { "unknown" };
                 agent.counts(&[(
@@ -85,10 +95,10 @@ pub fn run() -> Result<()> {
         );
     }
     header("Watcher's CPU a request", &NAMES[2..]);
-    row("µs", NAMES[2..].iter().map(|name| cpu[name].show()));
-    row(
-        "Ratio to tcpdump",
-        NAMES[2..].iter().map(|name| cpu[name].against(&cpu["tcpdump"], |a, b| a / b).show()),
-    );
+    for (what, cpu) in [("Misrouted", cpu), ("External, with a 4 KiB list", external_cpu)] {
+        let ratio = |name: &&str| cpu[name].against(&cpu["tcpdump"], |a, b| a / b).show();
+        row(&format!("{what}, µs"), NAMES[2..].iter().map(|name| cpu[name].show()));
+        row("Ratio to tcpdump", NAMES[2..].iter().map(ratio));
+    }
     Ok(())
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::agent::{Agent, text};
 use crate::lab::{CURL, Lab, NODE, NODE_ADDRESS, PROXY_URL};
-use crate::objects::{container, service, workload};
+use crate::objects::{container, pod, server, service, workload};
 use crate::prometheus::await_alerts;
 
 pub fn helm_and_python_are_found_asking_for_the_api_server(
@@ -85,6 +85,32 @@ pub fn an_audit_in_the_agents_pod_covers_the_workloads_of_its_node(
         ensure!(said.contains("exit code 1") && !said.contains("SESAME"), said);
         Ok(())
     })
+}
+
+pub fn a_relayed_call_names_its_pod_and_the_fix_mends_it(
+    lab: &Lab,
+    agent: &mut Agent,
+) -> Result<()> {
+    let call = "get --raw /api/v1/namespaces/relay/pods/web:8080/proxy/";
+    lab.populate("relay", &[pod("web", &[server()])])?;
+    eventually(|| lab.kubectl(call))?;
+    let restart_with = |list: &str| {
+        lab.run(&["restart", "apiserver", &format!("HTTP_PROXY={PROXY_URL}"), list]).map(drop)
+    };
+    restart_with(&format!("NO_PROXY=localhost,{NODE_ADDRESS}"))?;
+    ensure!(lab.kubectl(call).is_err(), "the proxy is not in the way");
+    let want = json!({
+        "source": {"process": "kube-apiserver"},
+        "target": {"kind": "pod", "port": 8080},
+        "diagnosis": {"cause": "entry_missing", "certain": true},
+    });
+    let finding = agent.finding(&json!({"target": {"object": "Pod relay/web"}}), &want)?;
+    let [variable, value] =
+        ["variable", "value"].map(|key| text(&finding["diagnosis"]["change"][key]));
+    ensure!(value.ends_with(",10.244.0.0/16"), "{finding}");
+    restart_with(&format!("{variable}={value}"))?;
+    ensure!(eventually(|| lab.kubectl(call))? == "ok\n");
+    Ok(())
 }
 
 /// It leaves the API server unable to reach the node, which only uninstalling can bear.

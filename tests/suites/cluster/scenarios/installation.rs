@@ -20,7 +20,7 @@ pub fn the_image_is_all_that_must_be_set(lab: &Lab, agent: &mut Agent) -> Result
     agent.await_metric(r#"capture_up{backend="ebpf"}"#, 1)?;
     agent.await_sources(&SOURCES, 1)?;
     // The roles allow the sources that this cluster lacks too: they are missing, not forbidden.
-    for source in ["calico_pools", "cilium_config", "cilium_pools"] {
+    for source in ["calico_pools", "cilium_config", "cilium_pools", "openshift_network", "routes"] {
         let line = agent.await_log(source)?;
         ensure!(line.contains("not in this cluster"), "{line}");
     }
@@ -118,6 +118,45 @@ pub fn the_memlock_capability_is_added_only_for_an_old_kernel(
         let added = manifests?.contains("- SYS_RESOURCE");
         ensure!(added == (old || own < vec![5, 11]), "with {kernel}, added is {added}");
     }
+    Ok(())
+}
+
+pub fn seccomp_is_lifted_only_for_an_old_cri_o(lab: &Lab, agent: &mut Agent) -> Result<()> {
+    for (runtime, is_lifted) in
+        [("cri-o://1.30.4-5.rhaos4.17.el9", true), ("cri-o://1.31.0", false)]
+    {
+        let mut node = object("v1", "Node", "other", &json!({}));
+        node["status"] = json!({"nodeInfo": {"containerRuntimeVersion": runtime}});
+        lab.create("default", &[node])?;
+        let manifests = agent.helm(&["upgrade", "--dry-run=server"]);
+        lab.kubectl("delete node other")?;
+        ensure!(manifests?.contains("type: Unconfined") == is_lifted, "{runtime}");
+    }
+    Ok(())
+}
+
+pub fn no_pod_is_made_for_fargate_or_a_virtual_node(lab: &Lab, _: &mut Agent) -> Result<()> {
+    let nodes = [
+        ("fargate", "eks.amazonaws.com/compute-type", "fargate"),
+        ("virtual", "type", "virtual-kubelet"),
+        ("ordinary", "type", "ordinary"),
+    ]
+    .map(|(name, label, value)| {
+        let mut node = object("v1", "Node", name, &json!({}));
+        node["metadata"]["labels"] =
+            json!({"kubernetes.io/os": "linux", "made-up": "true", label: value});
+        node
+    });
+    lab.create("default", &nodes)?;
+    let desired = eventually(|| {
+        let status = lab.get("daemonset -n proxywatch proxywatch")?["status"].take();
+        status["desiredNumberScheduled"].as_u64().filter(|&count| count > 1).context("one node")
+    });
+    lab.kubectl("delete nodes --selector made-up")?;
+    lab.kubectl(&format!(
+        "delete pods -n proxywatch --force --field-selector spec.nodeName!={NODE}"
+    ))?;
+    ensure!(desired? == 2, "it is meant for a node that cannot run it");
     Ok(())
 }
 

@@ -2,8 +2,10 @@
 
 mod clients;
 mod discovery;
+mod host_agent;
 mod installation;
 mod monitoring;
+mod openshift;
 mod outages;
 mod probes;
 mod proxies;
@@ -39,20 +41,26 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     clients::an_audit_in_the_agents_pod_covers_the_workloads_of_its_node,
     targets::targets_are_shown_as_objects,
     targets::name_dot_namespace_is_internal_only_while_the_service_exists,
+    targets::the_clusters_own_entrances_count_only_when_the_proxy_fails,
     monitoring::an_external_request_is_counted_and_fires_nothing,
     monitoring::every_query_of_the_dashboard_returns_data,
     installation::a_change_of_values_takes_effect,
     installation::the_agent_ignores_its_own_proxy_variables,
     installation::without_the_hosts_cgroups_the_agent_is_not_ready_and_says_why,
     installation::the_memlock_capability_is_added_only_for_an_old_kernel,
+    installation::seccomp_is_lifted_only_for_an_old_cri_o,
+    installation::no_pod_is_made_for_fargate_or_a_virtual_node,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
     discovery::a_proxy_that_is_a_service_is_matched_by_its_endpoints,
     discovery::other_nodes_are_listed_only_up_to_max_nodes,
     discovery::a_forbidden_source_is_logged_once_and_the_rest_goes_on,
     discovery::the_pools_of_calico_and_cilium_are_pod_ranges,
+    openshift::its_objects_give_names_ranges_and_routes,
     outages::a_restart_without_the_api_server_classifies_from_memory,
     outages::capture_never_pauses_and_discovery_recovers,
+    clients::a_relayed_call_names_its_pod_and_the_fix_mends_it,
     clients::an_api_server_with_a_proxy_is_found_asking_for_nodes_and_services,
     installation::uninstalling_leaves_no_program_attached,
+    host_agent::with_no_flags_it_catches_python_helm_and_ansible,
 ];

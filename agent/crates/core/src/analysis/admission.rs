@@ -3,10 +3,10 @@
 use std::hash::BuildHasher;
 
 use super::assessor::RequestAssessor;
+use super::placement::Placement;
 use super::processes::ProcessInfo;
 use super::waiting::{SentRequest, WaitingRequest};
 use super::{Recorder, Table, Verdict};
-use crate::classify::Kind;
 use crate::decode::{Answer, Unreadable};
 use crate::observation::{ConnectionOrigin, Time};
 use crate::proxies::{Standing, Suspect};
@@ -34,23 +34,27 @@ impl<R: Recorder> RequestAssessor<R> {
     /// Takes a request that has just been sent. Returns it if it must wait for its answer.
     pub fn admit(&mut self, asked: SentRequest) -> Option<WaitingRequest> {
         if !self.count_if_known(&asked, None) {
-            return Some(WaitingRequest { asked, kind: None });
+            return Some(WaitingRequest { asked, placement: None });
         }
-        let kind = self.classify(&asked)?;
-        Some(WaitingRequest { asked, kind: Some(kind) })
+        let placement = self.classify(&asked)?;
+        Some(WaitingRequest { asked, placement: Some(placement) })
     }
 
     /// Takes a request that has had its answer, or has waited in vain.
     pub fn settle(&mut self, waiting: WaitingRequest, answer: Answer) {
-        let WaitingRequest { mut asked, kind } = waiting;
+        let WaitingRequest { mut asked, placement } = waiting;
         // Another thread of the process may have been the one to describe it, a moment later.
         asked.process = asked.process.or_else(|| self.processes.get(&asked.origin));
-        if let Some(kind) = kind.or_else(|| self.admit_late(&asked, answer)) {
-            self.assess(asked, kind, answer);
+        match placement.or_else(|| self.admit_late(&asked, answer)) {
+            Some(placement) if placement.holds_after(answer) => {
+                self.assess(asked, placement, answer);
+            }
+            Some(_) => self.recorder.count(Verdict::External),
+            None => {}
         }
     }
 
-    fn admit_late(&mut self, asked: &SentRequest, answer: Answer) -> Option<Kind> {
+    fn admit_late(&mut self, asked: &SentRequest, answer: Answer) -> Option<Placement> {
         if self.count_if_known(asked, Some(answer)) {
             return self.classify(asked);
         }
@@ -71,7 +75,7 @@ impl<R: Recorder> RequestAssessor<R> {
             return true;
         }
         let suspect = self.suspect(origin);
-        let is_confirmed = match (self.trust, process.as_ref().and_then(|it| it.settings())) {
+        let is_confirmed = match (self.trust, process.as_ref().and_then(|it| it.environment())) {
             (Trust::Bytes, _) => {
                 suspect.is_plainly_a_proxy(request, answer.unwrap_or(Answer::NONE))
             }
@@ -85,19 +89,19 @@ impl<R: Recorder> RequestAssessor<R> {
         is_confirmed
     }
 
-    fn classify(&mut self, asked: &SentRequest) -> Option<Kind> {
-        let kind = self.classifier.classify(&asked.request.target);
-        if kind.is_none() {
+    fn classify(&mut self, asked: &SentRequest) -> Option<Placement> {
+        let placement = Placement::of(asked, &self.classifier);
+        if placement.is_none() {
             self.recorder.count(Verdict::External);
         }
-        kind
+        placement
     }
 
     /// Reports a blind spot, unless it may be ordinary traffic to a server that a pod has merely
     /// called its proxy.
     pub fn admit_gap(&mut self, gap: &Gap<'_>) {
         let (process, suspect) = (self.processes.get(gap.origin), self.suspect(gap.origin));
-        let settings = process.as_ref().and_then(|it| it.settings());
+        let settings = process.as_ref().and_then(|it| it.environment());
         let standing = self.proxies.standing(gap.origin.proxy);
         let counts = match (standing, settings) {
             (Standing::Configured { .. }, _) => true,

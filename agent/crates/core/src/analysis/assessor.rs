@@ -9,12 +9,13 @@ use proxywatch_dialects::Evidence;
 
 use super::admission::{Gap, Trust};
 use super::diagnoses::Diagnoses;
+use super::placement::{Grounds, Placement, relayed_to};
 use super::processes::{ProcessInfo, Processes};
 use super::waiting::SentRequest;
 use super::{Recorder, Table, Verdict};
 use crate::attribute::{Attributor, Source, recognise_kubelet_probe};
 use crate::budget::Clock;
-use crate::classify::{AllowRule, Classifier, Kind};
+use crate::classify::{AllowRule, Classifier, Identity, KnownBy, Witnesses};
 use crate::decode::Answer;
 use crate::finding::{Finding, FoundTarget};
 use crate::observation::{ConnectionOrigin, Time};
@@ -26,6 +27,7 @@ const MAX_UNNAMED: usize = 1024;
 
 pub(super) struct RequestAssessor<R> {
     pub classifier: Classifier,
+    pub witnesses: Witnesses,
     pub processes: Processes,
     pub recorder: R,
     pub proxies: ProxyTable,
@@ -36,7 +38,7 @@ pub(super) struct RequestAssessor<R> {
     allow: Vec<AllowRule>,
     diagnoses: Diagnoses,
     /// Requests that wait for news of the pod that sent them.
-    unnamed: VecDeque<(SentRequest, Kind, Answer)>,
+    unnamed: VecDeque<(SentRequest, Placement, Answer)>,
 }
 
 impl<R: Recorder> RequestAssessor<R> {
@@ -48,6 +50,7 @@ impl<R: Recorder> RequestAssessor<R> {
         clock: Clock,
     ) -> Self {
         Self {
+            witnesses: Witnesses::new(&classifier),
             classifier,
             processes: Processes::default(),
             recorder,
@@ -65,53 +68,77 @@ impl<R: Recorder> RequestAssessor<R> {
         self.epoch.checked_add(time).unwrap_or(Timestamp::MAX)
     }
 
-    /// Takes a request for an internal target of this `kind`.
-    pub fn assess(&mut self, asked: SentRequest, kind: Kind, answer: Answer) {
-        self.assess_or_defer(asked, kind, answer, self.unnamed.len() < MAX_UNNAMED);
+    /// Takes a request for an internal target.
+    pub fn assess(&mut self, asked: SentRequest, placement: Placement, answer: Answer) {
+        self.assess_or_defer(asked, placement, answer, self.unnamed.len() < MAX_UNNAMED);
     }
 
     /// Reports the deferred requests whose sender can now be named, or whose time is up.
     pub fn retry_unnamed(&mut self, now: Time) {
-        for (asked, kind, answer) in std::mem::take(&mut self.unnamed) {
+        for (asked, placement, answer) in std::mem::take(&mut self.unnamed) {
             let may_wait = now.saturating_sub(asked.sent) < NAMING_TIMEOUT;
-            self.assess_or_defer(asked, kind, answer, may_wait);
+            self.assess_or_defer(asked, placement, answer, may_wait);
         }
     }
 
-    fn assess_or_defer(&mut self, asked: SentRequest, kind: Kind, answer: Answer, may_wait: bool) {
+    fn assess_or_defer(
+        &mut self,
+        mut asked: SentRequest,
+        placement: Placement,
+        answer: Answer,
+        may_wait: bool,
+    ) {
         let mut source = self.sender(&asked.origin, asked.process.as_deref());
         if may_wait && source.lacks_names() && self.classifier.snapshot().pods_are_followed {
-            return self.unnamed.push_back((asked, kind, answer));
+            return self.unnamed.push_back((asked, placement, answer));
         }
-        recognise_kubelet_probe(&mut source, &asked.request, kind, &self.classifier);
-        if self.is_allowed(&asked, kind, &source) {
+        let (kind, request) = (placement.kind, &mut asked.request);
+        recognise_kubelet_probe(&mut source, request, kind, &self.classifier);
+        let identity = match request.relay.take().filter(|_| placement.grounds == Grounds::Relay) {
+            Some(relay) => {
+                let (target, identity) = relayed_to(&relay, &self.classifier);
+                request.target = target;
+                identity
+            }
+            None => {
+                self.classifier.identify(&request.target.host, kind, source.namespace.as_deref())
+            }
+        };
+        if self.is_allowed(&asked, placement, &source) {
             return self.recorder.count(Verdict::Allowed);
         }
-        self.report(asked, kind, answer, source);
+        self.report(asked, placement, answer, source, identity);
     }
 
     fn sender(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> Source {
         self.attributor.sender(origin, process.map(|known| &known.lineage), &self.classifier)
     }
 
-    fn is_allowed(&self, asked: &SentRequest, kind: Kind, source: &Source) -> bool {
-        let candidate = source.asking(&asked.request.target, kind, Some(asked.origin.proxy));
+    fn is_allowed(&self, asked: &SentRequest, placement: Placement, source: &Source) -> bool {
+        let candidate =
+            source.asking(&asked.request.target, placement.kind, Some(asked.origin.proxy));
         let sent = || self.timestamp(asked.sent);
         self.allow
             .iter()
             .any(|rule| rule.covers(&candidate, self.proxies.named()) && !rule.has_expired(sent()))
     }
 
-    fn report(&mut self, asked: SentRequest, kind: Kind, answer: Answer, source: Source) {
+    fn report(
+        &mut self,
+        asked: SentRequest,
+        placement: Placement,
+        answer: Answer,
+        source: Source,
+        identity: Identity,
+    ) {
         let SentRequest { request, origin, process, sent } = asked;
         if process.is_none() && origin.caller.is_some() {
             self.recorder.count_folded(Table::Processes);
         }
-        let identity =
-            self.classifier.identify(&request.target.host, kind, source.namespace.as_deref());
-        let environment = process.as_ref().and_then(|known| known.environment.as_ref());
+        let Placement { kind, grounds } = placement;
+        let settings = process.as_ref().and_then(|known| known.settings.as_deref());
         let evidence = Evidence {
-            environment: environment.map(|(environment, _)| &**environment),
+            environment: settings.map(|settings| &settings.environment),
             process: source.process.as_deref(),
             protocol: request.protocol,
             target: &request.target,
@@ -122,12 +149,20 @@ impl<R: Recorder> RequestAssessor<R> {
             cluster_domain: self.classifier.domain(),
             place: &source.place(),
         };
-        let diagnosis = self.diagnoses.get(&evidence, environment.map(|(_, hash)| *hash));
+        let relayed_within = (grounds == Grounds::Relay).then(|| self.classifier.pod_ranges());
+        let diagnosis = self.diagnoses.get(&evidence, settings.map(|it| it.hash), relayed_within);
         let diagnosis = diagnosis.unwrap_or_else(|| {
             self.recorder.count_folded(Table::Diagnoses);
             self.diagnoses.skipped()
         });
         let target = request.target;
+        let known_by = match grounds {
+            Grounds::Layout => self.witnesses.of(&target, kind),
+            Grounds::Sender(known_by) => known_by,
+            Grounds::Relay => KnownBy::WellKnown,
+            Grounds::Entrance => KnownBy::Cluster,
+        };
+        let has_host = grounds != Grounds::Relay || !target.spelling.is_empty();
         let finding = Finding {
             time: self.timestamp(sent),
             count: 1,
@@ -137,9 +172,10 @@ impl<R: Recorder> RequestAssessor<R> {
             status: answer.status,
             target: FoundTarget {
                 kind,
-                host: Some(target.spelling),
+                host: has_host.then_some(target.spelling),
                 port: target.port,
                 object: identity.object,
+                known_by: Some(known_by),
             },
             source,
             diagnosis,

@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::quality::RandomState;
-use proxywatch_dialects::{Cause, Diagnosis, Evidence, diagnose};
+use ipnet::IpNet;
+use proxywatch_dialects::{Cause, Diagnosis, Evidence, diagnose, diagnose_relay};
 
 use crate::bounded::BoundedLru;
 use crate::budget::{Clock, TimeBudget};
@@ -38,10 +39,12 @@ impl Diagnoses {
     }
 
     /// The diagnosis of `evidence`, whose environment has the hash `environment`, if there is time.
+    /// `relayed_within` holds the pod ranges, for a call that the API server was relaying.
     pub fn get(
         &mut self,
         evidence: &Evidence<'_>,
         environment: Option<u64>,
+        relayed_within: Option<&[IpNet]>,
     ) -> Option<Arc<Diagnosis>> {
         let Evidence {
             process,
@@ -65,19 +68,23 @@ impl Diagnoses {
             aliases,
             pod_range,
             cluster_domain,
+            relayed_within,
         ));
+        let explain = || match relayed_within {
+            Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
+            None => diagnose(evidence),
+        };
         if let Some(known) = self.known.touch(&key) {
             return Some(Arc::clone(known));
         }
         let diagnosis = if environment.is_some() {
             let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
-            let diagnosis = budget
-                .run(self.clock, || self.overall.run(self.clock, || diagnose(evidence)))
-                .flatten();
+            let diagnosis =
+                budget.run(self.clock, || self.overall.run(self.clock, explain)).flatten();
             self.per_sender.cache(sender, budget, 0);
             diagnosis
         } else {
-            Some(diagnose(evidence))
+            Some(explain())
         };
         let diagnosis = Arc::new(diagnosis?);
         self.known.cache(

@@ -3,6 +3,7 @@
 mod admission;
 mod assessor;
 mod diagnoses;
+mod placement;
 mod processes;
 mod recorder;
 mod sidecars;
@@ -101,8 +102,14 @@ impl<R: Recorder> Pipeline<R> {
 
     /// Takes what discovery knows now.
     pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
+        self.assessor.witnesses.update(&snapshot);
         self.assessor.classifier.update(snapshot);
         self.assessor.retry_unnamed(now);
+    }
+
+    /// What is known of the cluster.
+    pub fn classifier(&self) -> &Classifier {
+        &self.assessor.classifier
     }
 
     /// When [`Self::expire`] will next have something to do.
@@ -186,7 +193,7 @@ impl<R: Recorder> Pipeline<R> {
         // Reordering can put a request behind later ones, past its own deadline.
         let in_time = seen.time.saturating_sub(waiting.asked.sent) < ANSWER_TIMEOUT;
         // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
-        let is_other_protocol = waiting.kind.is_none()
+        let is_other_protocol = waiting.placement.is_none()
             && waiting.asked.request.protocol == Protocol::Socks4
             && !matches!(seen.activity, Activity::ProxySent(0, bytes) if is_socks4_reply(bytes));
         let answer = if in_time && !is_other_protocol { answer } else { Answer::NONE };

@@ -1,36 +1,51 @@
 //! What is remembered of the processes that connected to a proxy, most of which are gone at once.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::quality::RandomState;
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, ListedHosts};
 
 use crate::attribute::{Lineage, Owner};
 use crate::bounded::BoundedLru;
 use crate::observation::{ConnectionOrigin, Process};
 
 const MAX_IMAGES: usize = 4096;
-const MAX_BYTES: usize = 3 << 20;
+const MAX_BYTES: usize = 6 << 20;
+
+/// Proxy settings. The processes of one workload have the same, and share one copy.
+#[derive(Debug)]
+pub(super) struct Settings {
+    pub environment: Environment,
+    pub hash: u64,
+    size: usize,
+    listed: OnceLock<ListedHosts>,
+}
+
+impl Settings {
+    /// What its lists mean. Most processes never ask a proxy for anything, so it is made on demand.
+    pub fn listed(&self) -> &ListedHosts {
+        self.listed.get_or_init(|| ListedHosts::of(&self.environment))
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct ProcessInfo {
     pub lineage: Lineage,
-    /// Its proxy settings and a hash of them, unless reading them is switched off.
-    pub environment: Option<(Arc<Environment>, u64)>,
+    /// `None` if reading them is switched off.
+    pub settings: Option<Arc<Settings>>,
 }
 
 impl ProcessInfo {
-    pub fn settings(&self) -> Option<&Environment> {
-        self.environment.as_ref().map(|(environment, _)| &**environment)
+    pub fn environment(&self) -> Option<&Environment> {
+        self.settings.as_ref().map(|settings| &settings.environment)
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Processes {
     images: BoundedLru<u64, Arc<ProcessInfo>>,
-    /// Processes of one workload have the same settings, and share one copy.
-    environments: BoundedLru<u64, Arc<Environment>>,
+    shared: BoundedLru<u64, Arc<Settings>>,
     hasher: RandomState,
 }
 
@@ -38,7 +53,7 @@ impl Default for Processes {
     fn default() -> Self {
         Self {
             images: BoundedLru::new(MAX_IMAGES, MAX_BYTES),
-            environments: BoundedLru::new(128, 1 << 20),
+            shared: BoundedLru::new(128, 2 << 20),
             hasher: RandomState::default(),
         }
     }
@@ -47,22 +62,23 @@ impl Default for Processes {
 impl Processes {
     /// Returns the images that were forgotten to make room.
     pub fn learn(&mut self, image: u64, process: Process) -> Vec<u64> {
-        let environment = process.settings.map(|settings| {
-            let hash = self.hasher.hash_one((&settings, process.extent));
-            let shared = self.environments.touch(&hash).cloned();
-            let environment =
-                shared.unwrap_or_else(|| Arc::new(Environment::read(settings, process.extent)));
-            self.environments.cache(hash, Arc::clone(&environment), environment.size());
-            (environment, hash)
+        let settings = process.settings.map(|strings| {
+            let hash = self.hasher.hash_one((&strings, process.extent));
+            let settings = self.shared.touch(&hash).cloned().unwrap_or_else(|| {
+                let environment = Environment::read(strings, process.extent);
+                let size = environment.size() + ListedHosts::size_for(&environment);
+                Arc::new(Settings { environment, hash, size, listed: OnceLock::new() })
+            });
+            self.shared.cache(hash, Arc::clone(&settings), settings.size);
+            settings
         });
         let owner = Owner::of(&process.cgroup_path);
         // Only in a pod can it be a probe, so elsewhere the arguments are dropped unread.
         let entry = process.entry.filter(|_| owner.pod_uid.is_some());
-        let share =
-            environment.as_ref().map_or(0, |(e, _)| e.size() / (Arc::strong_count(e) - 1).max(1));
+        let share = settings.as_ref().map_or(0, |it| it.size / (Arc::strong_count(it) - 1).max(1));
         let bytes =
             share + entry.as_ref().and_then(|entry| entry.arguments.as_ref()).map_or(0, Vec::len);
-        let known = ProcessInfo { lineage: Lineage { owner, entry }, environment };
+        let known = ProcessInfo { lineage: Lineage { owner, entry }, settings };
         self.images.insert(image, Arc::new(known), bytes);
         std::iter::from_fn(|| self.images.pop_excess()).map(|(image, _)| image).collect()
     }

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::placement::Placement;
 use super::processes::ProcessInfo;
-use crate::classify::Kind;
 use crate::decode::Request;
 use crate::observation::{ConnectionOrigin, Time};
 
@@ -22,7 +22,7 @@ pub(super) struct SentRequest {
 pub(super) struct WaitingRequest {
     pub asked: SentRequest,
     /// What its target is, or `None` while it is not known to have gone to a proxy.
-    pub kind: Option<Kind>,
+    pub placement: Option<Placement>,
 }
 
 /// Stands for a request in the queue.

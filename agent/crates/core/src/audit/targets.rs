@@ -49,6 +49,7 @@ impl AuditTargets {
             too_many_nodes: layout.nodes.len() > MAX_NODES,
             has_only_node_ranges: !layout.pod_ranges.is_empty()
                 && configured.pod_ranges.is_empty()
+                && snapshot.host.facts.pod_ranges.is_empty()
                 && snapshot.facts.iter().all(|(source, facts)| {
                     *source == DiscoverySource::Nodes || facts.pod_ranges.is_empty()
                 }),

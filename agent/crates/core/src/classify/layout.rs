@@ -33,7 +33,7 @@ impl Layout {
     #[must_use]
     pub fn with(&self, snapshot: &Snapshot) -> Self {
         let mut layout = self.clone();
-        for facts in snapshot.facts.values() {
+        for facts in snapshot.all_facts() {
             layout.service_ranges.extend(&facts.service_ranges);
             layout.pod_ranges.extend(&facts.pod_ranges);
             layout.nodes.extend_from_slice(&facts.nodes);
@@ -54,7 +54,7 @@ impl Layout {
     pub fn api_service_addresses(&self, snapshot: &Snapshot) -> Vec<IpAddr> {
         let service = snapshot.services.by_name("kubernetes.default");
         let own = service.into_iter().flat_map(|service| service.addresses.iter().copied());
-        let discovered = snapshot.facts.values().flat_map(|facts| &facts.service_ranges);
+        let discovered = snapshot.all_facts().flat_map(|facts| &facts.service_ranges);
         let ranges = self.service_ranges.iter().chain(discovered.filter(|_| service.is_none()));
         let mut seen = HashSet::new();
         own.chain(ranges.filter_map(first_address))

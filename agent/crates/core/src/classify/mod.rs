@@ -1,6 +1,7 @@
 //! Decides whether a target is internal, and what it is.
 
 mod allow;
+mod known_by;
 mod layout;
 mod objects;
 mod pattern;
@@ -21,6 +22,7 @@ use strum::{EnumString, IntoStaticStr, VariantNames};
 use crate::cluster::{DiscoverySource, Node, Snapshot};
 
 pub use allow::{AllowRule, Candidate};
+pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;
 pub use pattern::{Pattern, parse_domain, parse_range};
@@ -62,7 +64,7 @@ pub enum Kind {
     Pod,
     /// A link-local address or a cloud's metadata service.
     LinkLocal,
-    /// Listed by the operator.
+    /// Listed by the operator or by the sender itself, or the host of an Ingress or a Route.
     Internal,
     /// Any other name of one label.
     ShortName,
@@ -155,7 +157,9 @@ impl Classifier {
     pub fn update(&mut self, snapshot: Snapshot) {
         let [old, new] =
             [&self.snapshot, &snapshot].map(|s| s.services.by_name("kubernetes.default"));
-        if Arc::ptr_eq(&snapshot.facts, &self.snapshot.facts) && old == new {
+        let has_same_facts = Arc::ptr_eq(&snapshot.facts, &self.snapshot.facts)
+            && snapshot.host == self.snapshot.host;
+        if has_same_facts && old == new {
             self.snapshot = snapshot;
         } else {
             *self = Self::new(std::mem::take(&mut self.configured), snapshot);
@@ -190,7 +194,32 @@ impl Classifier {
         {
             return Some(Kind::ApiServer);
         }
-        in_cluster.or_else(|| self.beside_cluster(host))
+        in_cluster.or_else(|| self.by_hosts_file(target)).or_else(|| self.beside_cluster(host))
+    }
+
+    /// What a name is that the node's `etc/hosts` gives to something in the cluster.
+    fn by_hosts_file(&self, target: &Target) -> Option<Kind> {
+        let Host::Name(name) = &target.host else { return None };
+        self.snapshot.host.names.get(name)?.iter().find_map(|&address| {
+            let host = Host::Address(address);
+            if !well_known::is_loopback(&host) {
+                let is_cluster = |kind: &Kind| !matches!(kind, Kind::LinkLocal | Kind::Internal);
+                return self.classify(&Target { host, ..target.clone() }).filter(is_cluster);
+            }
+            // People also point a public name at loopback, to block it.
+            let ports = self.api_servers.get(&host)?;
+            ports.contains(&target.port?).then_some(Kind::ApiServer)
+        })
+    }
+
+    /// The ranges of Service addresses.
+    pub fn service_ranges(&self) -> &[IpNet] {
+        self.service_ranges.all()
+    }
+
+    /// The ranges of pod addresses.
+    pub fn pod_ranges(&self) -> &[IpNet] {
+        self.pod_ranges.all()
     }
 
     /// Whether `address` is a Service's, a node's or a pod's.
@@ -229,8 +258,11 @@ impl Classifier {
     fn by_name(&self, host: &Host, name: &str) -> Option<Kind> {
         let relative = below(name, &self.domain);
         // `billing.prod.svc.vendor.example` is no Service, even if `billing.prod` is.
-        let exists =
-            || !name.contains(".svc.") && self.snapshot.services.by_dns_name(name).is_some();
+        let services = &self.snapshot.services;
+        let exists = || {
+            (!name.contains(".svc.") && services.by_dns_name(name).is_some())
+                || !services.by_member_name(name).is_empty()
+        };
         if below(relative.unwrap_or(name), "svc").is_some() || exists() {
             Some(Kind::Service)
         } else if self.node(host).is_some() {

@@ -1,6 +1,7 @@
 //! Says which Kubernetes object is behind a target, and what else it is called.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use proxywatch_dialects::Host;
 
@@ -29,7 +30,20 @@ impl Classifier {
             (Kind::Service, Host::Address(address)) => {
                 self.of_service(services.by_address(*address))
             }
-            (Kind::Service, Host::Name(name)) => self.of_service(services.by_dns_name(name)),
+            (Kind::Service, Host::Name(name)) => match services.by_member_name(name) {
+                [] => self.of_service(services.by_dns_name(name)),
+                // Only the sender's own namespace is in its search path.
+                namesakes => {
+                    let is_meant = |it: &&Arc<Service>| {
+                        namesakes.len() == 1 || Some(it.name_and_namespace().1) == namespace
+                    };
+                    self.of_service(
+                        services
+                            .by_dns_name(name)
+                            .or(namesakes.iter().find(is_meant).map(AsRef::as_ref)),
+                    )
+                }
+            },
             (Kind::ShortName, Host::Name(name)) => {
                 self.of_service(namespace.and_then(|n| services.by_name(&format!("{name}.{n}"))))
             }
@@ -39,6 +53,8 @@ impl Classifier {
             },
             _ => Identity::default(),
         };
+        identity.object =
+            identity.object.or_else(|| self.snapshot.entrance(host).map(str::to_owned));
         identity.aliases.retain(|alias| alias != host);
         identity
     }

@@ -12,6 +12,11 @@ impl Ranges {
         self.around(address).is_some()
     }
 
+    /// All of them, with those that touch joined.
+    pub fn all(&self) -> &[IpNet] {
+        &self.0
+    }
+
     /// The widest range that holds `address`.
     pub fn around(&self, address: IpAddr) -> Option<IpNet> {
         let after = self.0.partition_point(|range| range.network() <= address);

@@ -26,11 +26,13 @@ const METADATA_NAMES: [&str; 6] = [
 ];
 
 /// Metadata services outside the link-local ranges.
-const METADATA_ADDRESSES: [IpAddr; 5] = [
+const METADATA_ADDRESSES: [IpAddr; 7] = [
     IpAddr::V4(Ipv4Addr::new(100, 100, 100, 200)), // Alibaba Cloud
     IpAddr::V4(Ipv4Addr::new(168, 63, 129, 16)),   // Azure
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254)), // EC2
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x23)), // EKS Pod Identity
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253)), // EC2's DNS
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x123)), // EC2's time service
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)), // Compute Engine
 ];
 
@@ -47,7 +49,12 @@ pub(super) fn is_link_local(host: &Host) -> bool {
         Host::Address(address) if METADATA_ADDRESSES.contains(address) => true,
         Host::Address(IpAddr::V4(address)) => address.is_link_local(),
         Host::Address(IpAddr::V6(address)) => address.is_unicast_link_local(),
-        Host::Name(name) => METADATA_NAMES.contains(&&**name),
+        Host::Name(name) => {
+            // Outside its first region, EC2 puts the region in the name.
+            let is_regional =
+                name.starts_with("instance-data.") && name.ends_with(".compute.internal");
+            is_regional || METADATA_NAMES.contains(&&**name)
+        }
         Host::Unix => false,
     }
 }

@@ -1,4 +1,8 @@
-//! What a source can tell of the cluster's layout. These types are stored in `discovery.json`.
+//! What a source can tell of the cluster's layout. All but the node's own part is stored in
+//! `discovery.json`.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -41,6 +45,14 @@ pub enum DiscoverySource {
     CiliumPools,
     /// The `Proxy` object of `OpenShift`.
     OpenshiftProxy,
+    /// The `Infrastructure` object of `OpenShift`.
+    OpenshiftInfrastructure,
+    /// The `Network` object of `OpenShift`.
+    OpenshiftNetwork,
+    /// Every Ingress.
+    Ingresses,
+    /// Every Route of `OpenShift`.
+    Routes,
 }
 
 /// A node.
@@ -69,6 +81,15 @@ pub struct Facts {
     /// The hosts and ports of the proxies that the whole cluster is to use.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proxies: Vec<(String, u16)>,
+}
+
+/// What a node's own files and interfaces tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HostFacts {
+    /// Its part of the layout.
+    pub facts: Facts,
+    /// The names in its `etc/hosts`, with their addresses.
+    pub names: BTreeMap<String, Vec<IpAddr>>,
 }
 
 impl FromIterator<Self> for Facts {

@@ -1,6 +1,7 @@
 //! What is known of the cluster, reduced from its objects. Fetching them is the agent's job.
 
 mod container_spec;
+mod entrances;
 mod facts;
 mod pods;
 mod proxies;
@@ -10,8 +11,11 @@ mod workload;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use proxywatch_dialects::Host;
+
 pub use container_spec::{ConfigMapData, ContainerSpec};
-pub use facts::{DiscoverySource, Facts, Node, api_server, ranges};
+pub use entrances::{Entrance, Entrances};
+pub use facts::{DiscoverySource, Facts, HostFacts, Node, api_server, ranges};
 pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind};
 pub use services::{Service, Services};
 pub use workload::Workload;
@@ -23,10 +27,29 @@ pub struct Snapshot {
     pub facts: Arc<BTreeMap<DiscoverySource, Facts>>,
     /// Every Service.
     pub services: Arc<Services>,
+    /// The hosts of every Ingress.
+    pub ingresses: Arc<Entrances>,
+    /// The hosts of every Route of `OpenShift`.
+    pub routes: Arc<Entrances>,
+    /// What the node's own files and interfaces tell.
+    pub host: Arc<HostFacts>,
     /// The pods on this node.
     pub pods: Arc<Pods>,
     /// Whether news of this node's pods can be expected.
     pub pods_are_followed: bool,
+}
+
+impl Snapshot {
+    /// The node's own facts, and then each source's.
+    pub fn all_facts(&self) -> impl Iterator<Item = &Facts> {
+        [&self.host.facts].into_iter().chain(self.facts.values())
+    }
+
+    /// The Service, Ingress or Route that is reached from outside at `host`.
+    pub fn entrance(&self, host: &Host) -> Option<&str> {
+        let tables = [self.services.entrances(), &self.ingresses, &self.routes];
+        tables.into_iter().find_map(|table| table.object_of(host))
+    }
 }
 
 /// What a watch has seen.

@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use k8s_openapi::api::core::v1 as core;
+use proxywatch_dialects::is_top_level_domain;
 use serde::{Deserialize, Serialize};
 
-use super::ObjectChange;
+use super::{Entrance, Entrances, ObjectChange};
 
 /// Five times what Kubernetes is tested with. Further ones are known only by their range.
 const MAX_SERVICES: usize = 50_000;
+const MAX_OUTSIDE_HOSTS: usize = 16;
 
 /// A Service.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Service {
     /// `name.namespace`
     pub name: Arc<str>,
@@ -21,6 +23,12 @@ pub struct Service {
     pub addresses: Box<[IpAddr]>,
     /// Its ports, each with its name.
     pub ports: Box<[(u16, Box<str>)]>,
+    /// Its load balancer's addresses and names, and its `externalIPs`.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub outside_hosts: Box<[Box<str>]>,
+    /// Whether it is an `ExternalName`, which has no addresses and yet is not headless.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_alias: bool,
 }
 
 impl Service {
@@ -33,7 +41,13 @@ impl Service {
         let port = |port: core::ServicePort| {
             Some((port.port.try_into().ok()?, port.name.unwrap_or_default().into()))
         };
+        let balancers = service.status.and_then(|status| status.load_balancer?.ingress);
+        let balancers =
+            balancers.into_iter().flatten().flat_map(|it| [it.ip, it.hostname]).flatten();
+        let outside_hosts = balancers.chain(spec.external_ips.into_iter().flatten());
         Self {
+            outside_hosts: outside_hosts.take(MAX_OUTSIDE_HOSTS).map(Into::into).collect(),
+            is_alias: spec.external_name.is_some(),
             name: format!("{name}.{namespace}").into(),
             addresses: addresses.iter().filter_map(|address| address.parse().ok()).collect(),
             ports: spec.ports.into_iter().flatten().filter_map(port).collect(),
@@ -44,6 +58,16 @@ impl Service {
     pub fn name_and_namespace(&self) -> (&str, &str) {
         self.name.split_once('.').unwrap_or((&self.name, ""))
     }
+
+    fn is_headless(&self) -> bool {
+        self.addresses.is_empty() && !self.is_alias
+    }
+
+    fn entrance(&self) -> Option<Entrance> {
+        let (name, namespace) = self.name_and_namespace();
+        let hosts = self.outside_hosts.iter().map(AsRef::as_ref);
+        (!self.outside_hosts.is_empty()).then(|| Entrance::new("Service", namespace, name, hosts))
+    }
 }
 
 /// Services by name and by address.
@@ -51,6 +75,9 @@ impl Service {
 pub struct Services {
     by_name: HashMap<Arc<str>, Arc<Service>>,
     by_address: HashMap<IpAddr, Arc<Service>>,
+    /// The headless ones by their name alone.
+    headless: HashMap<Box<str>, Vec<Arc<Service>>>,
+    entrances: Entrances,
 }
 
 impl Services {
@@ -72,9 +99,25 @@ impl Services {
         // Only a headless Service has names below its own; `www.web.dev` may well be a public site.
         let member = || {
             self.by_name(relative.split_once('.')?.1)
-                .filter(|s| qualified.is_some() || s.addresses.is_empty())
+                .filter(|s| qualified.is_some() || s.is_headless())
         };
         self.by_name(relative).or_else(member)
+    }
+
+    /// The headless Services, of any namespace, that `member.service` may name a member of.
+    pub fn by_member_name(&self, name: &str) -> &[Arc<Service>] {
+        let services = name.split_once('.').and_then(|(member, service)| {
+            // With a Service called `io`, `quay.io` is still public, and `io-0.io` is a member.
+            let ordinal = member.strip_prefix(service).and_then(|rest| rest.strip_prefix('-'));
+            let is_ordinal = ordinal.is_some_and(|number| number.parse::<u32>().is_ok());
+            self.headless.get(service).filter(|_| is_ordinal || !is_top_level_domain(service))
+        });
+        services.map_or(&[], Vec::as_slice)
+    }
+
+    /// The hosts by which they are reached from outside.
+    pub fn entrances(&self) -> &Entrances {
+        &self.entrances
     }
 
     /// All of them, in no order.
@@ -97,13 +140,31 @@ impl Services {
             let service = Arc::new(service);
             self.by_address
                 .extend(service.addresses.iter().map(|&address| (address, Arc::clone(&service))));
+            if service.is_headless() {
+                let namesakes = self.headless.entry(service.name_and_namespace().0.into());
+                namesakes.or_default().push(Arc::clone(&service));
+            }
+            if let Some(entrance) = service.entrance() {
+                self.entrances.apply(ObjectChange::Applied(entrance));
+            }
             self.by_name.insert(Arc::clone(&service.name), service);
         }
     }
 
     fn remove(&mut self, name: &str) {
-        for address in self.by_name.remove(name).iter().flat_map(|service| &service.addresses) {
+        let Some(service) = self.by_name.remove(name) else { return };
+        for address in &service.addresses {
             self.by_address.remove(address);
+        }
+        let short_name = service.name_and_namespace().0;
+        if let Some(namesakes) = self.headless.get_mut(short_name) {
+            namesakes.retain(|other| other.name != service.name);
+            if namesakes.is_empty() {
+                self.headless.remove(short_name);
+            }
+        }
+        if let Some(entrance) = service.entrance() {
+            self.entrances.apply(ObjectChange::Deleted(entrance));
         }
     }
 }

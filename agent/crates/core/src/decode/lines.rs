@@ -43,7 +43,7 @@ impl Lines {
 }
 
 /// The most that is read of a header line. Every header that matters here is shorter.
-pub(super) const HEADER_BYTES: usize = 320;
+pub(super) const HEADER_BYTES: usize = 400;
 
 /// Splits a header line into its name and its trimmed value.
 pub(super) fn header(line: &[u8]) -> Option<(&[u8], &[u8])> {

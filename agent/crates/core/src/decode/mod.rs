@@ -5,12 +5,14 @@ mod body;
 mod connection;
 mod http;
 mod lines;
+mod relay;
 mod request_line;
 mod requests;
 mod socks;
 
 pub use connection::Connection;
 use proxywatch_dialects::{Protocol, Shape, Target};
+pub use relay::Relay;
 pub use requests::MAX_HEAD;
 use serde::{Deserialize, Serialize};
 pub(crate) use socks::is_socks4_reply;
@@ -71,6 +73,8 @@ pub struct Request {
     pub user_agent: Option<String>,
     /// Its layout.
     pub shape: Shape,
+    /// What it says that it is being relayed to.
+    pub relay: Option<Box<Relay>>,
 }
 
 /// The proxy's verdict on one request.

@@ -4,10 +4,10 @@ use std::mem;
 
 use proxywatch_dialects::{Protocol, Shape, Target};
 
-use super::Request;
 use super::body::{Body, Progress};
 use super::lines::{HEADER_BYTES, Lines, header};
 use super::request_line::{Method, RequestLine, could_start};
+use super::{Relay, Request};
 
 /// The longest request head that is read. A Negotiate token fits.
 pub const MAX_HEAD: usize = 16 << 10;
@@ -213,7 +213,7 @@ impl Head {
             let mut target = Target::parse(line.target);
             target.scheme = target.scheme.filter(|_| protocol == Protocol::Http);
             let shape = Shape::of(line.http_10, []);
-            Request { number: 0, protocol, target, user_agent: None, shape }
+            Request { number: 0, protocol, target, user_agent: None, shape, relay: None }
         });
         Self { method: line.method, request, body: Body::default(), expects_continue: false }
     }
@@ -228,6 +228,8 @@ impl Head {
             request.target.clarify(value);
         } else if name.eq_ignore_ascii_case(b"user-agent") {
             request.user_agent = Some(String::from_utf8_lossy(value).into_owned());
+        } else if name.eq_ignore_ascii_case(b"x-forwarded-uri") {
+            request.relay = Relay::parse(value).map(Box::new);
         }
     }
 }

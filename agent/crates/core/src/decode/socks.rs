@@ -43,7 +43,8 @@ impl Socks {
             Parsed::Found(target) => {
                 (self.client, self.requested) = (Vec::new(), Some(protocol));
                 let shape = Shape::default();
-                let request = Request { number: 0, protocol, target, user_agent: None, shape };
+                let request =
+                    Request { number: 0, protocol, target, user_agent: None, shape, relay: None };
                 events.push(Event::Request(request));
                 self.proxy_sent(&[], events);
             }

@@ -32,6 +32,13 @@ impl fmt::Display for Host {
     }
 }
 
+/// Whether `label` ends names on the internet or, by custom, in a company's own network. A short
+/// name that happens to be one, such as a Service called `io`, must not be taken for all of those.
+pub fn is_top_level_domain(label: &str) -> bool {
+    tld::exist(label)
+        || ["corp", "example", "home", "internal", "intranet", "lan", "local"].contains(&label)
+}
+
 /// Reads an address, with or without a zone. A v4-mapped one is IPv4.
 pub(crate) fn address(text: &str) -> Option<IpAddr> {
     let unzoned = text.split_once('%').filter(|(a, _)| a.contains(':')).map_or(text, |(a, _)| a);

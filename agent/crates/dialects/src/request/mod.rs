@@ -4,7 +4,7 @@ pub(crate) mod address;
 mod shape;
 mod target;
 
-pub use address::Host;
+pub use address::{Host, is_top_level_domain};
 use serde::{Deserialize, Serialize};
 pub use shape::Shape;
 pub use target::{Scheme, Target};

@@ -1,0 +1,96 @@
+//! Decides whether a request was for something internal, from all that is known of its sender too.
+
+use proxywatch_dialects::{Host, Protocol, Target};
+
+use super::waiting::SentRequest;
+use crate::classify::{Classifier, Identity, Kind, KnownBy};
+use crate::decode::{Answer, Outcome, Relay};
+use crate::observation::until_nul;
+
+/// The processes that an API server runs in.
+const API_SERVERS: [&[u8]; 5] =
+    [b"kube-apiserver", b"k3s", b"k3s-server", b"kubelite", b"microshift"];
+
+/// What an internal target is, and on what grounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Placement {
+    pub kind: Kind,
+    pub grounds: Grounds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Grounds {
+    /// The classifier says so.
+    Layout,
+    /// The sender's own settings do.
+    Sender(KnownBy),
+    /// The API server was relaying a call to a pod or a Service.
+    Relay,
+    /// It is one of the cluster's own ways in, which may be meant to be reached through the proxy.
+    Entrance,
+}
+
+impl Placement {
+    /// `None` if the target is external.
+    pub fn of(asked: &SentRequest, cluster: &Classifier) -> Option<Self> {
+        let target = &asked.request.target;
+        let kind = cluster.classify(target);
+        if let Some(relay) = relay(asked, kind) {
+            let kind = if relay.is_service { Kind::Service } else { Kind::Pod };
+            return Some(Self { kind, grounds: Grounds::Relay });
+        }
+        let settings = asked.process.as_ref().and_then(|it| it.settings.as_deref());
+        // A node that also runs the API server is told apart by its port, which is not known here.
+        let may_be_api_server =
+            matches!(kind, None | Some(Kind::Service | Kind::Internal | Kind::ShortName));
+        let (kind, grounds) = if may_be_api_server
+            && settings.is_some_and(|it| it.environment.api_server() == Some(&target.host))
+        {
+            (Kind::ApiServer, Grounds::Sender(KnownBy::SenderEnvironment))
+        } else if let Some(kind) = kind {
+            (kind, Grounds::Layout)
+        } else {
+            let snapshot = cluster.snapshot();
+            let is_balancer = snapshot.services.entrances().object_of(&target.host).is_some();
+            let kind = if is_balancer { Kind::Service } else { Kind::Internal };
+            if settings.is_some_and(|it| it.listed().contains(target)) {
+                (kind, Grounds::Sender(KnownBy::SenderList))
+            } else {
+                snapshot.entrance(&target.host)?;
+                (kind, Grounds::Entrance)
+            }
+        };
+        Some(Self { kind, grounds })
+    }
+
+    /// Whether the request is a misroute, now that the proxy has given this `answer`. A client that
+    /// is asked for credentials tries again, and that attempt decides.
+    pub fn holds_after(self, answer: Answer) -> bool {
+        self.grounds != Grounds::Entrance
+            || !matches!(answer.outcome, Outcome::Forwarded | Outcome::AuthRequired)
+    }
+}
+
+/// Reverse proxies send the same header to their authentication services, so it counts only from
+/// an API server, or on a request that still names one.
+fn relay(asked: &SentRequest, named: Option<Kind>) -> Option<&Relay> {
+    let relay =
+        asked.request.relay.as_deref().filter(|_| asked.request.protocol == Protocol::Http)?;
+    let from_api_server =
+        asked.origin.caller.is_some_and(|caller| API_SERVERS.contains(&until_nul(&caller.name)));
+    let names_one = matches!(named, Some(Kind::ApiServer | Kind::Loopback | Kind::Node));
+    (from_api_server || names_one).then_some(relay)
+}
+
+/// Where a relayed call was really going. Its host is empty unless the pod is on this node.
+pub(super) fn relayed_to(relay: &Relay, cluster: &Classifier) -> (Target, Identity) {
+    let Relay { is_service, namespace, name, port } = relay;
+    let mut pods = cluster.snapshot().pods.iter().filter(|pod| !is_service && !pod.host_network);
+    let pod = pods.find(|pod| pod.namespace == *namespace && pod.name == *name);
+    let address = pod.and_then(|pod| pod.addresses.first()).copied().map(Host::Address);
+    let host = address.map(|address| address.to_string()).unwrap_or_default();
+    let kind = if *is_service { "Service" } else { "Pod" };
+    let identity =
+        Identity { object: Some(format!("{kind} {namespace}/{name}")), aliases: Vec::new() };
+    (Target::new(host.as_bytes(), *port), identity)
+}

@@ -1,0 +1,86 @@
+//! A stand-in API server that serves fixed lists, in pages, and keeps every watch silent.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::Rig;
+use crate::stand_in::listen;
+
+/// Objects by the path that lists them.
+pub type Lists = BTreeMap<String, Vec<Value>>;
+
+/// A listening API server. It stops accepting on drop.
+pub struct ApiServer {
+    /// A file that leads to it.
+    pub kubeconfig: PathBuf,
+    listener: TcpListener,
+}
+
+impl ApiServer {
+    /// One that has these lists by their paths. Every other list is empty.
+    pub fn start(rig: &Rig, lists: Lists) -> Result<Self> {
+        let lists = Arc::new(lists);
+        let listener = listen(&rig.node, "127.0.0.1:0")?;
+        let kubeconfig = json!({
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{
+                "name": "c",
+                "cluster": {"server": format!("http://{}", listener.local_addr()?)},
+            }],
+        });
+        let accepting = listener.try_clone()?;
+        std::thread::spawn(move || {
+            while let Ok((stream, _)) = accepting.accept() {
+                let lists = Arc::clone(&lists);
+                std::thread::spawn(move || while answer(&stream, &lists).is_ok() {});
+            }
+        });
+        Ok(Self { kubeconfig: rig.file("kubeconfig", kubeconfig.to_string())?, listener })
+    }
+}
+
+impl Drop for ApiServer {
+    fn drop(&mut self) {
+        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+    }
+}
+
+fn answer(mut stream: &TcpStream, lists: &Lists) -> Result<()> {
+    let head: Vec<_> = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let url = head.first().and_then(|line| line.split(' ').nth(1)).context("no request")?;
+    let parameter = |name: &str| {
+        url.split(['?', '&']).find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok())
+    };
+    if url.contains("watch=true") {
+        return Ok(stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")?);
+    }
+    // The agent asks for its own node by name, and none of these is that.
+    let path = url
+        .split('?')
+        .next()
+        .filter(|_| !(url.contains("/nodes?") && url.contains("fieldSelector")));
+    let objects = path.and_then(|path| lists.get(path)).map_or(&[][..], Vec::as_slice);
+    let total = objects.len();
+    let first = parameter("continue=").unwrap_or(0);
+    let end = total.min(first + parameter("limit=").unwrap_or(total));
+    let mut metadata = json!({"resourceVersion": "1"});
+    if end < total {
+        // Without `remainingItemCount` the agent does not wait minutes for its turn among a thousand.
+        metadata["continue"] = end.to_string().into();
+    }
+    let body = json!({"metadata": metadata, "items": objects.get(first..end)}).to_string();
+    Ok(stream.write_all(
+        format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+    )?)
+}
