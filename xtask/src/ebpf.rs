@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::{root, tools};
+use crate::{root, toolchain, tools};
 
 #[path = "../../agent/tests/ebpf_object/digest.rs"]
 mod digest;
@@ -41,8 +41,7 @@ pub fn build(sh: &Shell, check: bool) -> Result<()> {
 
 /// A cargo command for the kernel programs, with all that it needs installed.
 pub fn cargo<'a>(sh: &'a Shell, command: &str) -> Result<Cmd<'a>> {
-    let sysroot = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
-    let library = library_source(sh, &sysroot)?;
+    let library = toolchain::library_source(sh)?;
     install_linker(sh)?;
     let cargo_home = env::var_os("CARGO_HOME")
         .map(PathBuf::from)
@@ -57,15 +56,6 @@ pub fn cargo<'a>(sh: &'a Shell, command: &str) -> Result<Cmd<'a>> {
         .args(["--locked", "--release", "--target", "bpfel-unknown-none", "-Zbuild-std=core"])
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))
-}
-
-fn library_source(sh: &Shell, sysroot: &std::path::Path) -> Result<PathBuf> {
-    let source = sysroot.join("lib/rustlib/src");
-    if !source.exists() && cmd!(sh, "rustup component add rust-src").run().is_err() {
-        let prefix = tools::conda(sh, "rust-src", &["--no-deps", &format!("rust-src={RUST}.0")])?;
-        cmd!(sh, "cp -r {prefix}/lib/rustlib/src {source}").run()?;
-    }
-    Ok(source.join("rust/library"))
 }
 
 fn install_linker(sh: &Shell) -> Result<()> {

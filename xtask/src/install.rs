@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use crate::arch::Arch;
 use crate::{dist, root};
 
 /// The binary, and then its libraries.
@@ -12,7 +13,9 @@ const CRATES: [&str; 3] = ["proxywatch", "proxywatch-core", "proxywatch-dialects
 
 /// Returns each way's name and the binary that it gave.
 pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::PathBuf); 3]> {
-    let (version, checkout, dist) = (env!("CARGO_PKG_VERSION"), root(), dist::run(sh)?);
+    let (version, checkout, host) = (env!("CARGO_PKG_VERSION"), root(), Arch::host()?);
+    // No other tarball can be run here, and each costs an optimised build.
+    let dist = dist::run(sh, &[host])?;
     let packages = CRATES.iter().flat_map(|name| ["--package", name]);
     cmd!(sh, "cargo package --quiet --locked --no-verify --allow-dirty {packages...}").run()?;
     let _outside = sh.push_dir(into);
@@ -43,7 +46,7 @@ pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::P
     let in_dist = sh.push_dir(&dist);
     cmd!(sh, "sha256sum --check --strict SHA256SUMS").run()?;
     drop(in_dist);
-    let name = format!("proxywatch-{version}-{}-linux", std::env::consts::ARCH);
+    let name = dist::tarball_name(host);
     cmd!(sh, "tar --extract --file {dist}/{name}.tar.gz").run()?;
     Ok([
         ("git", into.join("git/bin/proxywatch")),

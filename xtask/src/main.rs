@@ -1,9 +1,11 @@
 //! Builds, demonstrates and tests proxywatch. Run it as `cargo xtask`.
 
+mod arch;
 mod bench;
 mod build;
 mod chart;
 mod cluster;
+mod debian;
 mod demo;
 mod dist;
 mod ebpf;
@@ -12,6 +14,7 @@ mod image;
 mod install;
 mod lint;
 mod test;
+mod toolchain;
 mod tools;
 mod vm;
 
@@ -20,6 +23,8 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Parser;
 use xshell::Shell;
+
+use crate::arch::Arch;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
@@ -39,9 +44,16 @@ enum Task {
         /// The image's name
         #[arg(long, value_name = "NAME", default_value = image::DEFAULT_TAG)]
         tag: String,
+        /// Several make one multi-architecture image. Default: this machine's
+        #[arg(long, value_delimiter = ',')]
+        arch: Vec<Arch>,
     },
-    /// Make the release in target/dist: a tarball, the packaged chart and checksums
-    Dist,
+    /// Make the release in target/dist: tarballs, the packaged chart and checksums
+    Dist {
+        /// The architectures to make a tarball for
+        #[arg(long, value_delimiter = ',', default_value = "x86_64,aarch64")]
+        arch: Vec<Arch>,
+    },
     /// Generate deploy/proxywatch.yaml from the chart
     Manifests,
     /// Check formatting, and run every linter with warnings denied
@@ -95,9 +107,11 @@ fn main() -> Result<()> {
         Task::Test { suites, arguments } => test::run(&sh, &suites, &arguments),
         Task::Fuzz { targets, seconds } => fuzz::run(&sh, &targets, seconds),
         Task::Bench { parts } => bench::run(&sh, &parts),
-        Task::Image { tag } => image::run(&sh, &tag),
+        Task::Image { tag, arch } if arch.is_empty() => image::run(&sh, &tag, &[Arch::host()?]),
+        Task::Image { tag, arch } => image::run(&sh, &tag, &Arch::distinct(&arch)),
         Task::Manifests => chart::write_manifests(&sh),
-        Task::Dist => dist::run(&sh).map(|directory| println!("{}", directory.display())),
+        Task::Dist { arch } => dist::run(&sh, &Arch::distinct(&arch))
+            .map(|directory| println!("{}", directory.display())),
         Task::Lint => lint::run(&sh),
         Task::Ebpf { check } => ebpf::build(&sh, check),
     }

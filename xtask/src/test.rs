@@ -14,7 +14,7 @@ pub enum Suite {
     Kernel,
     /// The model of each client, and the fixes, against the real clients
     Clients,
-    /// The agent on Debian's 5.10, 6.1 and 6.12 under QEMU
+    /// The agent on Debian's 5.10, 6.1 and 6.12 under QEMU, and on 6.1 for arm64
     #[value(alias = "kernels")]
     Vm,
     /// The Helm chart, the plain manifests and the alert rules, without a cluster
@@ -58,8 +58,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
             }
             Suite::Vm => {
                 prepare_rig(sh)?;
-                vm::download(sh)?;
-                sh.set_var("RIG_GUEST", build::suite(sh, "guest")?);
+                vm::prepare(sh)?;
                 black_box(sh, "vm", arguments)?;
             }
             Suite::Install => {

@@ -34,6 +34,10 @@ pub fn as_root(sh: &Shell, program: impl Into<OsString>) -> Cmd<'_> {
         "RIG_KERNELS",
         "RIG_GUEST",
         "RIG_SYSTEMD",
+        "RIG_ARM64_ROOT",
+        "RIG_ARM64_AGENT",
+        "RIG_ARM64_CLIENT",
+        "RIG_ARM64_GUEST",
         "DEBIAN_FRONTEND",
     ];
     let variables = names.iter().filter_map(|name| Some(format!("{name}={}", sh.var(name).ok()?)));

@@ -1,89 +1,71 @@
-//! Fetches Debian's kernels and systemd, without touching the machine's own package lists or boot files.
+//! Provides what the virtual machines boot: Debian's kernels, and programs of their architecture.
 
 use anyhow::{Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
-use crate::tools;
+use crate::arch::Arch;
+use crate::debian::PackageIndex;
+use crate::{build, tools};
 
-/// Each version, and the release that has it.
-const KERNELS: [(&str, &str); 3] =
-    [("5.10", "bullseye"), ("6.1", "bookworm"), ("6.12", "bookworm")];
-const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+/// Each version and architecture, and the release that has it.
+const KERNELS: [(&str, Arch, &str); 4] = [
+    ("5.10", Arch::X86_64, "bullseye"),
+    ("6.1", Arch::X86_64, "bookworm"),
+    ("6.12", Arch::X86_64, "bookworm"),
+    ("6.1", Arch::Aarch64, "bookworm"),
+];
 
 /// systemd, and those of its libraries that a minimal Debian lacks.
 const SYSTEMD: [&str; 5] =
     ["systemd", "libsystemd-shared", "libapparmor1", "libip4tc2", "libkmod2"];
 
-pub fn download(sh: &Shell) -> Result<()> {
-    tools::apt(sh, &["qemu-system-x86", "debian-archive-keyring"])?;
-    sh.set_var("RIG_SYSTEMD", tools::unpack_into(sh, "systemd", &SYSTEMD)?);
-    let kernels = tools::cache("kernels");
-    sh.set_var("RIG_KERNELS", &kernels);
-    for (version, release) in KERNELS {
-        tools::once(sh, &format!("linux-{version}"), || {
-            let scratch = sh.create_temp_dir()?;
-            let _inside = sh.push_dir(scratch.path());
-            let sources = mirrors(sh)?.into_iter().map(|mirror| {
-                let suffix = if mirror.contains("security") { "-security" } else { "" };
-                let options = format!("arch=amd64 check-valid-until=no signed-by={KEYRING}");
-                format!("deb [{options}] {mirror} {release}{suffix} main\n")
-            });
-            sh.write_file("sources.list", sources.collect::<String>())?;
-            sh.create_dir("lists/partial")?;
-            let here = scratch.path().display();
-            let options = [
-                format!("-oDir::Etc::SourceList={here}/sources.list"),
-                format!("-oDir::State::Lists={here}/lists"),
-                format!("-oDir::Cache={here}"),
-                "-oDir::Etc::SourceParts=-".to_owned(),
-            ];
-            let options = &options;
-            cmd!(sh, "apt-get {options...} update -qq")
-                .ignore_status()
-                .ignore_stderr()
-                .quiet()
-                .run()?;
-            let pattern =
-                format!("^linux-image-{}[.].*-cloud-amd64-unsigned$", version.replace('.', "[.]"));
-            let found = cmd!(sh, "apt-cache {options...} search --names-only {pattern}").read()?;
-            let numbers = |name: &&str| {
-                name.split(|c: char| !c.is_ascii_digit())
-                    .filter_map(|n| n.parse().ok())
-                    .collect::<Vec<u32>>()
-            };
-            let mut packages: Vec<_> =
-                found.lines().filter_map(|line| line.split(' ').next()).collect();
-            packages.sort_by_key(numbers);
-            // The lists of a release that has ended may name files that are gone.
-            let fetched = packages.iter().rev().any(|package| {
-                cmd!(sh, "apt-get {options...} download -qq {package}")
-                    .ignore_stderr()
-                    .quiet()
-                    .run()
-                    .is_ok()
-            });
-            ensure!(fetched, "this machine's Debian mirror has no Linux {version} in {release}");
-            let file = sh
-                .read_dir(".")?
-                .into_iter()
-                .find(|file| file.extension().is_some_and(|it| it == "deb"));
-            sh.remove_path(kernels.join(version))?;
-            sh.create_dir(&kernels)?;
-            Ok(cmd!(sh, "dpkg-deb --extract {file...} {kernels}/{version}").run()?)
-        })?;
+/// The tools that the guest's tests run. The x86-64 machines use this machine's own.
+const ARM64_TOOLS: [&str; 3] = ["busybox-static", "nftables", "util-linux"];
+
+/// Downloads and builds all of it, and names it in the variables that the suite reads.
+pub fn prepare(sh: &Shell) -> Result<()> {
+    tools::apt(sh, &["qemu-system-x86", "qemu-system-arm"])?;
+    sh.set_var("RIG_KERNELS", tools::cache("kernels"));
+    for (version, arch, release) in KERNELS {
+        download_kernel(sh, version, arch, release)?;
     }
+    sh.set_var("RIG_SYSTEMD", tools::unpack_into(sh, "systemd", &SYSTEMD)?);
+    sh.set_var("RIG_GUEST", build::suite(sh, "guest")?);
+    prepare_arm64(sh)
+}
+
+fn prepare_arm64(sh: &Shell) -> Result<()> {
+    let root = tools::cache("arm64");
+    tools::once(sh, &format!("arm64-{}", ARM64_TOOLS.join("+")), || {
+        let index = PackageIndex::fetch(sh, "bookworm", Arch::Aarch64)?;
+        index.download_with_dependencies(&ARM64_TOOLS)?;
+        index.unpack(&root)
+    })?;
+    sh.set_var("RIG_ARM64_ROOT", root);
+    let programs = build::guest_programs(sh, Arch::Aarch64)?;
+    sh.set_var("RIG_ARM64_AGENT", programs.agent);
+    sh.set_var("RIG_ARM64_CLIENT", programs.client);
+    sh.set_var("RIG_ARM64_GUEST", programs.suite);
     Ok(())
 }
 
-/// The Debian mirrors that this machine uses.
-fn mirrors(sh: &Shell) -> Result<Vec<String>> {
-    tools::update_package_lists(sh, &["linux-image-cloud-amd64"])?;
-    let listed = sh
-        .cmd("apt-get")
-        .args(["indextargets", "--format", "$(REPO_URI)", "Origin: Debian"])
-        .read()?;
-    let mut mirrors: Vec<_> = listed.lines().map(str::to_owned).collect();
-    mirrors.sort();
-    mirrors.dedup();
-    Ok(mirrors)
+/// Unpacks the newest kernel of `version` into a directory such as `kernels/6.1-arm64`.
+fn download_kernel(sh: &Shell, version: &str, arch: Arch, release: &str) -> Result<()> {
+    let flavour = arch.package_name();
+    let name = format!("{version}-{flavour}");
+    tools::once(sh, &format!("linux-{name}"), || {
+        let index = PackageIndex::fetch(sh, release, arch)?;
+        let series = version.replace('.', "[.]");
+        let mut packages =
+            index.search(&format!("^linux-image-{series}[.].*-cloud-{flavour}-unsigned$"))?;
+        packages.sort_by_key(|package| numbers_in(package));
+        // The lists of a release that has ended may name files that are gone.
+        let fetched = packages.iter().rev().any(|package| index.download(package).is_ok());
+        ensure!(fetched, "this machine's Debian mirror has no Linux {name} in {release}");
+        index.unpack(&tools::cache("kernels").join(&name))
+    })
+}
+
+fn numbers_in(package: &str) -> Vec<u32> {
+    package.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }

@@ -10,42 +10,75 @@ use anyhow::{Context, Result, ensure};
 use rig::process::Running;
 use rig::{provided, within};
 
+/// A machine's processor.
+#[derive(Clone, Copy)]
+enum Arch {
+    X86_64,
+    Arm64,
+}
+
+impl Arch {
+    fn debian_name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "amd64",
+            Self::Arm64 => "arm64",
+        }
+    }
+
+    /// QEMU for such a machine, and the name of that machine's serial port.
+    fn emulator(self) -> (Command, &'static str) {
+        match self {
+            Self::X86_64 => (Command::new("qemu-system-x86_64"), "ttyS0"),
+            Self::Arm64 => {
+                let mut qemu = Command::new("qemu-system-aarch64");
+                qemu.args(["-machine", "virt", "-cpu", "cortex-a72"]);
+                (qemu, "ttyAMA0")
+            }
+        }
+    }
+}
+
 #[test]
 fn linux_5_10() -> Result<()> {
-    boot("5.10", "cgroup2")
+    boot(Arch::X86_64, "5.10", "cgroup2")
 }
 
 #[test]
 fn linux_6_1() -> Result<()> {
-    boot("6.1", "cgroup2")
+    boot(Arch::X86_64, "6.1", "cgroup2")
+}
+
+#[test]
+fn linux_6_1_on_arm64() -> Result<()> {
+    boot(Arch::Arm64, "6.1", "cgroup2")
 }
 
 #[test]
 fn linux_6_12() -> Result<()> {
-    boot("6.12", "cgroup2")
+    boot(Arch::X86_64, "6.12", "cgroup2")
 }
 
 #[test]
 fn linux_5_10_without_cgroup2() -> Result<()> {
-    boot("5.10", "cgroup1")
+    boot(Arch::X86_64, "5.10", "cgroup1")
 }
 
 #[test]
 fn linux_5_10_under_systemd() -> Result<()> {
-    boot("5.10", "systemd")
+    boot(Arch::X86_64, "5.10", "systemd")
 }
 
 /// Runs the guest's tests of the module `layout`, in a machine that is set up that way.
-fn boot(version: &str, layout: &str) -> Result<()> {
-    let package = provided("RIG_KERNELS")?.join(version);
+fn boot(arch: Arch, version: &str, layout: &str) -> Result<()> {
+    let package = provided("RIG_KERNELS")?.join(format!("{version}-{}", arch.debian_name()));
     let mut files = fs::read_dir(package.join("boot"))?.flatten().map(|entry| entry.path());
     let kernel =
         files.find(|path| path.to_string_lossy().contains("vmlinuz")).context("no kernel image")?;
     let scratch = tempfile::tempdir()?;
     let (image, console) = (scratch.path().join("initramfs"), scratch.path().join("console"));
-    initramfs::build(&package, &scratch.path().join("root"), &image)?;
+    initramfs::build(arch, &package, &scratch.path().join("root"), &image)?;
 
-    let mut qemu = Command::new("qemu-system-x86_64");
+    let (mut qemu, serial_port) = arch.emulator();
     qemu.args([
         "-accel",
         "tcg",
@@ -61,7 +94,7 @@ fn boot(version: &str, layout: &str) -> Result<()> {
     .arg("-initrd")
     .arg(image);
     qemu.arg("-append")
-        .arg(format!("console=ttyS0 quiet panic=-1 RIG_GUEST=1 RIG_LAYOUT={layout}"));
+        .arg(format!("console={serial_port} quiet panic=-1 RIG_GUEST=1 RIG_LAYOUT={layout}"));
     let mut machine = Running::start(qemu.stdin(Stdio::null()).stdout(File::create(&console)?))?;
     let ended = within(Duration::from_mins(10), || {
         machine.0.try_wait()?.context("the machine is still running")
