@@ -19,8 +19,8 @@ const KERNELS: [(&str, Arch, &str); 4] = [
 const SYSTEMD: [&str; 5] =
     ["systemd", "libsystemd-shared", "libapparmor1", "libip4tc2", "libkmod2"];
 
-/// The tools that the guest's tests run. The x86-64 machines use this machine's own.
-const ARM64_TOOLS: [&str; 3] = ["busybox-static", "nftables", "util-linux"];
+/// The packages of the tools that an arm64 guest runs. The x86-64 guests use this machine's tools.
+const ARM64_TOOLS: [&str; 4] = ["busybox-static", "nftables", "systemd", "util-linux"];
 
 /// Downloads and builds all of it, and names it in the variables that the suite reads.
 pub fn prepare(sh: &Shell) -> Result<()> {

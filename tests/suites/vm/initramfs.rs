@@ -8,20 +8,24 @@ use anyhow::{Context, Result};
 use rig::process::output;
 use rig::{provided, sibling};
 
-use crate::Arch;
+use crate::GuestArch;
 
 const MODULES: &str = r"/(nf_tables|nfnetlink|nfnetlink_log|nf_log_.*|nft_log|nft_quota|libcrc32c|crc32c_generic)\.ko";
 
 const UNITS: &str = "lib/systemd/system";
 
-pub fn build(arch: Arch, kernel_package: &Path, root: &Path, image: &Path) -> Result<()> {
+pub fn build(arch: GuestArch, kernel_package: &Path, root: &Path, image: &Path) -> Result<()> {
     for directory in ["proc", "sys", "dev", "run", "tmp", "var/tmp", "sbin", UNITS] {
         fs::create_dir_all(root.join(directory))?;
     }
     match arch {
-        Arch::X86_64 => add_native_programs(root)?,
-        Arch::Arm64 => add_arm64_programs(root)?,
+        GuestArch::X86_64 => add_native_programs(root)?,
+        GuestArch::Arm64 => add_arm64_programs(root)?,
     }
+    for target in ["sysinit.target", "multi-user.target"] {
+        fs::write(root.join(UNITS).join(target), "[Unit]\n")?;
+    }
+    fs::write(root.join(UNITS).join("rig.service"), include_str!("rig.service"))?;
     fs::write(root.join("init"), include_str!("init.sh"))?;
     let script = r#"
         from=$(find "$1" -type d -path '*/lib/modules/*' -prune); release=${from##*/}; to=lib/modules/$release
@@ -66,14 +70,10 @@ fn add_native_programs(root: &Path) -> Result<()> {
             }
         }
     }
-    for target in ["sysinit.target", "multi-user.target"] {
-        fs::write(root.join(UNITS).join(target), "[Unit]\n")?;
-    }
-    fs::write(root.join(UNITS).join("rig.service"), include_str!("rig.service"))?;
     Ok(())
 }
 
-/// Adds the programs that were built or unpacked for arm64. systemd is not among them.
+/// Adds the programs that were built or unpacked for arm64.
 fn add_arm64_programs(root: &Path) -> Result<()> {
     for (variable, place) in [
         ("RIG_ARM64_AGENT", "rig/proxywatch"),
@@ -85,8 +85,9 @@ fn add_arm64_programs(root: &Path) -> Result<()> {
     // `ldd` cannot read another architecture's programs, so the guest gets every unpacked library.
     let script = r#"
         cp --archive --parents --target-directory "$1" \
-            bin/busybox usr/bin/setpriv usr/bin/prlimit usr/sbin/nft \
-            lib/ld-linux-aarch64.so.1 lib/aarch64-linux-gnu/*.so* usr/lib/aarch64-linux-gnu/*.so*"#;
+            bin/busybox usr/bin/setpriv usr/bin/prlimit usr/sbin/nft lib/systemd/systemd bin/systemctl \
+            lib/ld-linux-aarch64.so.1 lib/aarch64-linux-gnu/*.so* \
+            usr/lib/aarch64-linux-gnu/*.so* usr/lib/aarch64-linux-gnu/systemd/*.so"#;
     let mut copy_tools = Command::new("sh");
     copy_tools.current_dir(provided("RIG_ARM64_ROOT")?).args(["-ec", script, "sh"]).arg(root);
     output(&mut copy_tools).map(drop)

@@ -10,14 +10,14 @@ use anyhow::{Context, Result, ensure};
 use rig::process::Running;
 use rig::{provided, within};
 
-/// A machine's processor.
+/// The architecture of a virtual machine.
 #[derive(Clone, Copy)]
-enum Arch {
+enum GuestArch {
     X86_64,
     Arm64,
 }
 
-impl Arch {
+impl GuestArch {
     fn debian_name(self) -> &'static str {
         match self {
             Self::X86_64 => "amd64",
@@ -40,36 +40,47 @@ impl Arch {
 
 #[test]
 fn linux_5_10() -> Result<()> {
-    boot(Arch::X86_64, "5.10", "cgroup2")
+    boot(GuestArch::X86_64, "5.10", "cgroup2")
 }
 
 #[test]
 fn linux_6_1() -> Result<()> {
-    boot(Arch::X86_64, "6.1", "cgroup2")
-}
-
-#[test]
-fn linux_6_1_on_arm64() -> Result<()> {
-    boot(Arch::Arm64, "6.1", "cgroup2")
+    boot(GuestArch::X86_64, "6.1", "cgroup2")
 }
 
 #[test]
 fn linux_6_12() -> Result<()> {
-    boot(Arch::X86_64, "6.12", "cgroup2")
+    boot(GuestArch::X86_64, "6.12", "cgroup2")
 }
 
 #[test]
 fn linux_5_10_without_cgroup2() -> Result<()> {
-    boot(Arch::X86_64, "5.10", "cgroup1")
+    boot(GuestArch::X86_64, "5.10", "cgroup1")
 }
 
 #[test]
 fn linux_5_10_under_systemd() -> Result<()> {
-    boot(Arch::X86_64, "5.10", "systemd")
+    boot(GuestArch::X86_64, "5.10", "systemd")
+}
+
+#[test]
+fn arm64_linux_6_1() -> Result<()> {
+    boot(GuestArch::Arm64, "6.1", "cgroup2")
+}
+
+#[test]
+fn arm64_linux_6_1_without_cgroup2() -> Result<()> {
+    boot(GuestArch::Arm64, "6.1", "cgroup1")
+}
+
+/// The unit filters system calls, and each architecture has its own set of them.
+#[test]
+fn arm64_linux_6_1_under_systemd() -> Result<()> {
+    boot(GuestArch::Arm64, "6.1", "systemd")
 }
 
 /// Runs the guest's tests of the module `layout`, in a machine that is set up that way.
-fn boot(arch: Arch, version: &str, layout: &str) -> Result<()> {
+fn boot(arch: GuestArch, version: &str, layout: &str) -> Result<()> {
     let package = provided("RIG_KERNELS")?.join(format!("{version}-{}", arch.debian_name()));
     let mut files = fs::read_dir(package.join("boot"))?.flatten().map(|entry| entry.path());
     let kernel =
