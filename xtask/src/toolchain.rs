@@ -24,7 +24,10 @@ pub fn static_build(sh: &Shell, arch: Arch) -> Result<Cmd<'_>> {
     }
     // Not every toolchain can add a target, but each can build the standard library for one.
     library_source(sh)?;
-    Ok(cargo.arg("-Zbuild-std=std,panic_abort").env("RUSTC_BOOTSTRAP", "1"))
+    // The build script of `proc-macro2` watches `RUSTC_BOOTSTRAP`. In a shared directory, this build
+    // and a native one would each make the other recompile everything that uses a derive macro.
+    let options = ["-Zbuild-std=std,panic_abort", "--target-dir=target/build-std"];
+    Ok(cargo.args(options).env("RUSTC_BOOTSTRAP", "1"))
 }
 
 /// Installs the source of the standard library, and returns its directory.
