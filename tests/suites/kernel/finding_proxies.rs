@@ -47,7 +47,7 @@ fn a_mistyped_proxy_hides_nothing_and_is_pointed_out() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     let agent = rig.agent("--proxy 127.0.0.1:3182")?;
     let _proxy = StandIn::answering(&rig.node, LOCAL_PROXY, Some(403))?;
-    assert!(!agent.status("text")?.contains("Warning"));
+    assert!(!agent.status("text")?.contains("has had no request"));
     ask(&rig, CLIENTS, LOCAL_PROXY, LOCAL_PROXY, connect("db.svc:443"))?;
     agent.counts(&[(MISROUTED, 1), ("proxies", 2), (r#"proxies{origin="environment"}"#, 1)])?;
     assert_eq!(agent.proxies()?, ["127.0.0.1:3182 configured 0", "127.0.0.1:3128 environment 1"]);

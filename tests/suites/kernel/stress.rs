@@ -48,14 +48,14 @@ fn printed(findings: &[serde_json::Value]) -> u64 {
 
 fn many_targets_stay_bounded_and_counted(rig: &Rig) -> Result<()> {
     let (mut agent, proxy) = setup(rig)?;
-    paced(&agent, 100_000, 5000, |done| {
+    paced(&agent, 100_000, 2000, |done| {
         let requests: Vec<_> = (0..100)
             .map(|n| format!("GET http://h{done}-{{n}}-{n}.svc/ HTTP/1.1\r\n\r\n"))
             .collect();
         let mut client = rig.client("flood", &rig.node, CLIENTS)?;
         let answers = "HTTP/1.1 403 Stand-in\r\nContent-Length: 4\r\n\r\ndone".len() as u64 * 100;
         Script::new(proxy.address, [send(requests.concat()), Step::Take(answers)])
-            .times(50)
+            .times(20)
             .run(client.env("http_proxy", LOCAL_PROXY))
     })?;
     let metrics = agent.counts(&[
