@@ -54,7 +54,7 @@ pub struct Diagnosis {
     /// What to change, and where.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
-    /// The fix as one new value, checked against every fitting client that reads a list.
+    /// The first of `changes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
 }

@@ -12,6 +12,11 @@ pub struct Recognition {
     pub user_agents: Patterns,
     /// Its own process names. They outweigh a `User-Agent`, which a flag can set to anything.
     pub programs: Patterns,
+    /// The scripts, modules or archives that an interpreter is started with to run it, without
+    /// their folder: `npm-cli.js`, `pip`, `agent.jar`.
+    pub scripts: Patterns,
+    /// The shared libraries that hold it or its runtime: `libcurl*`, `libjvm.so`.
+    pub libraries: Patterns,
     /// The names of processes that have its runtime, and so may hold it.
     pub runtime: Patterns,
     pub layouts: &'static [RequestLayout],
@@ -47,6 +52,8 @@ impl Recognition {
     pub const NONE: Self = Self {
         user_agents: &[],
         programs: &[],
+        scripts: &[],
+        libraries: &[],
         runtime: &[],
         layouts: &[],
         socks: &[],
