@@ -41,7 +41,7 @@ pub enum Cause {
     VariableShadowed,
     /// The list is absent or empty.
     NoProxyUnset,
-    /// Quotes, a wrong separator or a stray newline spoil the entry.
+    /// Quotes, a wrong separator, a stray character or an unexpanded reference spoil the entry.
     MalformedList,
     /// An entry plainly means the target, but the client does not read it so.
     SyntaxUnsupported,
@@ -54,13 +54,40 @@ pub enum Cause {
 /// A cause, with the particulars that a sentence needs.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum ListFault<'a> {
-    NoSupport { remedy: &'static str },
-    Shadowed { unused: &'a ListSetting, obeyed: Option<&'a ListSetting> },
-    Unset { name: &'a str, empty: bool, unused: Vec<&'a str> },
-    Malformed { list: &'a ListSetting, repair: Repair },
-    Syntax { list: &'a ListSetting, entry: &'a str, shortfall: &'static str },
-    Spelling { list: &'a ListSetting, entry: String, alias: String },
-    Missing { list: &'a ListSetting },
+    NoSupport {
+        remedy: &'static str,
+    },
+    Shadowed {
+        unused: &'a ListSetting,
+        obeyed: Option<&'a ListSetting>,
+    },
+    Unset {
+        name: &'a str,
+        empty: bool,
+        unused: Vec<&'a str>,
+    },
+    Malformed {
+        list: &'a ListSetting,
+        repair: Repair,
+    },
+    /// An entry refers to a variable, and nothing else means the target.
+    Unexpanded {
+        list: &'a ListSetting,
+        entry: &'a str,
+    },
+    Syntax {
+        list: &'a ListSetting,
+        entry: &'a str,
+        shortfall: &'static str,
+    },
+    Spelling {
+        list: &'a ListSetting,
+        entry: String,
+        alias: String,
+    },
+    Missing {
+        list: &'a ListSetting,
+    },
 }
 
 impl<'a> ListFault<'a> {
@@ -89,7 +116,7 @@ impl<'a> ListFault<'a> {
             let unused = others().map(|other| other.name.as_str()).collect();
             return Self::Unset { name, empty: obeyed.is_some(), unused };
         };
-        if let Some(repair) = Repair::of(list).filter(|repair| works(&repair.value)) {
+        if let Some(repair) = Repair::thorough(list).filter(|repair| works(&repair.value)) {
             return Self::Malformed { list, repair };
         }
         let meant =
@@ -105,7 +132,14 @@ impl<'a> ListFault<'a> {
                 _ => None,
             }
         });
-        listed.or_else(|| Self::long_name(list, url)).unwrap_or(Self::Missing { list })
+        let unexpanded = || {
+            let entry = repair::entries(&list.value).find(|entry| entry.contains('$'))?;
+            Some(Self::Unexpanded { list, entry })
+        };
+        listed
+            .or_else(|| Self::long_name(list, url))
+            .or_else(unexpanded)
+            .unwrap_or(Self::Missing { list })
     }
 
     /// A short name that the list has in full, as a search domain would complete it.
@@ -125,7 +159,7 @@ impl<'a> ListFault<'a> {
             Self::NoSupport { .. } => Cause::ClientIgnoresNoProxy,
             Self::Shadowed { .. } => Cause::VariableShadowed,
             Self::Unset { .. } => Cause::NoProxyUnset,
-            Self::Malformed { .. } => Cause::MalformedList,
+            Self::Malformed { .. } | Self::Unexpanded { .. } => Cause::MalformedList,
             Self::Syntax { .. } => Cause::SyntaxUnsupported,
             Self::Spelling { .. } => Cause::SpellingDiffers,
             Self::Missing { .. } => Cause::EntryMissing,
@@ -157,6 +191,18 @@ impl<'a> ListFault<'a> {
                     "{} has {}, so {who} does not find {host} in it",
                     list.name,
                     repair.what_was_wrong()
+                )
+            }
+            Self::Unexpanded { list, entry } => format!(
+                "{} has {}, which was never expanded, and nothing else in it covers {host}",
+                list.name,
+                shown(entry)
+            ),
+            Self::Spelling { list, entry, alias } if url.host.strip_suffix('.') == Some(alias) => {
+                format!(
+                    "{} has {}, but the requested name ends in a dot, which {who} does not overlook",
+                    list.name,
+                    shown(entry)
                 )
             }
             Self::Syntax { list, entry, shortfall } => {

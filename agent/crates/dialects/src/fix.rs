@@ -1,250 +1,206 @@
-//! Finds the smallest edit that the model says would send a request direct, and says where to make it.
+//! Finds the edit that the model says sends a request direct, and that goes on doing so.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
-use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
-
-use super::environment::{Environment, is_property};
-use super::model::Client;
+use super::additions::Addition;
+use super::change::Change;
+use super::environment::{Environment, ListSetting, is_property};
+use super::model::{Client, is_below};
 use super::repair::{self, Repair};
 use super::url::Url;
-use super::wording::{distinct, shown};
+use super::wording::{distinct, series};
 use crate::printable::printable;
 
-/// No fix names one of these whole: it may hold hosts that only the proxy can reach.
-const PRIVATE_RANGES: [IpNet; 5] = [
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(10, 0, 0, 0)), 8),
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(100, 64, 0, 0)), 10),
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(172, 16, 0, 0)), 12),
-    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(192, 168, 0, 0)), 16),
-    IpNet::new_assert(IpAddr::V6(Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 0)), 8),
-];
+const BOTH_CASES: [&str; 2] = ["no_proxy", "NO_PROXY"];
 
-/// Where a process gets its environment from, and so where a fix is made.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Place {
-    /// A container of a workload.
-    Container {
-        /// The workload's namespace.
-        namespace: String,
-        /// Its kind and name, such as `Deployment/web`.
-        workload: String,
-        /// The container's name.
-        container: Option<String>,
-    },
-    /// A container of a static pod.
-    StaticPod {
-        /// The pod's name in its manifest.
-        name: String,
-        /// The container's name.
-        container: Option<String>,
-    },
-    /// A systemd unit.
-    Unit(String),
-    /// Somewhere else.
-    #[default]
-    Unknown,
-}
-
-impl Place {
-    /// The end of an instruction, with its leading space.
-    pub(super) fn phrase(&self) -> String {
-        let inside = |container: &Option<String>| {
-            container
-                .as_ref()
-                .map(|name| format!("container {} of ", shown(name)))
-                .unwrap_or_default()
-        };
-        match self {
-            Self::Container { namespace, workload, container } => {
-                format!(
-                    " in {}{} (namespace {})",
-                    inside(container),
-                    shown(workload),
-                    shown(namespace)
-                )
-            }
-            Self::StaticPod { name, container } => {
-                format!(" in {}the manifest of static pod {}", inside(container), shown(name))
-            }
-            Self::Unit(unit) => format!(" in the environment of {}, then restart it", shown(unit)),
-            Self::Unknown => String::new(),
-        }
-    }
-}
-
-/// A fix that a program can apply.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Change {
-    /// The variable to set, or a JVM property with its `-D`.
-    pub variable: String,
-    /// Its whole new value.
-    pub value: String,
-}
-
-/// An instruction, and the change that carries it out if one variable is enough.
+/// An instruction, and the changes that carry it out.
 pub(super) struct Edit {
     pub advice: String,
-    pub change: Option<Change>,
-    /// Whether it adds the host, rather than only mending or copying a list.
-    pub adds_host: bool,
+    /// The variable that the likeliest client obeys.
+    pub variable: String,
+    /// Empty if a list was not read in full, or cannot be shown as it is.
+    pub changes: Vec<Change>,
+    /// Whether some client is served only by an entry for this one host.
+    pub needs_host: bool,
 }
 
-/// A possible new value for a list, and the instruction that leads to it.
+/// Plans an edit for the clients that may have sent a request.
+pub(super) struct Planner<'a> {
+    /// The likeliest comes first.
+    pub clients: &'a [Client],
+    /// Whether the sender is known to be among them. If not, it gets the form that nearly all read.
+    pub is_known: bool,
+    pub environment: &'a Environment,
+    pub url: &'a Url,
+}
+
+/// The new entries of one variable or property.
 #[derive(Clone)]
-struct Proposal {
-    advice: String,
-    value: String,
-    adds_host: bool,
+struct Draft<'a> {
+    variable: &'a str,
+    entries: Vec<String>,
 }
 
-impl Edit {
-    /// The smallest edit after which all of `clients` bypass the proxy for `url`.
-    ///
-    /// `lead` is the client most likely at work, whose variable is tried first.
-    pub fn find(
-        lead: Client,
-        clients: &[Client],
-        environment: &Environment,
-        url: &Url,
-    ) -> Option<Self> {
-        Self::adding(&additions(url), lead, clients, environment, url)
+impl Draft<'_> {
+    fn add(&mut self, entry: &str) {
+        if !self.entries.iter().any(|known| known == entry) {
+            self.entries.push(entry.to_owned());
+        }
     }
 
-    /// The same, where only one of `additions` may be added.
-    pub fn adding(
-        additions: &[String],
-        lead: Client,
-        clients: &[Client],
-        environment: &Environment,
-        url: &Url,
-    ) -> Option<Self> {
-        let works =
-            |edited: &Environment| clients.iter().all(|c| c.dialect().bypasses(edited, url));
-        let variable = |client: &Client| {
-            let obeyed = client.dialect().list(environment);
-            let name = client.dialect().list_name();
-            // Filling a weaker variable would leave a stronger one free to hide it later.
-            let usable = obeyed
-                .filter(|list| !list.value.is_empty() || !list.name.eq_ignore_ascii_case(name));
-            usable.map_or(name, |list| &list.name)
-        };
-        let variables = distinct([lead].iter().chain(clients).map(variable));
+    fn spelling<'a>(&self, addition: &'a Addition) -> Option<&'a str> {
+        if is_property(self.variable) {
+            addition.in_property.as_deref()
+        } else {
+            Some(&addition.in_variable)
+        }
+    }
 
-        let single = variables.iter().find_map(|variable| {
-            let mut proposals = proposals(variable, environment, additions);
-            proposals.retain(|proposal| works(&environment.with(variable, &proposal.value)));
-            // A value read in part, or not shown as it is, would damage the list that it replaced.
-            let faithful =
-                |value: &str| environment.is_complete() && printable(value.as_bytes()) == value;
-            let Proposal { advice, value, adds_host } =
-                proposals.into_iter().min_by_key(|proposal| !faithful(&proposal.value))?;
-            let change =
-                faithful(&value).then(|| Change { variable: (*variable).to_owned(), value });
-            Some(Self { advice, change, adds_host })
-        });
-        single.or_else(|| {
-            let addition = additions.iter().find(|addition| {
-                works(&variables.iter().fold(environment.clone(), |edited, variable| {
-                    let old = environment.get(variable).map_or("", |list| &list.value);
-                    edited.with(variable, &append(variable, old, addition))
-                }))
-            })?;
-            Some(Self {
-                advice: format!("add {addition} to {}", variables.join(" and ")),
-                change: None,
-                adds_host: true,
-            })
+    fn value(&self) -> String {
+        self.entries.join(repair::separator(is_property(self.variable)))
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// The edit, or `None` if no list would serve these clients better than the present ones do.
+    pub fn plan(&self, additions: &[Addition]) -> Option<Edit> {
+        let mended: Vec<_> = self.variables().into_iter().map(|name| self.mend(name)).collect();
+        let (mut drafts, mut needs_host) = (mended.clone(), false);
+        let mut served = self.served(&drafts);
+        for addition in additions {
+            let mut tried = drafts.clone();
+            for draft in &mut tried {
+                if let Some(entry) = draft.spelling(addition) {
+                    draft.add(entry);
+                }
+            }
+            let now_served = self.served(&tried);
+            let harms = served.iter().any(|client| !now_served.contains(client));
+            let helps = now_served.len() > served.len();
+            if !harms && (helps || (addition.is_plain && !self.is_known)) {
+                needs_host |= !addition.lasts;
+                (drafts, served) = (tried, now_served);
+            }
+        }
+        if served.is_empty() || (self.is_known && served.len() < self.clients.len()) {
+            return None;
+        }
+        let is_news = |draft: &&Draft<'_>| {
+            self.environment.get(draft.variable).is_none_or(|old| old.value != draft.value())
+        };
+        let edited: Vec<_> = drafts.iter().filter(is_news).collect();
+        let variable = edited.first()?.variable.to_owned();
+        Some(Edit {
+            advice: self.advice(&edited),
+            changes: self.changes(&edited),
+            variable,
+            needs_host,
         })
     }
-}
 
-/// Whether a fix may name `range`.
-pub(super) fn is_modest(range: IpNet) -> bool {
-    !PRIVATE_RANGES.iter().any(|private| range.contains(private))
-}
-
-/// Says that listing a pod's address does not last, and names `range` if `clients` would obey that.
-pub(super) fn pod_caveat(
-    range: IpNet,
-    clients: &[Client],
-    environment: &Environment,
-    url: &Url,
-) -> String {
-    let obeys = |client: &Client| {
-        let dialect = client.dialect();
-        dialect.bypasses(&environment.with(dialect.list_name(), &range.to_string()), url)
-    };
-    if is_modest(range) && range.prefix_len() < range.max_prefix_len() && clients.iter().all(obeys)
-    {
-        format!("a pod's address changes, so the pod range {range} would last longer")
-    } else {
-        "this lasts only while the pod keeps its address".to_owned()
+    /// The variables to write. Two letter cases that differ are the next fault, so both are kept alike.
+    fn variables(&self) -> Vec<&'a str> {
+        let obeyed = self.clients.iter().map(|client| {
+            let name = client.dialect().list_name();
+            // Filling a weaker variable would leave a stronger one free to hide it later.
+            let is_usable = |list: &&ListSetting| {
+                !list.value.is_empty() || !list.name.eq_ignore_ascii_case(name)
+            };
+            client
+                .dialect()
+                .list(self.environment)
+                .filter(is_usable)
+                .map_or(name, |list| &list.name)
+        });
+        let obeyed: Vec<_> = obeyed.collect();
+        let has_neither = BOTH_CASES.iter().all(|name| self.environment.get(name).is_none());
+        let uses_variables = obeyed.iter().any(|name| BOTH_CASES.contains(name));
+        let is_wanted =
+            |name: &&str| !self.is_known || has_neither || self.environment.get(name).is_some();
+        let twins = BOTH_CASES.into_iter().filter(|name| uses_variables && is_wanted(name));
+        distinct(obeyed.iter().copied().chain(twins))
     }
-}
 
-/// What could be added to name the host and nothing else; empty if it would be read as a pattern.
-fn additions(url: &Url) -> Vec<String> {
-    let host = url.host.to_ascii_lowercase();
-    let plain = host.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b));
-    if url.is_ipv6() {
-        vec![host.clone(), format!("[{host}]"), format!("{host},[{host}]")]
-    } else if plain && host.starts_with(|c: char| c != '.') {
-        vec![host]
-    } else {
-        Vec::new()
+    /// The lists that `variable` takes its entries from: itself, in every letter case.
+    fn family(&self, variable: &str) -> impl Iterator<Item = &'a ListSetting> {
+        self.environment.lists().filter(move |list| list.name.eq_ignore_ascii_case(variable))
     }
-}
 
-fn append(variable: &str, list: &str, addition: &str) -> String {
-    let separator = repair::separator(is_property(variable));
-    match list.trim_end_matches(separator) {
-        list if list.trim().is_empty() => addition.to_owned(),
-        list => format!("{list}{separator}{addition}"),
-    }
-}
-
-/// Instructions and the values they lead to, smallest first.
-fn proposals(variable: &str, environment: &Environment, additions: &[String]) -> Vec<Proposal> {
-    // Mending or copying a list must not bring a `*` to life.
-    let modest = |list: &str| repair::entries(list).all(|entry| entry != "*");
-    let own = environment.lists().find(|list| list.name == variable);
-    let twin = environment
-        .lists()
-        .find(|list| list.name.eq_ignore_ascii_case(variable) && modest(&list.value));
-    let (base, rewritten) = match (own, twin) {
-        (Some(own), _) => {
-            let repair = Repair::of(own).filter(|repair| modest(&repair.value));
-            (Some(own.value.as_str()), repair.map(|repair| (repair.advice(own), repair.value)))
+    /// The entries that the owner meant `variable` to have.
+    fn mend(&self, variable: &'a str) -> Draft<'a> {
+        let mut entries = Vec::new();
+        let mut seen = foldhash::HashSet::default();
+        for list in self.family(variable) {
+            // Mending or copying a list must not bring a `*` to life.
+            let keeps_star = list.name == variable && Repair::of(list).is_none();
+            let kept = repair::entries(&list.value).filter(|entry| keeps_star || *entry != "*");
+            entries.extend(kept.filter(|entry| seen.insert(*entry)).map(str::to_owned));
         }
-        // A new variable starts as a copy of its twin, which it would otherwise hide from others.
-        (None, Some(twin)) => {
-            let copy =
-                (format!("set {variable} to the value of {}", twin.name), twin.value.clone());
-            (None, Some(copy))
-        }
-        (None, None) => (Some(""), None),
-    };
-    let added = |advice: &dyn Fn(&str) -> String, list: &str| -> Vec<_> {
-        additions
+        let mut draft = Draft { variable, entries };
+        let (other_form, own_form) = if is_property(variable) { (".", "*.") } else { ("*.", ".") };
+        let domains: Vec<_> = draft
+            .entries
             .iter()
-            .map(|addition| Proposal {
-                advice: advice(addition),
-                value: append(variable, list, addition),
-                adds_host: true,
-            })
-            .collect()
-    };
-    let plainly = |addition: &str| format!("add {addition} to {variable}");
-    let rewrite_only = |(advice, value)| Proposal { advice, value, adds_host: false };
-    let mut proposals = Vec::from_iter(rewritten.clone().map(rewrite_only));
-    proposals.extend(base.map(|base| added(&plainly, base)).unwrap_or_default());
-    if let Some((advice, value)) = rewritten {
-        proposals.extend(added(&|addition| format!("{advice}, and {}", plainly(addition)), &value));
+            .filter_map(|it| it.strip_prefix(other_form).map(str::to_owned))
+            .collect();
+        let host = self.url.host.trim_end_matches('.');
+        let is_at_fault = domains.iter().any(|domain| is_below(host, domain))
+            && self.served(std::slice::from_ref(&draft)).len() < self.clients.len();
+        for domain in domains.iter().filter(|_| is_at_fault) {
+            draft.add(&format!("{own_form}{domain}"));
+        }
+        draft
     }
-    if base.is_none() {
-        proposals.extend(added(&plainly, ""));
+
+    fn served(&self, drafts: &[Draft<'_>]) -> Vec<Client> {
+        let edited = drafts.iter().fold(self.environment.clone(), |edited, draft| {
+            edited.with(draft.variable, &draft.value())
+        });
+        self.clients.iter().copied().filter(|it| it.dialect().bypasses(&edited, self.url)).collect()
     }
-    proposals
+
+    fn advice(&self, edited: &[&Draft<'_>]) -> String {
+        let mut steps = Vec::new();
+        let (properties, variables): (Vec<&Draft<'_>>, Vec<_>) =
+            edited.iter().partition(|draft| is_property(draft.variable));
+        for drafts in [variables, properties] {
+            let Some(first) = drafts.first() else { continue };
+            let lists: Vec<_> = self.family(first.variable).collect();
+            let spoiled = lists.iter().find_map(|list| Some(Repair::thorough(list)?.advice(list)));
+            let old: foldhash::HashSet<_> =
+                lists.iter().flat_map(|it| repair::entries(&it.value)).collect();
+            let added: Vec<_> =
+                first.entries.iter().filter(|entry| !old.contains(entry.as_str())).collect();
+            let names = series(drafts.iter().map(|draft| draft.variable), "and");
+            let differ = |draft: &&Draft<'_>| {
+                let own = self.environment.get(draft.variable).map_or("", |list| &list.value);
+                repair::entries(own).collect::<foldhash::HashSet<_>>() != old
+            };
+            let must_join = drafts.iter().any(differ) || (spoiled.is_none() && added.is_empty());
+            steps.extend(spoiled);
+            if must_join && BOTH_CASES.contains(&first.variable) {
+                steps.push("give no_proxy and NO_PROXY the same value".to_owned());
+            }
+            if !added.is_empty() {
+                let added = series(added.iter().map(|entry| crate::wording::shown(entry)), "and");
+                steps.push(format!("add {added} to {names}"));
+            }
+        }
+        steps.join(", and ")
+    }
+
+    /// A value read in part, or not shown as it is, would damage the list that it replaced.
+    fn changes(&self, edited: &[&Draft<'_>]) -> Vec<Change> {
+        let mut changes = Vec::<Change>::new();
+        for draft in edited {
+            let value = draft.value();
+            if !self.environment.is_complete() || printable(value.as_bytes()) != value {
+                return Vec::new();
+            }
+            let same = changes.iter().find(|other| *other.value == value);
+            let value = same.map_or_else(|| value.into(), |other| Arc::clone(&other.value));
+            changes.push(Change { variable: draft.variable.to_owned(), value });
+        }
+        changes
+    }
 }

@@ -1,64 +1,144 @@
-//! Infers which clients could have sent a request, from its `User-Agent`, its shape and its process.
+//! Infers which clients could have sent a request, and how sure that is.
 
+use crate::diagnosis::Evidence;
 use crate::model::{Client, Patterns, Recognition, version_in};
-use crate::request::{Protocol, Shape};
 
 /// How many words of a `User-Agent` are looked at.
 const MAX_WORDS: usize = 16;
 
-/// The clients that fit a request. Never empty.
-pub(crate) fn fitting(
-    process: Option<&str>,
-    protocol: Protocol,
-    user_agent: Option<&str>,
-    shape: Shape,
-) -> Vec<Client> {
-    let program = process.and_then(|process| by_name(process, |signs| signs.programs));
-    let agrees = |announced: &Vec<Client>| {
-        program
-            .as_ref()
-            .is_none_or(|program| announced.iter().any(|client| program.contains(client)))
-    };
-    if let Some(clients) = user_agent.and_then(by_user_agent).filter(agrees) {
-        return clients;
+/// What a request's clients were inferred from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Basis {
+    /// A `User-Agent`, or the name of a program or of its script.
+    Name,
+    /// The layout of the request, which a client that is not in the model may share.
+    Layout,
+    /// Nothing, so the sender may behave like any client that reads a list.
+    Nothing,
+}
+
+/// The clients that a request may be from.
+#[derive(Clone, Debug)]
+pub(crate) struct Fitting {
+    pub clients: Vec<Client>,
+    pub basis: Basis,
+}
+
+impl Fitting {
+    /// The one name that `among` have, unless it would be a guess.
+    pub fn sole_name(&self, among: &[Client]) -> Option<String> {
+        let name = among.first().filter(|_| self.basis == Basis::Name)?.name();
+        among.iter().all(|client| client.name() == name).then(|| name.to_owned())
     }
-    let in_process = process.and_then(clients_in_process);
-    let mut alike = in_process.clone().unwrap_or_else(|| Client::all().collect());
-    alike.retain(|client| client.recognition().sends(protocol, shape));
-    let Some(first) = alike.first() else { return in_process.unwrap_or_else(fallback_clients) };
-    // Across runtimes, a client that reads no list would explain anything: blaming it is a guess.
-    if alike.iter().any(|client| client.recognition().runtime != first.recognition().runtime) {
-        alike.retain(|client| client.reads_list());
+}
+
+/// The clients that are reasoned about.
+#[derive(Clone, Debug)]
+pub(crate) struct Model(Vec<Client>);
+
+impl Model {
+    /// Every client but those of these names.
+    pub fn without(names: &[&str]) -> Self {
+        Self(Client::all().filter(|client| !names.contains(&client.name())).collect())
     }
-    alike
+
+    pub fn fitting(&self, evidence: &Evidence<'_>) -> Fitting {
+        let Evidence { process, program, user_agent, protocol, shape, .. } = *evidence;
+        let by_program = narrowest([
+            self.by_name(program.script.as_deref(), |signs| signs.scripts),
+            self.by_name(process, |signs| signs.programs),
+            self.by_name(program.executable.as_deref(), |signs| signs.programs),
+        ]);
+        let announced = user_agent.and_then(|user_agent| self.by_user_agent(user_agent));
+        let with_layout = |clients: &[Client]| {
+            nonempty(clients.iter().copied().filter(|it| it.recognition().sends(protocol, shape)))
+        };
+        // A flag can set a `User-Agent` to anything, so the program's own name comes first.
+        if let Some(clients) = narrowest([by_program, announced]) {
+            return Fitting {
+                clients: with_layout(&clients).unwrap_or(clients),
+                basis: Basis::Name,
+            };
+        }
+        let in_process = self.in_process(evidence);
+        // A name that the model does not know says that the layout is a coincidence.
+        let candidates = match (user_agent, process, in_process) {
+            (None, _, Some(clients)) => Some(clients),
+            (None, None, None) => Some(self.0.clone()),
+            _ => None,
+        };
+        let Some(mut alike) = candidates.and_then(|clients| with_layout(&clients)) else {
+            return self.any_reader();
+        };
+        // Across runtimes, a client that reads no list would explain anything: blaming it is a guess.
+        if alike.iter().any(|client| client.recognition().runtime != alike[0].recognition().runtime)
+        {
+            alike.retain(|client| client.reads_list());
+        }
+        Fitting { clients: alike, basis: Basis::Layout }
+    }
+
+    /// Every way of reading a list, for a client that may be none of those in the model.
+    pub fn any_reader(&self) -> Fitting {
+        let clients = self.0.iter().copied().filter(|client| client.reads_list()).collect();
+        Fitting { clients, basis: Basis::Nothing }
+    }
+
+    /// Whether the sender's process is a JVM, or is not known at all.
+    pub fn may_be_jvm(&self, evidence: &Evidence<'_>) -> bool {
+        let is_jvm = |client: &Client| client.dialect().is_jvm();
+        evidence.process.is_none() || self.in_process(evidence).iter().flatten().any(is_jvm)
+    }
+
+    /// The clients whose runtime or library the sender has.
+    fn in_process(&self, evidence: &Evidence<'_>) -> Option<Vec<Client>> {
+        let Evidence { process, program, .. } = *evidence;
+        let names = [process, program.executable.as_deref()];
+        let runtimes = names.into_iter().map(|name| self.by_name(name, |signs| signs.runtime));
+        let libraries =
+            program.libraries.iter().map(|it| self.by_name(Some(it), |signs| signs.libraries));
+        nonempty(runtimes.chain(libraries).flatten().flatten())
+    }
+
+    fn by_name(
+        &self,
+        name: Option<&str>,
+        signs: fn(&Recognition) -> Patterns,
+    ) -> Option<Vec<Client>> {
+        let name = name?;
+        nonempty(
+            self.0.iter().copied().filter(|it| version_in(name, signs(it.recognition())).is_some()),
+        )
+    }
+
+    /// The first word that names any client decides.
+    fn by_user_agent(&self, user_agent: &str) -> Option<Vec<Client>> {
+        user_agent.split(' ').take(MAX_WORDS).find_map(|word| {
+            nonempty(self.0.iter().copied().filter(|&client| {
+                version_in(word, client.recognition().user_agents).is_some_and(|version| {
+                    Client::at(client.name(), version).is_none_or(|exact| exact == client)
+                })
+            }))
+        })
+    }
 }
 
 /// The clients that a process of this name may hold, if the name tells.
 pub fn clients_in_process(process: &str) -> Option<Vec<Client>> {
-    by_name(process, |signs| signs.programs).or_else(|| by_name(process, |signs| signs.runtime))
+    let (model, name) = (Model::without(&[]), Some(process));
+    model
+        .by_name(name, |signs| signs.programs)
+        .or_else(|| model.by_name(name, |signs| signs.runtime))
 }
 
-/// The clients that an unrecognised request may come from.
-pub(crate) fn fallback_clients() -> Vec<Client> {
-    Client::all().filter(|client| !client.recognition().always_recognised).collect()
-}
-
-fn by_name(process: &str, names: fn(&Recognition) -> Patterns) -> Option<Vec<Client>> {
-    some_clients(|client| version_in(process, names(client.recognition())).is_some())
-}
-
-/// The first word that names any client decides.
-fn by_user_agent(user_agent: &str) -> Option<Vec<Client>> {
-    user_agent.split(' ').take(MAX_WORDS).find_map(|word| {
-        some_clients(|client| {
-            version_in(word, client.recognition().user_agents).is_some_and(|version| {
-                Client::at(client.name(), version).is_none_or(|exact| exact == client)
-            })
-        })
+/// The first of these sets, narrowed by each later one that agrees with it.
+fn narrowest<const N: usize>(sets: [Option<Vec<Client>>; N]) -> Option<Vec<Client>> {
+    sets.into_iter().flatten().reduce(|first, later| {
+        nonempty(first.iter().copied().filter(|client| later.contains(client))).unwrap_or(first)
     })
 }
 
-fn some_clients(fits: impl Fn(Client) -> bool) -> Option<Vec<Client>> {
-    let clients: Vec<_> = Client::all().filter(|&client| fits(client)).collect();
+fn nonempty(clients: impl Iterator<Item = Client>) -> Option<Vec<Client>> {
+    let clients = crate::wording::distinct(clients);
     (!clients.is_empty()).then_some(clients)
 }

@@ -6,6 +6,8 @@
 //! This crate does no I/O and has no clock. It is private to the proxywatch workspace, and makes no
 //! promise of stability.
 
+mod additions;
+mod change;
 mod clients;
 mod diagnosis;
 mod environment;
@@ -13,10 +15,13 @@ mod fault;
 mod fix;
 mod flaws;
 mod identify;
+mod inquiry;
 mod intent;
 mod listed;
 mod model;
+mod place;
 mod printable;
+mod program;
 mod proxy_value;
 mod recommend;
 mod redact;
@@ -27,15 +32,18 @@ mod route;
 mod url;
 mod wording;
 
-pub use diagnosis::{Diagnosis, Evidence, diagnose};
+pub use additions::Role;
+pub use change::Change;
+pub use diagnosis::{Diagnosis, Evidence, diagnose, diagnose_without};
 pub use environment::{Environment, Extent, WANTED, may_name_proxy};
 pub use fault::Cause;
-pub use fix::{Change, Place};
 pub use flaws::{Flaw, flaws};
 pub use identify::clients_in_process;
 pub use listed::ListedHosts;
 pub use model::{Client, Route, UnknownClient};
+pub use place::{JVM_OPTIONS, OriginKind, Place, SettingOrigin, VariableSources};
 pub use printable::printable;
+pub use program::Program;
 pub use proxy_value::NamedProxy;
 pub use recommend::{DirectHosts, Recommendation, Unserved, recommend};
 pub use relay::diagnose_relay;

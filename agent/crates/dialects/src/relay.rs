@@ -5,10 +5,11 @@
 
 use ipnet::IpNet;
 
+use super::additions::{Addition, is_modest};
 use super::diagnosis::{Diagnosis, Evidence};
 use super::environment::Environment;
 use super::fault::{Cause, ListFault};
-use super::fix::{Edit, is_modest};
+use super::fix::Planner;
 use super::model::Client;
 use super::url::Url;
 use crate::request::Host;
@@ -20,7 +21,8 @@ const WHAT_HAPPENED: &str = "the API server relays this call to a pod's address"
 /// Says why the relayed request in `evidence` went to the proxy. Its target is the pod's address
 /// if that is known.
 pub fn diagnose_relay(evidence: &Evidence<'_>, pod_ranges: &[IpNet]) -> Diagnosis {
-    let place = evidence.place.phrase();
+    let origin = evidence.environment.and_then(|it| evidence.place.origin("NO_PROXY", it));
+    let place = evidence.place.phrase(origin.as_ref());
     let can_be_named =
         (1..=MAX_RANGES).contains(&pod_ranges.len()) && pod_ranges.iter().copied().all(is_modest);
     let named = can_be_named
@@ -30,6 +32,7 @@ pub fn diagnose_relay(evidence: &Evidence<'_>, pod_ranges: &[IpNet]) -> Diagnosi
             Some(ranges) => format!("add {ranges} to NO_PROXY{place}"),
             None => format!("add the cluster's pod range to NO_PROXY{place}"),
         }),
+        origin: origin.clone(),
         ..Diagnosis::unexplained(cause, &format!("{WHAT_HAPPENED}, and {why}"))
     };
     let (Some(environment), Some(go)) =
@@ -55,12 +58,14 @@ pub fn diagnose_relay(evidence: &Evidence<'_>, pod_ranges: &[IpNet]) -> Diagnosi
     let why = fault.describe(go.dialect().title, &url.with_host("the pod range"));
     let mut diagnosis = in_words(fault.cause(), &why);
     diagnosis.client = Some(go.name().to_owned());
-    if let Some(edit) = Edit::adding(named.as_slice(), go, &[go], environment, &url) {
-        // A pod on the host's network has an address outside every pod range.
-        diagnosis.certain = matches!(evidence.target.host, Host::Address(_));
-        (diagnosis.fix, diagnosis.change) = (Some(edit.advice + &place), edit.change);
-    }
-    diagnosis
+    // Pods of either address family can be called, so the ranges are added together.
+    let all_ranges =
+        named.clone().map(|in_variable| Addition { in_variable, ..Addition::range(pod_ranges[0]) });
+    let planner = Planner { clients: &[go], is_known: true, environment, url: &url };
+    let Some(edit) = planner.plan(all_ranges.as_slice()) else { return diagnosis };
+    // A pod on the host's network has an address outside every pod range.
+    let certain = matches!(evidence.target.host, Host::Address(_));
+    Diagnosis { certain, fix: Some(edit.advice + &place), ..diagnosis }.with_changes(edit.changes)
 }
 
 /// An address that the pod may have, and that the list does not cover.

@@ -6,6 +6,8 @@ use super::wording::series;
 
 const QUOTES: [char; 7] = ['"', '\'', '`', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}'];
 
+const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+
 /// The entries that a person would see in `list`.
 pub(super) fn entries(list: &str) -> impl Iterator<Item = &str> {
     let ends = |c: char| is_separator(c) || QUOTES.contains(&c);
@@ -34,6 +36,12 @@ enum Spoiler {
     Newline,
     #[strum(serialize = "stray spaces")]
     Spaces,
+    #[strum(serialize = "a no-break space")]
+    NoBreakSpace,
+    #[strum(serialize = "backslashes before its commas")]
+    Backslashes,
+    #[strum(serialize = "spaces after its commas")]
+    SpacesAfterCommas,
 }
 
 /// A spoiled list, mended.
@@ -49,7 +57,7 @@ impl Repair {
         let (text, separator) = (list.value.as_str(), separator(list.is_property()));
         let pieces = || text.split(separator);
         let blank = [' ', '\t'];
-        // Every client that splits at commas allows a space after one.
+        // Nearly every client allows a space after a comma.
         let padded = text.starts_with(blank)
             || pieces().any(|piece| {
                 piece.ends_with(blank) || list.is_property() && piece.starts_with(blank)
@@ -60,12 +68,23 @@ impl Repair {
             (Spoiler::Commas, separator != "," && text.contains(',')),
             (Spoiler::Bars, separator != "|" && text.contains('|')),
             (Spoiler::Newline, text.contains(['\n', '\r']) || text.contains("\\n")),
+            (Spoiler::NoBreakSpace, text.contains(NO_BREAK_SPACES)),
+            (Spoiler::Backslashes, text.contains("\\,")),
             (Spoiler::Spaces, padded || pieces().any(|piece| piece.trim().contains(blank))),
         ];
         let spoilers: Vec<_> =
             spoilers.into_iter().filter_map(|(spoiler, found)| found.then_some(spoiler)).collect();
         let value = entries(text).collect::<Vec<_>>().join(separator);
         (!spoilers.is_empty()).then_some(Self { value, spoilers })
+    }
+
+    /// The same, where even a space after a comma is something to mend.
+    pub fn thorough(list: &ListSetting) -> Option<Self> {
+        Self::of(list).or_else(|| {
+            let value = entries(&list.value).collect::<Vec<_>>().join(",");
+            let spoilers = vec![Spoiler::SpacesAfterCommas];
+            list.value.contains(", ").then_some(Self { value, spoilers })
+        })
     }
 
     /// What was wrong, such as "quotes and semicolons".
@@ -78,6 +97,8 @@ impl Repair {
         let between = if list.is_property() { "|" } else { "commas" };
         match self.spoilers[..] {
             [Spoiler::Quotes] => format!("remove the quotes from {}", list.name),
+            [Spoiler::Backslashes] => format!("remove the backslashes from {}", list.name),
+            [Spoiler::NoBreakSpace] => format!("remove the no-break space from {}", list.name),
             _ => format!("leave nothing but {between} between the entries of {}", list.name),
         }
     }

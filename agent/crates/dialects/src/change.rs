@@ -1,0 +1,40 @@
+//! A fix in a form that a program can apply.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::environment::is_property;
+use super::repair::separator;
+
+/// A merged value stops growing here, as the agent reads no longer one.
+const MAX_VALUE: usize = 32 << 10;
+
+/// One variable's new value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Change {
+    /// The variable to set, or a JVM property with its `-D`.
+    pub variable: String,
+    /// Its whole new value.
+    pub value: Arc<str>,
+}
+
+impl Change {
+    /// Adds `more` to `merged`, so that one edit mends all that either would. Both must start from
+    /// the same settings.
+    pub fn merge(merged: &mut Vec<Self>, more: &[Self]) {
+        for new in more {
+            let Some(old) = merged.iter_mut().find(|old| old.variable == new.variable) else {
+                merged.push(new.clone());
+                continue;
+            };
+            let between = separator(is_property(&new.variable));
+            let known: foldhash::HashSet<_> = old.value.split(between).collect();
+            let missing = new.value.split(between).filter(|entry| !known.contains(entry));
+            let value = [&*old.value].into_iter().chain(missing).collect::<Vec<_>>().join(between);
+            if (old.value.len() + 1..=MAX_VALUE).contains(&value.len()) {
+                old.value = value.into();
+            }
+        }
+    }
+}
