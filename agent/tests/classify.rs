@@ -199,13 +199,16 @@ fn discovered_objects_are_internal_and_named() {
 fn a_headless_service_has_members_but_captures_no_public_name() {
     let headless = |name: &str| Service { name: name.into(), ..Service::default() };
     let alias = Service { is_alias: true, ..headless("billing.shop") };
-    let services = ["kafka.apm", "io.apm", "com.apm", "corp.apm"].map(headless);
+    let services = ["kafka.apm", "io.apm", "com.apm", "corp.apm", "quay.io"].map(headless);
     let services = Arc::new(services.into_iter().chain([alias]).collect());
     kinds(
         &Classifier::new(Layout::default(), Snapshot { services, ..Snapshot::default() }),
         &[
-            ("service", &["kafka-0.kafka:9092", "leader.kafka", "io-2.io"]),
-            ("external", &["quay.io", "github.com", "wiki.corp", "a.b.kafka", "api.billing"]),
+            ("service", &["kafka-0.kafka:9092", "leader.kafka", "quay.io.svc", "io-2.io"]),
+            (
+                "external",
+                &["quay.io", "cdn.quay.io", "github.com", "wiki.corp", "a.b.kafka", "api.billing"],
+            ),
         ],
     );
 }

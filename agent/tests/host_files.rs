@@ -62,6 +62,8 @@ fn a_kubeadm_node_tells_its_api_server_its_ranges_and_their_names() {
         ("etc/kubernetes/admin.conf", &kubeconfig("https://127.0.0.1:6443")),
         ("etc/kubernetes/manifests/kube-apiserver.yaml", API_SERVER),
         ("etc/kubernetes/manifests/kube-controller-manager.json", CONTROLLER),
+        ("etc/kubernetes/authn.kubeconfig", &kubeconfig("https://sso.example.org/review")),
+        ("etc/kubernetes/audit.conf", &kubeconfig("https://siem.example.org")),
         ("etc/hosts", hosts),
     ]);
     expect_kinds(
@@ -75,6 +77,8 @@ fn a_kubeadm_node_tells_its_api_server_its_ranges_and_their_names() {
             ("[fd85::9]:443", "service"),
             ("registry.corp.test:443", "service"),
             ("10.233.70.4:80", "pod"),
+            ("sso.example.org:443", "external"),
+            ("siem.example.org:443", "external"),
             ("old.corp.test:443", "external"),
             ("mirror.corp.test:443", "external"),
             ("blocked.example.org:443", "external"),

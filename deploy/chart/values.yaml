@@ -54,7 +54,7 @@ hostCgroup:
 # runs such a kernel when Helm installs or upgrades. `helm template` sees no nodes, and leaves it out.
 raiseMemlockLimit: auto
 # Lifts the runtime's default seccomp profile, which denies eBPF in CRI-O before 1.31: true, false, or
-# auto, which looks at the nodes in the same way.
+# auto, which looks at the nodes if raiseMemlockLimit does.
 unconfinedSeccomp: auto
 # Adds a SecurityContextConstraints and the SELinux type spc_t: true, false, or auto, which does so
 # if the cluster has OpenShift's API.

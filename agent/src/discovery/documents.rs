@@ -32,6 +32,8 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
 /// The API servers of a kubeconfig. Nothing else in it is looked at.
 pub(super) fn kubeconfig(document: &Value) -> Facts {
     let servers = items(&document["clusters"]).flat_map(|named| texts(&named["cluster"]["server"]));
+    // A URL with a path is that of a webhook.
+    let servers = servers.filter(|url| url.trim_end_matches('/').matches('/').count() <= 2);
     Facts { api_servers: servers.map(api_server).collect(), ..Facts::default() }
 }
 

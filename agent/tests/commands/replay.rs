@@ -224,7 +224,7 @@ fn exchange(client_port: u16, server: &str, messages: &[&[u8]]) -> Vec<Packet> {
 #[test]
 fn with_no_proxy_given_those_in_the_file_are_found_and_look_alikes_are_not() {
     let (refusal, page) = (b"HTTP/1.1 403 No\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n");
-    let exchanges: [(u16, &[&[u8]]); 9] = [
+    let exchanges: [(u16, &[&[u8]]); 12] = [
         (8118, &[b"CONNECT a.svc:443 HTTP/1.1\r\n\r\n", refusal]),
         (80, &[b"GET http://b.svc:81/ HTTP/1.1\r\n\r\n", refusal]),
         (1080, &[b"\x05\x01\0", b"\x05\0", b"\x05\x01\0\x03\x05c.svc\0P", b"\x05\x02\0\x01"]),
@@ -233,14 +233,27 @@ fn with_no_proxy_given_those_in_the_file_are_found_and_look_alikes_are_not() {
         (1234, &[b"CONNECT /SESAME HTTP/1.0\n\n", b"HTTP/1.0 200 Connected to Go RPC\n\n"]),
         (9042, &[b"\x04\x01\0\x01\0\0\0\x08\0SESAME\0", b"\x84\x01\0\x01\x02\0\0\0\0"]),
         (8080, &[b"GET http://web:8080/ HTTP/1.1\r\n\r\n", page]),
+        (8082, &[b"GET http://e.svc:8082/ HTTP/1.1\r\n\r\n", refusal]),
+        (
+            8083,
+            &[
+                b"GET / HTTP/1.1\r\n\r\n",
+                page,
+                b"CONNECT x.svc:1 HTTP/1.1\r\n\r\n",
+                b"CONNECT y.svc:1 HTTP/1.1\r\n\r\n",
+            ],
+        ),
+        // A server that is known as a proxy may speak other protocols too.
+        (8118, &[b"\x04\x01\0\x01\0\0\0\x08\0SESAME\0", b"\x84\x01\0\x01\x02\0\0\0\0"]),
         (8081, &[b"GET /SESAME HTTP/1.1\r\n\r\n", page]),
     ];
-    let packets =
-        exchanges.map(|(port, all)| exchange(port + 40_000, &format!("198.51.100.1:{port}"), all));
-    let capture = file(pcap(RAW, WHOLE, &packets.concat()));
+    let packets = (40_000..).zip(exchanges).flat_map(|(client_port, (port, messages))| {
+        exchange(client_port, &format!("198.51.100.1:{port}"), messages)
+    });
+    let capture = file(pcap(RAW, WHOLE, &packets.collect::<Vec<_>>()));
     // The reader's own proxy says nothing about the file.
     let ran = run(proxywatch("replay").arg(capture.path()).env("http_proxy", "192.0.2.1:3128"));
-    assert_eq!(told(&ran), ["a", "b", "c", "d"].map(|name| format!("{name}.svc denied 1")));
+    assert_eq!(told(&ran), ["a", "b", "c", "d", "e"].map(|name| format!("{name}.svc denied 1")));
     assert!(ran.stderr.contains("found the proxy 198.51.100.1:8118"), "{}", ran.stderr);
     assert!(ran.stderr.contains("198.51.100.1:8080 looks like a proxy"), "{}", ran.stderr);
     assert!(!ran.stderr.contains("unreadable") && !ran.stderr.contains("SESAME"), "{}", ran.stderr);

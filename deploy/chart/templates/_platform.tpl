@@ -13,7 +13,8 @@ lack it, which means auto.
 {{- define "proxywatch.unconfinedSeccomp" -}}
 {{- $value := toString .Values.unconfinedSeccomp }}
 {{- if eq $value "true" }}true
-{{- else if ne $value "false" }}
+{{- else if and (ne $value "false") (eq (toString .Values.raiseMemlockLimit) "auto") }}
+  {{- /* Whoever may not list nodes has set raiseMemlockLimit, to spare Helm that lookup. */}}
   {{- range (lookup "v1" "Node" "" "").items }}
     {{- $runtime := dig "status" "nodeInfo" "containerRuntimeVersion" "" . | regexFind "^cri-o://[0-9]+[.][0-9]+" }}
     {{- if semverCompare "<1.31" (trimPrefix "cri-o://" $runtime | default "1.31") }}true{{ end }}

@@ -12,6 +12,7 @@ use super::environment::Environment;
 use super::intent::wildcard;
 use super::model::{dash_range, range, split_port};
 use super::repair;
+use super::wording::distinct;
 use crate::request::address::{address, unbracket};
 use crate::request::{Host, Target};
 
@@ -42,13 +43,7 @@ impl ListedHosts {
     /// is internal, and is left out.
     pub fn of(environment: &Environment) -> Self {
         let mut listed = Self::default();
-        let mut values: Vec<_> = environment
-            .lists()
-            .filter(|list| list.is_property() || list.name.eq_ignore_ascii_case("no_proxy"))
-            .map(|list| &list.value)
-            .collect();
-        values.dedup();
-        for entry in values.into_iter().flat_map(|value| repair::entries(value)) {
+        for entry in entries(environment) {
             listed.add(&entry.to_ascii_lowercase());
         }
         listed
@@ -56,8 +51,7 @@ impl ListedHosts {
 
     /// Roughly the most bytes that the index of `environment` can hold.
     pub fn size_for(environment: &Environment) -> usize {
-        let entries = environment.lists().map(|list| list.value.split([',', '|', ' ']).count());
-        environment.size() + 128 * entries.max().unwrap_or(0)
+        entries(environment).map(|entry| 128 + entry.len()).sum()
     }
 
     fn add(&mut self, entry: &str) {
@@ -122,6 +116,13 @@ impl ListedHosts {
             Host::Unix => false,
         }
     }
+}
+
+fn entries(environment: &Environment) -> impl Iterator<Item = &str> {
+    let lists = environment
+        .lists()
+        .filter(|it| it.is_property() || it.name.eq_ignore_ascii_case("no_proxy"));
+    distinct(lists.map(|list| &*list.value)).into_iter().flat_map(repair::entries)
 }
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ pub(super) fn load(
         load_all(&mut programs, PLAIN).map_err(explain)?;
         warn!(
             "cannot read processes in the kernel ({error:#}); misroutes are still found, but \
-             their process and their cause are unknown"
+             their process and their cause are unknown, and no allow rule on a process matches"
         );
     }
     // Packets are followed before any socket is, so that none is seen from its middle.

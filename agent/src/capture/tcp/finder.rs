@@ -16,6 +16,8 @@ const MAX_SYNS: usize = 8192;
 pub(super) struct Syn {
     header: Header,
     options: Vec<u8>,
+    /// The first bytes have come, and were not for a proxy.
+    is_cleared: bool,
 }
 
 impl Syn {
@@ -50,16 +52,28 @@ impl Finder {
     pub fn look_at(&mut self, packet: &Packet<'_>) {
         let Packet { source, destination, header, payload, .. } = *packet;
         let start = std::array::from_fn(|at| payload.get(at).copied().unwrap_or(0));
-        if matches!(Opening::of(&start, header.length), Opening::Proxy | Opening::ConnectToPath) {
+        let opening = Opening::of(&start, header.length);
+        let looks_like_request = matches!(opening, Opening::Proxy | Opening::ConnectToPath);
+        // Where the handshake is in the file, only the client's first bytes count. Any body can
+        // hold the text of a request.
+        let is_first = match self.syns.touch(&(source, destination)) {
+            Some(syn) => {
+                let is_first = header.length > 0 && header.sequence == syn.header.sequence;
+                syn.is_cleared |= is_first && !looks_like_request;
+                is_first
+            }
+            None => self.syns.touch(&(destination, source)).is_none(),
+        };
+        if looks_like_request && is_first {
             self.suspects.cache(destination, (), 0);
         } else if header.syn && header.acknowledged.is_none() {
-            let syn = Syn { header, options: packet.options.to_vec() };
+            let syn = Syn { header, options: packet.options.to_vec(), is_cleared: false };
             self.syns.cache((source, destination), syn, 0);
         }
     }
 
     /// The SYN of a connection that was opened before its server came under suspicion.
     pub fn take_syn(&mut self, key: FlowKey) -> Option<Syn> {
-        self.syns.remove(&key)
+        self.syns.remove(&key).filter(|syn| !syn.is_cleared)
     }
 }

@@ -214,7 +214,10 @@ impl Worker {
                 let proof = self_test(&mut *self.backend, &self.watched, &mut self.pipeline)
                     .map_err(|error| format!("the self-test failed: {error:#}"))?;
                 if !proof.names_processes && self.links.finds_proxies.send_replace(false) {
-                    warn!("the kernel lets no process be read, so senders and causes are unknown");
+                    warn!(
+                        "the kernel lets no process be read, so senders and causes are unknown, and \
+                         no allow rule on a process matches"
+                    );
                 }
                 info!("the self-test's request was captured");
                 Ok(())

@@ -58,6 +58,8 @@ impl FileKind {
             _ if name.starts_with('.') => false,
             // A cloud provider's `cloud.conf` is in another format.
             Self::Kubeconfig if name.starts_with("cloud") => false,
+            // The API server reaches its webhooks with kubeconfigs too.
+            Self::Kubeconfig if name.contains("webhook") || name.contains("audit") => false,
             Self::Kubeconfig => extension == "conf" || name.contains("kubeconfig"),
             _ => ["yaml", "yml", "json"].contains(&extension),
         }

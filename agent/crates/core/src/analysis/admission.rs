@@ -32,7 +32,8 @@ pub(super) struct Gap<'a> {
 
 impl<R: Recorder> RequestAssessor<R> {
     /// Takes a request that has just been sent. Returns it if it must wait for its answer.
-    pub fn admit(&mut self, asked: SentRequest) -> Option<WaitingRequest> {
+    pub fn admit(&mut self, mut asked: SentRequest) -> Option<WaitingRequest> {
+        asked.process = asked.process.or_else(|| self.processes.get(&asked.origin));
         if !self.count_if_known(&asked, None) {
             return Some(WaitingRequest { asked, placement: None });
         }
@@ -46,7 +47,7 @@ impl<R: Recorder> RequestAssessor<R> {
         // Another thread of the process may have been the one to describe it, a moment later.
         asked.process = asked.process.or_else(|| self.processes.get(&asked.origin));
         match placement.or_else(|| self.admit_late(&asked, answer)) {
-            Some(placement) if placement.holds_after(answer) => {
+            Some(placement) if placement.holds_after(asked.request.protocol, answer) => {
                 self.assess(asked, placement, answer);
             }
             Some(_) => self.recorder.count(Verdict::External),
@@ -71,27 +72,35 @@ impl<R: Recorder> RequestAssessor<R> {
     /// Counts `asked` for its server if that is a proxy, or is now shown to be one.
     fn count_if_known(&mut self, asked: &SentRequest, answer: Option<Answer>) -> bool {
         let SentRequest { request, origin, process, sent } = asked;
-        if self.proxies.count(origin.proxy, *sent) {
-            return true;
-        }
-        let suspect = self.suspect(origin);
-        let is_confirmed = match (self.trust, process.as_ref().and_then(|it| it.environment())) {
-            (Trust::Bytes, _) => {
-                suspect.is_plainly_a_proxy(request, answer.unwrap_or(Answer::NONE))
+        let (suspect, answer) = (self.suspect(origin), answer.unwrap_or(Answer::NONE));
+        let settings = process.as_ref().and_then(|it| it.environment());
+        let is_vouched_for = || settings.is_some_and(|it| suspect.is_confirmed_by(request, it));
+        let standing = self.proxies.standing(origin.proxy);
+        let is_for_proxy = match (standing, self.trust) {
+            (Standing::Configured { .. }, _) => true,
+            // One client's word must not turn another's database traffic into requests.
+            (Standing::Found { .. }, _) => {
+                suspect.is_asked_as_proxy(request, answer) || is_vouched_for()
             }
-            (Trust::Settings, Some(settings)) => suspect.is_confirmed_by(request, settings),
-            (Trust::Settings, None) => false,
+            (Standing::Unknown, Trust::Bytes) => suspect.is_plainly_a_proxy(request, answer),
+            (Standing::Unknown, Trust::Settings) => is_vouched_for(),
         };
-        if is_confirmed {
+        if is_for_proxy && standing == Standing::Unknown {
             self.confirm(origin, process.as_deref(), *sent);
+        }
+        if is_for_proxy {
             self.proxies.count(origin.proxy, *sent);
         }
-        is_confirmed
+        is_for_proxy
     }
 
     fn classify(&mut self, asked: &SentRequest) -> Option<Placement> {
         let placement = Placement::of(asked, &self.classifier);
         if placement.is_none() {
+            if asked.process.is_none() && asked.origin.caller.is_some() {
+                // Its own list might have called the target internal.
+                self.recorder.count_folded(Table::Processes);
+            }
             self.recorder.count(Verdict::External);
         }
         placement

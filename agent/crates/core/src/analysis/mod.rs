@@ -36,8 +36,8 @@ pub use recorder::{Recorder, Table, Verdict};
 /// A request without an answer after this long is reported as `no_answer`.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_CONNECTIONS: usize = 16_384;
-/// The most bytes that all unfinished heads together may hold.
-const MAX_HELD_BYTES: usize = 4 << 20;
+/// The most bytes that all unfinished heads and their senders' settings together may hold.
+const MAX_HELD_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Default)]
 struct TrackedConnection {
@@ -236,7 +236,9 @@ impl<R: Recorder> Pipeline<R> {
     }
 
     fn keep(&mut self, connection: u64, tracked: Box<TrackedConnection>) {
-        let held = tracked.decoder.held_bytes();
+        // A connection keeps its sender's settings alive after the table of processes has let go.
+        let held =
+            tracked.decoder.held_bytes() + tracked.process.as_ref().map_or(0, ProcessInfo::share);
         self.connections.insert(connection, tracked, held);
         while self.connections.pop_excess().is_some() {
             self.assessor.recorder.count_folded(Table::Connections);

@@ -8,8 +8,8 @@ use crate::decode::{Answer, Outcome, Relay};
 use crate::observation::until_nul;
 
 /// The processes that an API server runs in.
-const API_SERVERS: [&[u8]; 5] =
-    [b"kube-apiserver", b"k3s", b"k3s-server", b"kubelite", b"microshift"];
+const API_SERVERS: [&[u8]; 6] =
+    [b"kube-apiserver", b"k3s", b"k3s-server", b"hyperkube", b"kubelite", b"microshift"];
 
 /// What an internal target is, and on what grounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,21 +65,28 @@ impl Placement {
 
     /// Whether the request is a misroute, now that the proxy has given this `answer`. A client that
     /// is asked for credentials tries again, and that attempt decides.
-    pub fn holds_after(self, answer: Answer) -> bool {
-        self.grounds != Grounds::Entrance
-            || !matches!(answer.outcome, Outcome::Forwarded | Outcome::AuthRequired)
+    pub fn holds_after(self, protocol: Protocol, answer: Answer) -> bool {
+        match answer.outcome {
+            _ if self.grounds != Grounds::Entrance => true,
+            Outcome::Forwarded | Outcome::AuthRequired => false,
+            // A plain request that was forwarded waits for the application, which may be slow.
+            Outcome::NoAnswer => protocol != Protocol::Http,
+            Outcome::Denied | Outcome::Failed => true,
+        }
     }
 }
 
 /// Reverse proxies send the same header to their authentication services, so it counts only from
-/// an API server, or on a request that still names one.
+/// an API server. Where the process is not known, the request must still name one.
 fn relay(asked: &SentRequest, named: Option<Kind>) -> Option<&Relay> {
-    let relay =
-        asked.request.relay.as_deref().filter(|_| asked.request.protocol == Protocol::Http)?;
-    let from_api_server =
-        asked.origin.caller.is_some_and(|caller| API_SERVERS.contains(&until_nul(&caller.name)));
-    let names_one = matches!(named, Some(Kind::ApiServer | Kind::Loopback | Kind::Node));
-    (from_api_server || names_one).then_some(relay)
+    let request = &asked.request;
+    let relay = request.relay.as_deref().filter(|_| request.protocol == Protocol::Http)?;
+    let is_from_api_server = match (asked.origin.caller, named) {
+        (Some(caller), _) => API_SERVERS.contains(&until_nul(&caller.name)),
+        (None, Some(Kind::Loopback)) => request.target.port == Some(6443),
+        (None, kind) => kind == Some(Kind::ApiServer),
+    };
+    is_from_api_server.then_some(relay)
 }
 
 /// Where a relayed call was really going. Its host is empty unless the pod is on this node.

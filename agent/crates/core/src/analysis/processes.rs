@@ -37,6 +37,14 @@ pub(super) struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    /// One holder's part of the memory that its settings take.
+    pub fn share(self: &Arc<Self>) -> usize {
+        let others = |count: usize| (count - 1).max(1);
+        self.settings.as_ref().map_or(0, |settings| {
+            settings.size / others(Arc::strong_count(settings)) / others(Arc::strong_count(self))
+        })
+    }
+
     pub fn environment(&self) -> Option<&Environment> {
         self.settings.as_ref().map(|settings| &settings.environment)
     }
@@ -75,11 +83,11 @@ impl Processes {
         let owner = Owner::of(&process.cgroup_path);
         // Only in a pod can it be a probe, so elsewhere the arguments are dropped unread.
         let entry = process.entry.filter(|_| owner.pod_uid.is_some());
-        let share = settings.as_ref().map_or(0, |it| it.size / (Arc::strong_count(it) - 1).max(1));
-        let bytes =
-            share + entry.as_ref().and_then(|entry| entry.arguments.as_ref()).map_or(0, Vec::len);
-        let known = ProcessInfo { lineage: Lineage { owner, entry }, settings };
-        self.images.insert(image, Arc::new(known), bytes);
+        let arguments =
+            entry.as_ref().and_then(|entry| entry.arguments.as_ref()).map_or(0, Vec::len);
+        let known = Arc::new(ProcessInfo { lineage: Lineage { owner, entry }, settings });
+        let bytes = known.share() + arguments;
+        self.images.insert(image, known, bytes);
         std::iter::from_fn(|| self.images.pop_excess()).map(|(image, _)| image).collect()
     }
 

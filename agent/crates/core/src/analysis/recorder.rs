@@ -36,7 +36,7 @@ pub enum Table {
     Waiting,
     /// A request is in no line, because stdout was blocked.
     Output,
-    /// A request has no cause, because its process's description was dropped or forgotten.
+    /// A request was judged without its sender's settings, which were dropped or forgotten.
     Processes,
     /// A request has no cause, because diagnoses had used up their share of time.
     Diagnoses,

@@ -96,6 +96,11 @@ impl Services {
         let qualified =
             name.split_once(".svc.").map(|(relative, _)| relative).or(name.strip_suffix(".svc"));
         let relative = qualified.unwrap_or(name);
+        // Namespaces such as `dev` and `prod` are top-level domains too, but far likelier namespaces.
+        let is_public = |end: &str| ["com", "edu", "gov", "io", "net", "org"].contains(&end);
+        if qualified.is_none() && name.rsplit('.').next().is_some_and(is_public) {
+            return None;
+        }
         // Only a headless Service has names below its own; `www.web.dev` may well be a public site.
         let member = || {
             self.by_name(relative.split_once('.')?.1)

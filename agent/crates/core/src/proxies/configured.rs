@@ -98,7 +98,10 @@ impl Proxies {
         now: Time,
     ) {
         let Some(ProxyAddresses { in_dns: known, .. }) = self.0.get_mut(proxy) else { return };
-        let endpoints = addresses.into_iter().map(|a| SocketAddr::new(a, proxy.port()).into());
+        // A name that DNS blocks resolves to 0.0.0.0, which here would mean every address.
+        let addresses =
+            addresses.into_iter().filter(|address| !address.to_canonical().is_unspecified());
+        let endpoints = addresses.map(|a| SocketAddr::new(a, proxy.port()).into());
         known.extend(endpoints.take(MAX_ADDRESSES).map(|endpoint| (endpoint, now)));
         known.retain(|_, seen| now.saturating_sub(*seen) < LINGER);
         if known.len() > MAX_ADDRESSES {
@@ -151,6 +154,16 @@ impl Proxies {
 #[cfg(test)]
 mod tests {
     use super::{Duration, LINGER, Proxies, Proxy};
+
+    #[test]
+    fn a_name_from_a_pods_spec_never_stands_for_every_address() {
+        let proxy = Proxy::Named("blocked".into(), 443);
+        let mut proxies = Proxies::default();
+        proxies.set_discovered(&[proxy.clone()].into());
+        assert!(proxies.endpoints().is_empty());
+        proxies.resolved(&proxy, [[0, 0, 0, 0].into()], Duration::ZERO);
+        assert!(proxies.endpoints().is_empty());
+    }
 
     #[test]
     fn an_old_address_is_watched_for_a_while_after_the_name_has_moved() {

@@ -51,16 +51,24 @@ impl Suspect<'_> {
         answer.outcome != Outcome::NoAnswer && !is_go_rpc(request) && !self.is_target_of(request)
     }
 
-    /// Whether the exchange leaves no doubt, for where no settings can be read.
-    pub fn is_plainly_a_proxy(self, request: &Request, answer: Answer) -> bool {
-        let by_name = matches!(request.target.host, Host::Name(_));
+    /// Whether `request` is one that only a proxy gets, whatever else the server may speak.
+    pub fn is_asked_as_proxy(self, request: &Request, answer: Answer) -> bool {
         match request.protocol {
-            // A web server may be asked for a whole URL of its own.
-            Protocol::Http if by_name => request.target.port != Some(self.server.port()),
             // Nine bytes of any protocol can look like this request.
             Protocol::Socks4 => self.acts_as_proxy(request, answer),
             _ => !is_go_rpc(request) && !self.is_target_of(request),
         }
+    }
+
+    /// Whether the exchange leaves no doubt, for where no settings can be read.
+    pub fn is_plainly_a_proxy(self, request: &Request, answer: Answer) -> bool {
+        // A web server may be asked for a whole URL of its own, and a pod on another port than its Service's.
+        let may_be_its_own = request.protocol == Protocol::Http
+            && matches!(request.target.host, Host::Name(_))
+            && (request.target.port == Some(self.server.port())
+                || self.cluster.by_address(self.server.ip()) == Some(Kind::Pod));
+        let is_refused = !matches!(answer.outcome, Outcome::Forwarded | Outcome::NoAnswer);
+        self.is_asked_as_proxy(request, answer) && (is_refused || !may_be_its_own)
     }
 
     fn has_address_of(self, proxy: &NamedProxy) -> bool {
@@ -90,7 +98,12 @@ impl Suspect<'_> {
         let is_here = || match &target.host {
             Host::Name(name) if name == "localhost" => here.is_loopback(),
             Host::Address(address) => *address == here,
-            host => self.service(host).is_some_and(|service| service.addresses.contains(&here)),
+            Host::Name(name) => {
+                let service = self.cluster.snapshot().services.by_address(here);
+                let mut labels = name.split('.');
+                service.is_some_and(|service| labels.next() == Some(service.name_and_namespace().0))
+            }
+            Host::Unix => false,
         };
         request.protocol == Protocol::Http && target.port == Some(self.server.port()) && is_here()
     }

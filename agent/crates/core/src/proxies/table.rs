@@ -163,14 +163,12 @@ impl ProxyTable {
         }
     }
 
-    /// Counts a request to `server` if that is known to be a proxy, and returns whether it is.
-    pub fn count(&mut self, server: SocketAddr, now: Time) -> bool {
-        let mut is_named = false;
+    /// Counts a request to `server`, if that is in the table as a proxy.
+    pub fn count(&mut self, server: SocketAddr, now: Time) {
         for (entry, _) in self.named_at(server) {
             entry.requests.add(1);
-            is_named = true;
         }
-        is_named || self.confirmed.count(server, now)
+        self.confirmed.count(server, now);
     }
 
     /// Takes an unknown `server` for a proxy from now on. Returns whether there was room.
