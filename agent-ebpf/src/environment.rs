@@ -226,7 +226,7 @@ extern "C" fn pw_send_string(image: u64, slot: u32, cgroup: u64) -> u32 {
     1
 }
 
-/// Sends the start of the command line, which ends at `end`, for comparison with a pod's probes.
+/// Sends the start of the command line, which ends at `end`. It names a script, or a pod's probe.
 #[inline(always)]
 pub fn send_arguments(image: u64, scan: &Scan, end: u64) {
     if end > scan.start {

@@ -1,6 +1,6 @@
 //! Reads fields of the kernel's own structures, at offsets that the loader supplies.
 
-use aya_ebpf::helpers::generated::bpf_probe_read_kernel;
+use aya_ebpf::helpers::generated::{bpf_probe_read_kernel, bpf_probe_read_kernel_str};
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 
@@ -30,6 +30,13 @@ pub fn read_into<T>(value: &mut T, object: u64, offset: u32) {
     unsafe {
         bpf_probe_read_kernel(core::ptr::from_mut(value).cast(), size_of::<T>() as u32, from)
     };
+}
+
+/// Reads the string at `name`, as much of it as fits.
+#[inline(always)]
+pub fn read_name<const N: usize>(to: &mut [u8; N], name: u64) {
+    // SAFETY: the helper checks the source, and clears the destination when that fails.
+    unsafe { bpf_probe_read_kernel_str(to.as_mut_ptr().cast(), N as u32, name as *const _) };
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ mod conversation;
 mod environment;
 mod finder;
 mod kernel;
+mod libraries;
 mod packet;
 mod process;
 mod proxies;

@@ -1,16 +1,16 @@
 //! Describes the calling process while it still exists: its name, cgroup and ancestry.
 
 use aya_ebpf::bindings::{BPF_NOEXIST, bpf_sock};
-use aya_ebpf::helpers::generated::{bpf_get_current_task, bpf_probe_read_kernel_str};
+use aya_ebpf::helpers::generated::bpf_get_current_task;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::LruHashMap;
 
 use crate::abi::{CGROUP_LEVELS, DESCRIBED_BYTES, Image, Offsets, RawCaller, kind};
 use crate::environment::{self, Scan};
 use crate::kernel::{self, cgroup_id_of, cgroup_of, field};
-use crate::ring;
 use crate::socket::Socket;
 use crate::verifier::unknown;
+use crate::{libraries, ring};
 
 const MAX_ANCESTORS: usize = 8;
 /// The size of the kernel's `struct upid`.
@@ -158,8 +158,10 @@ fn send_description(image: u64, scan: &mut Scan, at: &Offsets) -> bool {
     let all_sent = environment::send_wanted(image, scan, cgroup);
     let entry = entry_process(task, at);
     let entered = entry != 0 && is_guest_of_a_container(entry, at);
-    if at.read_memory != 0 && entered && entry == task {
-        environment::send_arguments(image, scan, field(field(task, at.task_mm), at.mm_arg_end));
+    if at.read_memory != 0 {
+        let memory = field(task, at.task_mm);
+        environment::send_arguments(image, scan, field(memory, at.mm_arg_end));
+        libraries::send(image, memory);
     }
     send_image(image, at, scan, task, if entered { entry } else { 0 }) && all_sent
 }
@@ -200,13 +202,14 @@ fn send_image(id: u64, at: &Offsets, scan: &Scan, task: u64, entry: u64) -> bool
         image.variables = scan.count();
         image.read = at.read_memory as u16;
         (image.reached_end, image.damaged) = (scan.reached_end().into(), scan.damaged as u8);
+        let parent = field(field(task, at.task_real_parent), at.task_group_leader);
+        let parent = if cgroup_of(parent, at) == cgroup_of(task, at) { parent } else { 0 };
+        kernel::read_into(&mut image.parent_name, parent, at.task_comm);
+        let dentry = field(field(field(task, at.task_mm), at.mm_exe_file), at.file_dentry);
+        kernel::read_name(&mut image.executable, field(dentry, at.dentry_name));
         let mut node: u64 = field(cgroup_of(task, at), at.cgroup_kn);
         for level in 0..CGROUP_LEVELS {
-            let (name, to) = (field::<u64>(node, at.kernfs_name), &mut image.cgroup[level]);
-            // SAFETY: the helper checks the source, and clears the name when that fails.
-            unsafe {
-                bpf_probe_read_kernel_str(to.as_mut_ptr().cast(), to.len() as u32, name as *const _)
-            };
+            kernel::read_name(&mut image.cgroup[level], field(node, at.kernfs_name));
             node = field(node, at.kernfs_parent);
         }
     })

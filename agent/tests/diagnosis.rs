@@ -6,13 +6,14 @@ use proptest::prelude::*;
 use proxywatch_core::audit::{Destination, exposures};
 use proxywatch_core::decode::{self, Connection, Event};
 use proxywatch_dialects::{
-    Cause, Client, Diagnosis, DirectHosts, Environment, Evidence, Host, Place, Target, diagnose,
-    flaws, recommend, route,
+    Cause, Client, Diagnosis, DirectHosts, Environment, Evidence, Host, Place, Program, Role,
+    Target, diagnose, flaws, recommend, route,
 };
 use serde_json::Value;
 use strum::IntoEnumIterator as _;
 
 const PROXY: [&str; 2] = ["http_proxy=http://proxy:3128", "https_proxy=http://proxy:3128"];
+static NO_PROGRAM: Program = Program { executable: None, script: None, libraries: Vec::new() };
 const CURL: &str = "curl/8.23.0";
 const GO: &str = "Go-http-client/1.1";
 const JAVA: &str = "Java/17.0.15";
@@ -44,7 +45,9 @@ impl Request {
             user_agent: self.0.user_agent.as_deref(),
             shape: self.0.shape,
             aliases: &[],
-            pod_range: None,
+            program: &NO_PROGRAM,
+            role: Role::Other,
+            range: None,
             cluster_domain: "cluster.local",
             place: &Place::Unknown,
         }
@@ -78,28 +81,6 @@ fn a_mistyped_range_is_not_called_a_url() {
         let summary = diagnosis(GO, "10.96.0.1", &[&format!("NO_PROXY={entry}")]).summary;
         assert!(summary.contains(shortfall), "{summary}");
     }
-}
-
-#[test]
-fn a_fix_that_lists_a_pod_says_what_would_last() {
-    let fix = |user_agent, range: &str, list: &str| {
-        let (request, environment) = (Request::get(user_agent, "10.244.1.7"), proxied(&[list]));
-        let pod_range = Some(range.parse().unwrap());
-        diagnose(&Evidence { pod_range, ..request.evidence(&environment) }).fix.unwrap()
-    };
-    assert_eq!(
-        fix(GO, "10.244.0.0/16", "no_proxy=x"),
-        "add 10.244.1.7 to no_proxy; a pod's address changes, so the pod range 10.244.0.0/16 would last longer"
-    );
-    for (user_agent, range) in [(WGET, "10.244.0.0/16"), (GO, "10.0.0.0/8"), (GO, "10.244.1.7/32")]
-    {
-        assert_eq!(
-            fix(user_agent, range, "no_proxy=x"),
-            "add 10.244.1.7 to no_proxy; this lasts only while the pod keeps its address"
-        );
-    }
-    let mended = fix(GO, "10.244.0.0/16", "no_proxy=x;10.244.0.0/16");
-    assert!(!mended.contains("last"), "{mended}");
 }
 
 #[test]
@@ -271,6 +252,7 @@ fn a_fix_says_where_to_make_it() {
                 namespace: "ci".into(),
                 workload: "Deployment/web".into(),
                 container,
+                sources: None,
             },
             "in container main of Deployment/web (namespace ci)",
         ),
@@ -281,7 +263,7 @@ fn a_fix_says_where_to_make_it() {
         (Place::Unit("k3s.service".into()), "in the environment of k3s.service, then restart it"),
     ] {
         let found = diagnose(&Evidence { place: &place, ..request.evidence(&environment) });
-        assert_eq!(found.fix.unwrap(), format!("add db to NO_PROXY {want}"));
+        assert_eq!(found.fix.unwrap(), format!("add db to NO_PROXY and no_proxy {want}"));
     }
 }
 
@@ -399,7 +381,7 @@ proptest! {
 
         let found = diagnose(&request.evidence(&environment));
         let mut texts = vec![found.summary];
-        texts.extend(found.fix.into_iter().chain(found.change.map(|change| change.value)));
+        texts.extend(found.fix.into_iter().chain(found.change.map(|change| change.value.to_string())));
         texts.extend(flaws(&environment).into_iter().map(|flaw| flaw.summary));
         if let Ok(url) = format!("https://{host}").parse() {
             texts.extend(Client::all().map(|client| route(client, &environment, &url).reason));

@@ -10,7 +10,7 @@ use proxywatch_dialects::{Client, Decision, Environment, Url, route};
 use serde::Serialize;
 
 use super::{Definition, Found, processes};
-use crate::config::{Format, Layers, options, read_text};
+use crate::config::{Format, Layers, env_file, options, read_text};
 use crate::report::text;
 
 pub const COMMAND: Definition = Definition {
@@ -73,7 +73,7 @@ impl VariableSource {
                 })
             }
             Self::File(path) => {
-                let entries = read_text(path).and_then(|text| super::env_file::parse(&text));
+                let entries = read_text(path).and_then(|text| env_file::parse(&text));
                 let entries = entries.with_context(|| format!("--env-file {}", path.display()))?;
                 Ok(Environment::new(entries, true))
             }

@@ -1,7 +1,6 @@
 //! The commands. Each module has one: its flags, its settings, and what it does with them.
 
 mod audit;
-mod env_file;
 mod explain;
 mod processes;
 mod replay;

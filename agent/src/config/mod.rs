@@ -2,6 +2,7 @@
 //! that it needs into a settings type of its own.
 
 mod allow;
+pub mod env_file;
 mod file;
 mod format;
 mod layers;

@@ -28,6 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server's limit.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
+const NEW_VALUES: &str = "; that is: ";
+
 /// One Event stands for all requests with the same pod or node, sender, kind of target and cause.
 type EventKey = (Option<String>, SourceKind, Option<String>, Kind, Cause);
 
@@ -109,6 +111,12 @@ fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, finding: &Findin
         .unwrap_or(0)
         .saturating_add(finding.count.try_into().unwrap_or(i32::MAX));
     let mut message = text::in_full(finding, "; ");
+    let values: Vec<_> = finding.diagnosis.changes.iter().map(text::assignment).collect();
+    let values = values.join(" ");
+    // Half a value must not be pasted.
+    if !values.is_empty() && message.len() + NEW_VALUES.len() + values.len() <= MAX_MESSAGE_BYTES {
+        message.extend([NEW_VALUES, &values]);
+    }
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
     (aggregate.event.count, aggregate.event.message, aggregate.event.last_timestamp) =
         (Some(count), Some(message), Some(Time(finding.time)));

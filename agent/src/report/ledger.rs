@@ -14,6 +14,7 @@ use proxywatch_core::finding::{Finding, FoundTarget, to_the_second};
 use proxywatch_dialects::Diagnosis;
 use serde::Serialize;
 
+use super::merged::MergedFixes;
 use super::outlets::PendingOutput;
 use super::{IDLE_LIMIT, Metrics, Outlets, ProxyList};
 
@@ -63,6 +64,7 @@ pub struct Ledger {
     pub proxies: ProxyList,
     findings: BoundedLru<u64, LedgerEntry>,
     blind_spots: BoundedLru<u64, Tally<BlindSpot>>,
+    fixes: MergedFixes,
     tenants: Quota,
     workloads: Quota,
     hasher: RandomState,
@@ -74,6 +76,7 @@ impl Default for Ledger {
             proxies: ProxyList::default(),
             findings: BoundedLru::new(MAX_FINDINGS, usize::MAX),
             blind_spots: BoundedLru::new(MAX_BLIND_SPOTS, usize::MAX),
+            fixes: MergedFixes::default(),
             tenants: Quota::new(MAX_PER_TENANT),
             workloads: Quota::new(MAX_PER_WORKLOAD),
             hasher: RandomState::default(),
@@ -105,10 +108,11 @@ impl Ledger {
             entry.seen.last_seen = time;
             return entry.pending.add_request();
         }
+        self.fixes.add(&finding);
         let seen = Tally { what: finding, first_seen: time, last_seen: time };
         let mut entry = LedgerEntry { seen, pending: PendingOutput::default(), tenant, workload };
         entry.pending.add_request();
-        entry.pending.tell_if_due(&entry.seen.what, time, outlets);
+        entry.pending.tell_if_due(&entry.seen.what, &self.fixes, time, outlets);
         self.tenants.take(tenant);
         self.workloads.take(workload);
         self.findings.insert(key, entry, 0);
@@ -133,7 +137,7 @@ impl Ledger {
 
     pub(super) fn tick(&mut self, now: Timestamp, outlets: &mut Outlets, metrics: &Metrics) {
         for entry in self.findings.values_mut() {
-            entry.pending.tell_if_due(&entry.seen.what, now, outlets);
+            entry.pending.tell_if_due(&entry.seen.what, &self.fixes, now, outlets);
         }
         let is_idle = |last_seen| now.duration_since(last_seen) > IDLE_LIMIT;
         while let Some((_, entry)) =
@@ -150,12 +154,12 @@ impl Ledger {
 
     pub(super) fn flush(&mut self, outlets: &mut Outlets) {
         for entry in self.findings.values_mut() {
-            entry.pending.tell_now(&entry.seen.what, outlets);
+            entry.pending.tell_now(&entry.seen.what, &self.fixes, outlets);
         }
     }
 
     fn retire(&mut self, mut entry: LedgerEntry, outlets: &mut Outlets, metrics: &Metrics) {
-        entry.pending.tell_now(&entry.seen.what, outlets);
+        entry.pending.tell_now(&entry.seen.what, &self.fixes, outlets);
         metrics.count_folded(Table::Output, entry.pending.unprinted());
         self.tenants.give_back(entry.tenant);
         self.workloads.give_back(entry.workload);
@@ -163,7 +167,8 @@ impl Ledger {
 
     /// The findings, each with the count of all its requests, the latest first.
     pub fn findings(&self) -> Vec<Tally<Finding>> {
-        self.findings.values().rev().map(|entry| entry.seen.clone()).collect()
+        let seen = self.findings.values().rev().map(|entry| &entry.seen);
+        seen.map(|seen| Tally { what: self.fixes.apply_to(&seen.what), ..*seen }).collect()
     }
 
     /// The blind spots, the latest first.

@@ -1,9 +1,11 @@
 //! Tells what was found: as metrics, as lines on stdout, and to `proxywatch status`.
 
 pub mod events;
+mod findings_text;
 mod health;
 pub mod http;
 mod ledger;
+mod merged;
 mod metrics;
 mod outlets;
 mod output;

@@ -3,6 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::finding::Finding;
 
+use super::merged::MergedFixes;
+
 const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
 /// Takes findings.
@@ -54,22 +56,35 @@ impl PendingOutput {
     }
 
     /// Tells each outlet that has not heard of `finding` for a minute, or ever.
-    pub fn tell_if_due(&mut self, finding: &Finding, now: Timestamp, outlets: &mut Outlets) {
-        self.tell(finding, now, REPEAT_INTERVAL, outlets);
+    pub fn tell_if_due(
+        &mut self,
+        finding: &Finding,
+        fixes: &MergedFixes,
+        now: Timestamp,
+        outlets: &mut Outlets,
+    ) {
+        self.tell(finding, fixes, now, REPEAT_INTERVAL, outlets);
     }
 
     /// Tells each outlet, however recently it was told.
-    pub fn tell_now(&mut self, finding: &Finding, outlets: &mut Outlets) {
-        self.tell(finding, finding.time, SignedDuration::ZERO, outlets);
+    pub fn tell_now(&mut self, finding: &Finding, fixes: &MergedFixes, outlets: &mut Outlets) {
+        self.tell(finding, fixes, finding.time, SignedDuration::ZERO, outlets);
     }
 
     /// What an outlet refuses stays owed, and is part of a later line.
-    fn tell(&mut self, finding: &Finding, now: Timestamp, gap: SignedDuration, to: &mut Outlets) {
+    fn tell(
+        &mut self,
+        finding: &Finding,
+        fixes: &MergedFixes,
+        now: Timestamp,
+        gap: SignedDuration,
+        to: &mut Outlets,
+    ) {
         let events = to.events.as_mut().map(|printer| (&mut self.events, printer));
         for (backlog, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {
             if backlog.requests > 0
                 && backlog.told_at.is_none_or(|at| now.duration_since(at).abs() >= gap)
-                && printer.print(&Finding { count: backlog.requests, ..finding.clone() })
+                && printer.print(&Finding { count: backlog.requests, ..fixes.apply_to(finding) })
             {
                 *backlog = OutletBacklog { requests: 0, told_at: Some(now) };
             }

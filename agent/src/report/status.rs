@@ -18,7 +18,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tracing::debug;
 
 use super::ledger::{BlindSpot, Tally};
-use super::{Health, KnownRanges, ProxyList, SharedLedger, text};
+use super::{Health, KnownRanges, ProxyList, SharedLedger, findings_text, text};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -154,33 +154,7 @@ impl Status<'_> {
                 "No misrouted request in the last hour. {looked_at} been looked at since the agent started."
             ));
         } else {
-            let rows = self.findings.iter().map(|seen| {
-                let finding = &seen.what;
-                let outcome: &str = finding.outcome.into();
-                let status = finding.status.map(|status| format!(" {status}")).unwrap_or_default();
-                let (who, target) = (text::who(&finding.source), text::target(&finding.target));
-                let [first, last] = times(seen);
-                [
-                    who,
-                    target,
-                    format!("{outcome}{status}"),
-                    finding.diagnosis.cause.to_string(),
-                    finding.count.to_string(),
-                    first,
-                    last,
-                ]
-            });
-            let table = text::table(
-                ["WHO", "TARGET", "OUTCOME", "CAUSE", "COUNT", "FIRST SEEN", "LAST SEEN"],
-                rows,
-            );
-            let advice = self
-                .findings
-                .iter()
-                .map(|seen| format!("  {}\n", text::advice(&seen.what.diagnosis, "\n  ")));
-            for (row, advice) in table.lines().zip([String::new()].into_iter().chain(advice)) {
-                let _ = write!(out, "{row}\n{advice}");
-            }
+            out += &findings_text::of(&self.findings);
         }
         if !self.unreadable.is_empty() {
             let rows = self.unreadable.iter().map(|seen| {

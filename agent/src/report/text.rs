@@ -6,14 +6,26 @@ use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::cluster::{ProbeKind, Workload};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
-use proxywatch_dialects::{Diagnosis, Protocol};
+use proxywatch_dialects::{Change, Diagnosis, Protocol};
 use textwrap::{Options, WordSplitter};
 
 /// The lines that a terminal shows.
 pub(super) fn finding(finding: &Finding) -> String {
     let repeats =
         if finding.count > 1 { format!(" {} times:", finding.count) } else { String::new() };
-    format!("{:.0}{repeats} {}\n", finding.time, in_full(finding, "\n  "))
+    let values = assignments(&finding.diagnosis);
+    format!("{:.0}{repeats} {}\n{values}", finding.time, in_full(finding, "\n  "))
+}
+
+/// A line for each new value, ready to be pasted into a shell or an env file.
+pub(super) fn assignments(diagnosis: &Diagnosis) -> String {
+    diagnosis.changes.iter().map(|change| ["    ", &assignment(change), "\n"].concat()).collect()
+}
+
+pub(super) fn assignment(Change { variable, value }: &Change) -> String {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/".contains(c));
+    let quoted = if is_plain { None } else { shlex::try_quote(value).ok() };
+    format!("{variable}={}", quoted.as_deref().unwrap_or(value))
 }
 
 /// What happened, why, and what to change, with `separator` between them.

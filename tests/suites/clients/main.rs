@@ -11,7 +11,8 @@ use std::env;
 
 use anyhow::{Context as _, Result, ensure};
 use proxywatch_dialects::{
-    Change, Environment, Evidence, Place, Protocol, Route, Shape, Target, diagnose, route,
+    Change, Environment, Evidence, Place, Program, Protocol, Role, Route, Shape, Target, diagnose,
+    route,
 };
 
 use crate::generate::Case;
@@ -67,7 +68,7 @@ fn compare_here(find: fn() -> Result<Real>, cases: u64) -> Result<()> {
             proxied += 1;
             let Some(change) = propose(&real, &environment, &case) else { continue };
             changed += 1;
-            case.variables.insert(change.variable, change.value);
+            case.variables.insert(change.variable, change.value.to_string());
             let after = real.run(&case, &proxy)?;
             if after != Route::Direct {
                 failures.push(format!("{case:?}\n  went {after} even with the proposed change"));
@@ -90,7 +91,9 @@ fn propose(real: &Real, environment: &Environment, case: &Case) -> Option<Change
         user_agent: Some(&real.user_agent),
         shape: Shape::default(),
         aliases: &[],
-        pod_range: None,
+        program: &Program::default(),
+        role: Role::Other,
+        range: None,
         cluster_domain: "cluster.local",
         place: &Place::Unknown,
     });

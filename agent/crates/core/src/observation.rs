@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use proxywatch_dialects::Extent;
+use proxywatch_dialects::{Extent, Program};
 
 /// A moment on the back end's clock.
 pub type Time = Duration;
@@ -43,6 +43,10 @@ pub struct Process {
     pub settings: Option<Vec<Vec<u8>>>,
     /// How much was read to find `settings`.
     pub extent: Extent,
+    /// What its files and its arguments show.
+    pub program: Program,
+    /// The name of its parent, if that is in the same cgroup.
+    pub parent: Option<Vec<u8>>,
     /// How its line of ancestors came into the cgroup, if that was into a running container.
     pub entry: Option<EntryProcess>,
 }

@@ -93,10 +93,7 @@ impl Diagnosis {
     /// The same, made from settings that were taken from `source` and not from the process.
     #[must_use]
     pub fn resting_on(self, source: &str) -> Self {
-        let summary = format!(
-            "{}; this rests on {source}, since the process could not be read",
-            self.summary
-        );
+        let summary = format!("{}; this rests on {source}, and not on the process", self.summary);
         Self { certain: false, summary, ..self }
     }
 }

@@ -13,6 +13,11 @@ pub const CGROUP_LEVELS: usize = 8;
 /// The longest name of a cgroup, with its terminator.
 pub const CGROUP_NAME_BYTES: usize = 256;
 
+/// How many of a process's shared libraries are read, and how much of the path of each.
+pub const LIBRARIES: usize = 32;
+/// See [`LIBRARIES`].
+pub const LIBRARY_PATH_BYTES: usize = 128;
+
 /// What the table of ports says of a remote port. Zero means that no socket to it is followed.
 pub mod port {
     /// Some sockets to it may be followed.
@@ -47,7 +52,7 @@ pub mod kind {
     pub const PREEXISTING: u8 = 6;
     /// A piece of one wanted variable of a process image.
     pub const VARIABLE: u8 = 7;
-    /// The arguments of a process that entered a running container.
+    /// The start of a process's arguments.
     pub const ARGUMENTS: u8 = 8;
     /// An [`Image`](super::Image), which completes the records before it.
     pub const IMAGE: u8 = 9;
@@ -55,6 +60,8 @@ pub mod kind {
     pub const OPTION: u8 = 10;
     /// The client began with the preface of HTTP/2.
     pub const HTTP2: u8 = 11;
+    /// The paths of a process's shared libraries, each padded to the same size.
+    pub const LIBRARIES: u8 = 12;
 }
 
 /// The size of what the kernel remembers of a process image. The agent only ever removes it.
@@ -117,11 +124,15 @@ pub struct Image {
     pub cgroup: [[u8; CGROUP_NAME_BYTES]; CGROUP_LEVELS],
     /// The name of the oldest ancestor in the same cgroup.
     pub entry_name: [u8; 16],
-    /// The size of that ancestor's arguments. Another process's memory cannot be read.
+    /// The name of the parent, if that is in the same cgroup.
+    pub parent_name: [u8; 16],
+    /// The name of the executable file.
+    pub executable: [u8; 32],
+    /// The size of the oldest ancestor's arguments. Another process's memory cannot be read.
     pub entry_argument_bytes: u32,
     /// How many wanted strings were found.
     pub variables: u32,
-    /// Non-zero when that ancestor is in a container's PID namespace, and is not its first process.
+    /// Non-zero when the oldest ancestor is in a container's PID namespace, and is not its first process.
     pub entered: u32,
     /// Non-zero when variables and arguments were looked at.
     pub read: u16,
@@ -148,6 +159,10 @@ pub struct Offsets {
     pub mm_arg_end: u32,
     pub mm_env_start: u32,
     pub mm_env_end: u32,
+    pub mm_exe_file: u32,
+    pub mm_saved_auxv: u32,
+    pub file_dentry: u32,
+    pub dentry_name: u32,
     pub css_set_dfl_cgrp: u32,
     pub cgroup_kn: u32,
     pub kernfs_id: u32,
@@ -163,5 +178,5 @@ pub struct Offsets {
 const _: () = assert!(size_of::<RawEndpoint>() == 20);
 const _: () = assert!(size_of::<SocketOrigin>() == 64);
 const _: () = assert!(size_of::<Record>() == 96);
-const _: () = assert!(size_of::<Image>() == 2080);
-const _: () = assert!(size_of::<Offsets>() == 88);
+const _: () = assert!(size_of::<Image>() == 2128);
+const _: () = assert!(size_of::<Offsets>() == 104);

@@ -11,6 +11,7 @@ const PATH: &str = "/sys/kernel/btf/vmlinux";
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 const TYPEDEF: u32 = 8;
+const CONST: u32 = 10;
 /// The size of a type's fixed part, and of a member.
 const ENTRY: usize = 12;
 
@@ -24,9 +25,18 @@ struct Btf<'a> {
 pub(super) fn kernel_offsets() -> Result<Offsets> {
     let bytes = std::fs::read(PATH).with_context(|| format!("cannot read {PATH}"))?;
     let btf = Btf::parse(&bytes).with_context(|| format!("{PATH} is in an unknown format"))?;
-    let [task, mm, css_set, cgroup, node, pid, sock] =
-        ["task_struct", "mm_struct", "css_set", "cgroup", "kernfs_node", "pid", "sock"]
-            .map(|name| btf.find(name));
+    let [task, mm, css_set, cgroup, node, pid, sock, file, dentry] = [
+        "task_struct",
+        "mm_struct",
+        "css_set",
+        "cgroup",
+        "kernfs_node",
+        "pid",
+        "sock",
+        "file",
+        "dentry",
+    ]
+    .map(|name| btf.find(name));
     let offset = |start: Option<usize>, field: &str| {
         let found = start.and_then(|start| btf.offset(start, field, 0));
         found.with_context(|| format!("this kernel has no field {field} where it is expected"))
@@ -45,6 +55,10 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
         mm_arg_end: offset(mm, "arg_end")?,
         mm_env_start: offset(mm, "env_start")?,
         mm_env_end: offset(mm, "env_end")?,
+        mm_exe_file: offset(mm, "exe_file")?,
+        mm_saved_auxv: offset(mm, "saved_auxv")?,
+        file_dentry: offset(file, "f_path.dentry")?,
+        dentry_name: offset(dentry, "d_name.name")?,
         css_set_dfl_cgrp: offset(css_set, "dfl_cgrp")?,
         cgroup_kn: offset(cgroup, "kn")?,
         kernfs_id: offset(node, "id")?,
@@ -112,7 +126,9 @@ impl<'a> Btf<'a> {
     fn offset(&self, start: usize, path: &str, depth: u8) -> Option<u32> {
         let members = match self.kind(start).filter(|_| depth < 8)? {
             (STRUCT | UNION, members) => members,
-            (TYPEDEF, _) => return self.offset(self.referred_to(start + 8)?, path, depth + 1),
+            (TYPEDEF | CONST, _) => {
+                return self.offset(self.referred_to(start + 8)?, path, depth + 1);
+            }
             _ => return None,
         };
         let (field, inner) = path.split_once('.').unwrap_or((path, ""));

@@ -36,8 +36,8 @@ pub struct Ebpf {
 
 impl Ebpf {
     /// Loads the programs and attaches them to `scope`. Of a caller's variables and arguments they
-    /// let out those that start with one of `wanted`, and the command line of one that may be an exec
-    /// probe. With `None`, they read neither.
+    /// let out those that start with one of `wanted`, the start of its command line, and the names
+    /// of its libraries. With `None`, they read none of those.
     pub fn attach(scope: Scope, wanted: Option<&[&str]>, find_proxies: bool) -> Result<Self> {
         let (mut programs, reads_processes) = loader::load(&scope, wanted, find_proxies)?;
         Ok(Self {

@@ -10,9 +10,9 @@ use proxywatch_core::observation::{
     until_nul,
 };
 
-use proxywatch_dialects::Extent;
+use proxywatch_dialects::{Extent, Program};
 
-use super::abi::{Image, RawCaller, Record, kind};
+use super::abi::{Image, LIBRARY_PATH_BYTES, RawCaller, Record, kind};
 
 /// One wanted variable or argument, which arrives in pieces.
 #[derive(Default)]
@@ -27,6 +27,7 @@ struct Setting {
 struct Parts {
     settings: BTreeMap<u8, Setting>,
     arguments: Option<Vec<u8>>,
+    libraries: Vec<u8>,
 }
 
 /// What the kernel should forget.
@@ -86,6 +87,8 @@ impl Records {
         let mut parts = self.parts.remove(&record.subject).unwrap_or_default();
         if record.kind == kind::ARGUMENTS {
             parts.arguments = Some(data.to_vec());
+        } else if record.kind == kind::LIBRARIES {
+            parts.libraries = data.to_vec();
         } else {
             let setting = parts.settings.entry(record.slot).or_default();
             // A description that found no room is sent again from its start.
@@ -98,7 +101,8 @@ impl Records {
                 setting.is_whole = record.last != 0;
             }
         }
-        let bytes = parts.settings.values().map(|setting| setting.bytes.len()).sum();
+        let bytes = parts.settings.values().map(|setting| setting.bytes.len()).sum::<usize>()
+            + parts.libraries.len();
         self.parts.cache(record.subject, parts, bytes);
     }
 }
@@ -130,14 +134,20 @@ fn process(image: &Image, parts: Parts) -> Process {
     };
     // The argument in `make no_proxy=x` is not a variable of `make`.
     let settings = whole.into_iter().filter(|it| it.bytes.starts_with(b"-") == it.is_argument);
+    let libraries = parts.libraries.chunks(LIBRARY_PATH_BYTES).map(until_nul);
+    let arguments = parts.arguments.as_deref().unwrap_or_default();
+    let parent = Some(until_nul(&image.parent_name).to_vec()).filter(|name| !name.is_empty());
+    let is_entry = parent.is_none();
     Process {
+        program: Program::new(until_nul(&image.executable), arguments, libraries),
+        parent,
         cgroup_path: names.join("/"),
         settings: (image.read != 0).then(|| settings.map(|it| it.bytes).collect()),
         extent,
         entry: (image.entered != 0).then(|| EntryProcess {
             name: until_nul(&image.entry_name).to_vec(),
             argument_bytes: image.entry_argument_bytes as usize,
-            arguments: parts.arguments,
+            arguments: parts.arguments.filter(|_| is_entry),
         }),
     }
 }

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use proxywatch_core::cluster::Facts;
-use proxywatch_dialects::printable;
+use proxywatch_dialects::{Environment, printable};
 use serde_json::Value;
 use tracing::warn;
 
 use super::super::documents::kubeconfig;
 use super::formats::{self, RancherSetting};
-use crate::config::read_text;
+use crate::config::{env_file, read_text};
 
 const MAX_FILES_A_FOLDER: usize = 64;
 
@@ -26,10 +26,12 @@ enum FileKind {
     StaticPod,
     RancherConfig,
     Hosts,
+    /// The variables of a systemd unit. k3s keeps its proxy there, and erases its own environment.
+    UnitVariables,
 }
 
 /// The folders and files that are read. Later settings of k3s and RKE2 override earlier ones.
-const PLACES: [(&str, FileKind); 10] = [
+const PLACES: [(&str, FileKind); 12] = [
     ("etc/hosts", FileKind::Hosts),
     ("etc/kubernetes", FileKind::Kubeconfig),
     ("etc/kubernetes/manifests", FileKind::StaticPod),
@@ -39,6 +41,8 @@ const PLACES: [(&str, FileKind); 10] = [
     ("etc/rancher/rke2/rke2.yaml", FileKind::Kubeconfig),
     ("etc/rancher/rke2/config.yaml", FileKind::RancherConfig),
     ("etc/rancher/rke2/config.yaml.d", FileKind::RancherConfig),
+    ("etc/systemd/system/k3s.service.env", FileKind::UnitVariables),
+    ("etc/systemd/system/k3s-agent.service.env", FileKind::UnitVariables),
     ("var/lib/rancher/rke2/agent/pod-manifests", FileKind::StaticPod),
 ];
 
@@ -48,6 +52,8 @@ pub(super) enum Content {
     RancherSettings(Vec<RancherSetting>),
     /// Each address with its names.
     Hosts(Vec<(IpAddr, Vec<String>)>),
+    /// A unit, and its proxy settings.
+    UnitSettings(String, Environment),
 }
 
 impl FileKind {
@@ -75,6 +81,10 @@ impl FileKind {
             Self::RancherConfig => Ok(Content::RancherSettings(
                 yaml(&text)?.iter().flat_map(formats::rancher_settings).collect(),
             )),
+            Self::UnitVariables => {
+                let unit = printable(path.file_stem().unwrap_or_default().as_bytes());
+                Ok(Content::UnitSettings(unit, Environment::new(env_file::parse(&text)?, true)))
+            }
             Self::Hosts => Ok(Content::Hosts(formats::hosts(&text))),
         }
     }

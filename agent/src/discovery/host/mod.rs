@@ -66,11 +66,15 @@ impl HostReader {
 
     fn combine(&self) -> HostFacts {
         let (mut parts, mut rancher, mut lines) = (Vec::new(), Vec::new(), &[][..]);
+        let mut unit_settings = BTreeMap::new();
         for content in self.files.contents() {
             match content {
                 Content::Facts(facts) => parts.push(facts.clone()),
                 Content::RancherSettings(settings) => rancher.extend(settings),
                 Content::Hosts(all) => lines = all,
+                Content::UnitSettings(unit, settings) => {
+                    unit_settings.insert(unit.clone(), settings.clone());
+                }
             }
         }
         let mut facts: Facts =
@@ -94,6 +98,6 @@ impl HostReader {
             }
         }
         facts.nodes.extend(own);
-        HostFacts { facts, names }
+        HostFacts { facts, names, unit_settings }
     }
 }

@@ -5,17 +5,18 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use proxywatch_dialects::Evidence;
+use proxywatch_dialects::{Evidence, Program, Role};
 
 use super::admission::{Gap, Trust};
 use super::diagnoses::Diagnoses;
 use super::placement::{Grounds, Placement, relayed_to};
 use super::processes::{ProcessInfo, Processes};
+use super::settings::SenderSettings;
 use super::waiting::SentRequest;
 use super::{Recorder, Table, Verdict};
 use crate::attribute::{Attributor, Source, recognise_kubelet_probe};
 use crate::budget::Clock;
-use crate::classify::{AllowRule, Classifier, Identity, KnownBy, Witnesses};
+use crate::classify::{AllowRule, Classifier, Identity, Kind, KnownBy, Witnesses};
 use crate::decode::Answer;
 use crate::finding::{Finding, FoundTarget};
 use crate::observation::{ConnectionOrigin, Time};
@@ -136,21 +137,25 @@ impl<R: Recorder> RequestAssessor<R> {
             self.recorder.count_folded(Table::Processes);
         }
         let Placement { kind, grounds } = placement;
-        let settings = process.as_ref().and_then(|known| known.settings.as_deref());
+        let settings = SenderSettings::of(process.as_deref(), &source, self.classifier.snapshot());
+        let unknown_program = Program::default();
         let evidence = Evidence {
-            environment: settings.map(|settings| &settings.environment),
+            environment: settings.map(|settings| settings.environment),
+            program: process.as_ref().map_or(&unknown_program, |known| &known.program),
             process: source.process.as_deref(),
             protocol: request.protocol,
             target: &request.target,
             user_agent: request.user_agent.as_deref(),
             shape: request.shape,
             aliases: &identity.aliases,
-            pod_range: self.classifier.pod_range(&request.target.host, kind),
+            role: role(kind, &identity),
+            range: self.classifier.range_around(&request.target.host, kind),
             cluster_domain: self.classifier.domain(),
             place: &source.place(),
         };
         let relayed_within = (grounds == Grounds::Relay).then(|| self.classifier.pod_ranges());
-        let diagnosis = self.diagnoses.get(&evidence, settings.map(|it| it.hash), relayed_within);
+        let diagnosis = self.diagnoses.get(&evidence, settings, relayed_within);
+        let settings_hash = settings.map(|settings| settings.hash);
         let diagnosis = diagnosis.unwrap_or_else(|| {
             self.recorder.count_folded(Table::Diagnoses);
             self.diagnoses.skipped()
@@ -177,7 +182,7 @@ impl<R: Recorder> RequestAssessor<R> {
                 object: identity.object,
                 known_by: Some(known_by),
             },
-            source,
+            source: Source { settings_hash, spec: None, ..source },
             diagnosis,
             folded: false,
         };
@@ -187,6 +192,17 @@ impl<R: Recorder> RequestAssessor<R> {
     pub fn report_gap(&mut self, gap: &Gap<'_>, process: Option<&ProcessInfo>) {
         let source = self.sender(gap.origin, process);
         self.recorder.unreadable(gap.reason, source, gap.origin.proxy, self.timestamp(gap.time));
+    }
+}
+
+fn role(kind: Kind, identity: &Identity) -> Role {
+    match kind {
+        Kind::ApiServer => Role::ApiServer,
+        Kind::Service => Role::Service,
+        Kind::ShortName if identity.object.is_some() => Role::Service,
+        Kind::Pod => Role::Pod,
+        Kind::Node => Role::Node,
+        _ => Role::Other,
     }
 }
 

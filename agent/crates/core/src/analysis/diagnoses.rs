@@ -7,6 +7,7 @@ use foldhash::quality::RandomState;
 use ipnet::IpNet;
 use proxywatch_dialects::{Cause, Diagnosis, Evidence, diagnose, diagnose_relay};
 
+use super::settings::SenderSettings;
 use crate::bounded::BoundedLru;
 use crate::budget::{Clock, TimeBudget};
 
@@ -38,60 +39,54 @@ impl Diagnoses {
         Arc::clone(&self.skipped)
     }
 
-    /// The diagnosis of `evidence`, whose environment has the hash `environment`, if there is time.
-    /// `relayed_within` holds the pod ranges, for a call that the API server was relaying.
+    /// The diagnosis of `evidence`, which has these `settings`, if there is time. `relayed_within`
+    /// holds the pod ranges, for a call that the API server was relaying.
     pub fn get(
         &mut self,
         evidence: &Evidence<'_>,
-        environment: Option<u64>,
+        settings: Option<SenderSettings<'_>>,
         relayed_within: Option<&[IpNet]>,
     ) -> Option<Arc<Diagnosis>> {
         let Evidence {
+            environment: _,
             process,
-            protocol,
-            target,
-            user_agent,
-            shape,
-            aliases,
-            pod_range,
-            cluster_domain,
+            program,
             place,
-            ..
-        } = evidence;
-        let sender = self.hasher.hash_one((environment, process, place));
-        let key = self.hasher.hash_one((
-            sender,
             protocol,
             target,
             user_agent,
             shape,
             aliases,
-            pod_range,
+            role,
+            range,
             cluster_domain,
-            relayed_within,
-        ));
+        } = evidence;
+        let stand_in = settings.and_then(|settings| settings.stand_in);
+        let sender =
+            self.hasher.hash_one((settings.map(|it| it.hash), stand_in, process, program, place));
+        let request = (protocol, target, user_agent, shape, aliases, role, range);
+        let key = self.hasher.hash_one((sender, request, cluster_domain, relayed_within));
+        if let Some(known) = self.known.touch(&key) {
+            return Some(Arc::clone(known));
+        }
         let explain = || match relayed_within {
             Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
             None => diagnose(evidence),
         };
-        if let Some(known) = self.known.touch(&key) {
-            return Some(Arc::clone(known));
-        }
-        let diagnosis = if environment.is_some() {
+        let mut diagnosis = if settings.is_some() {
             let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
-            let diagnosis =
-                budget.run(self.clock, || self.overall.run(self.clock, explain)).flatten();
+            let diagnosis = budget.run(self.clock, || self.overall.run(self.clock, explain));
             self.per_sender.cache(sender, budget, 0);
-            diagnosis
+            diagnosis.flatten()?
         } else {
-            Some(explain())
+            explain()
         };
-        let diagnosis = Arc::new(diagnosis?);
-        self.known.cache(
-            key,
-            Arc::clone(&diagnosis),
-            diagnosis.change.as_ref().map_or(0, |change| change.value.len()),
-        );
+        if let Some(source) = stand_in.filter(|_| diagnosis.cause != Cause::Unknown) {
+            diagnosis = diagnosis.resting_on(source);
+        }
+        let diagnosis = Arc::new(diagnosis);
+        let bytes = diagnosis.changes.iter().map(|change| change.value.len()).sum();
+        self.known.cache(key, Arc::clone(&diagnosis), bytes);
         Some(diagnosis)
     }
 }

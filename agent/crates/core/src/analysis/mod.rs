@@ -6,6 +6,7 @@ mod diagnoses;
 mod placement;
 mod processes;
 mod recorder;
+mod settings;
 mod sidecars;
 mod waiting;
 

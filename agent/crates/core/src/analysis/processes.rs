@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::quality::RandomState;
-use proxywatch_dialects::{Environment, ListedHosts};
+use proxywatch_dialects::{Environment, ListedHosts, Program, printable};
 
 use crate::attribute::{Lineage, Owner};
 use crate::bounded::BoundedLru;
@@ -32,6 +32,7 @@ impl Settings {
 #[derive(Debug)]
 pub(super) struct ProcessInfo {
     pub lineage: Lineage,
+    pub program: Program,
     /// `None` if reading them is switched off.
     pub settings: Option<Arc<Settings>>,
 }
@@ -80,12 +81,17 @@ impl Processes {
             self.shared.cache(hash, Arc::clone(&settings), settings.size);
             settings
         });
+        let parent = process.parent.map(|name| printable(&name));
         let owner = Owner::of(&process.cgroup_path);
         // Only in a pod can it be a probe, so elsewhere the arguments are dropped unread.
         let entry = process.entry.filter(|_| owner.pod_uid.is_some());
         let arguments =
             entry.as_ref().and_then(|entry| entry.arguments.as_ref()).map_or(0, Vec::len);
-        let known = Arc::new(ProcessInfo { lineage: Lineage { owner, entry }, settings });
+        let known = Arc::new(ProcessInfo {
+            lineage: Lineage { owner, entry, parent },
+            program: process.program,
+            settings,
+        });
         let bytes = known.share() + arguments;
         self.images.insert(image, known, bytes);
         std::iter::from_fn(|| self.images.pop_excess()).map(|(image, _)| image).collect()

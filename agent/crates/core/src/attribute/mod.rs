@@ -21,6 +21,8 @@ pub struct Lineage {
     pub owner: Owner,
     /// How it came into that cgroup.
     pub entry: Option<EntryProcess>,
+    /// The name of its parent, if that is in the same cgroup.
+    pub parent: Option<String>,
 }
 
 /// Looks a cgroup up by its id, for when the kernel did not give its path.
@@ -59,6 +61,7 @@ impl Attributor {
             None => Source { process, ..of_address(origin, cluster) },
         };
         (source.pid, source.address) = (origin.caller.map(|caller| caller.pid), origin.client);
+        source.parent = lineage.and_then(|known| known.parent.clone());
         source
     }
 }
@@ -118,6 +121,7 @@ fn of_address(origin: &ConnectionOrigin, cluster: &Classifier) -> Source {
     if let Some(pod) = origin.client.and_then(|address| cluster.snapshot().pods.by_address(address))
     {
         source.name(pod, pod.container(None));
+        source.spec = pod.common_spec();
     }
     source
 }

@@ -2,13 +2,32 @@
 
 use std::hash::Hash;
 use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
 
 use proxywatch_dialects::{Place, Target};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use crate::classify::{Candidate, Kind};
-use crate::cluster::{Container, Pod, ProbeKind, Workload};
+use crate::cluster::{Container, Pod, ProbeKind, SpecSettings, Workload};
+
+const SHELLS: [&str; 9] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "su", "sudo", "make"];
+const SCRIPT_RUNNERS: [&str; 3] = ["ansible", "puppet", "salt-"];
+/// Units that run other people's commands, whose variables are not the unit's.
+const HOSTING_UNITS: [&str; 11] = [
+    "ssh.",
+    "ssh@",
+    "sshd.",
+    "sshd@",
+    "cron.",
+    "crond.",
+    "atd.",
+    "getty@",
+    "serial-getty@",
+    "user@",
+    "cloud-",
+];
 
 /// What sort of sender it is.
 #[derive(
@@ -59,6 +78,15 @@ pub struct Source {
     /// The kubelet sent it, so the settings that matter are not those of the pod that is named.
     #[serde(skip)]
     pub by_kubelet: bool,
+    /// What its container's spec says of proxies.
+    #[serde(skip)]
+    pub spec: Option<Arc<SpecSettings>>,
+    /// The name of its parent, if that is in the same cgroup.
+    #[serde(skip)]
+    pub parent: Option<String>,
+    /// Stands for the settings that its diagnosis was made from.
+    #[serde(skip)]
+    pub settings_hash: Option<u64>,
 }
 
 impl Source {
@@ -66,6 +94,21 @@ impl Source {
     pub fn identity(&self) -> impl Hash {
         let container = self.container.as_ref().or(self.container_id.as_ref());
         (self.kind, &self.process, self.address, &self.unit, &self.pod_uid, container, self.probe)
+    }
+
+    /// Whose settings it has. The pods of one workload share theirs.
+    pub fn settings_owner(&self) -> impl Hash + Eq {
+        let lone_pod = self
+            .pod_uid
+            .as_ref()
+            .filter(|_| self.workload.as_ref().is_none_or(|it| *it == Workload::LonePod));
+        let pod = (!self.by_kubelet).then_some((
+            &self.namespace,
+            &self.workload,
+            &self.container,
+            lone_pod,
+        ));
+        (pod, &self.unit)
     }
 
     /// Whether it is in a pod whose name, or whose container's, is still to be learned.
@@ -99,11 +142,29 @@ impl Source {
                     namespace: namespace.clone(),
                     workload: owner.to_string(),
                     container,
+                    sources: self.spec.as_ref().map(|spec| Arc::clone(&spec.sources)),
                 }
             }
-            // A scope has no file that could set a variable.
-            (.., Some(unit)) if unit.ends_with(".service") => Place::Unit(unit.clone()),
-            _ => Place::Unknown,
+            _ if self.pod_uid.is_some() && !self.by_kubelet => Place::Unknown,
+            _ => self.place_on_host(),
+        }
+    }
+
+    fn place_on_host(&self) -> Place {
+        let has_name =
+            |name: &str, names: &[&str]| names.iter().any(|start| name.starts_with(start));
+        let by_script = self.parent.as_deref().is_some_and(|parent| {
+            SHELLS.contains(&parent)
+                || has_name(parent, &SCRIPT_RUNNERS)
+                || Path::new(parent).extension() == Some("sh".as_ref())
+        });
+        // A scope has no file that could set a variable.
+        let is_service =
+            |unit: &&String| unit.ends_with(".service") && !has_name(unit, &HOSTING_UNITS);
+        match (self.unit.as_ref().filter(is_service).cloned(), by_script) {
+            (Some(unit), false) => Place::Unit(unit),
+            (None, false) if self.unit.is_none() => Place::Unknown,
+            (unit, _) => Place::Script { parent: self.parent.clone(), unit },
         }
     }
 
@@ -130,5 +191,6 @@ impl Source {
         self.pod_uid = Some(pod.uid.clone());
         self.workload = Some(pod.workload.clone());
         self.container = container.map(|container| container.name.clone());
+        self.spec = container.map(|container| Arc::clone(&container.spec));
     }
 }

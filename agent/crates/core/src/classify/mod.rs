@@ -239,10 +239,18 @@ impl Classifier {
         }
     }
 
-    /// If `host` is a pod's address, the pod range around it, or else the address alone.
-    pub fn pod_range(&self, host: &Host, kind: Kind) -> Option<IpNet> {
-        let (&Host::Address(address), Kind::Pod) = (host, kind) else { return None };
-        Some(self.pod_ranges.around(address).unwrap_or(address.into()))
+    /// If `host` is an address, the range around it that things of this `kind` are in.
+    pub fn range_around(&self, host: &Host, kind: Kind) -> Option<IpNet> {
+        let &Host::Address(address) = host else { return None };
+        match kind {
+            Kind::Pod => self.pod_ranges.around(address),
+            Kind::Service => self.service_ranges.around(address),
+            Kind::Node => self.node_ranges.around(address),
+            Kind::ApiServer => {
+                self.service_ranges.around(address).or(self.node_ranges.around(address))
+            }
+            _ => None,
+        }
     }
 
     fn node(&self, host: &Host) -> Option<&Node> {

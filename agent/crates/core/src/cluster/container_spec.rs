@@ -1,10 +1,14 @@
 //! Works out a container's proxy settings from its pod's spec, as the kubelet would.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVar, PodSpec};
-use proxywatch_dialects::{Environment, WANTED, printable};
+use proxywatch_dialects::{
+    Environment, JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, WANTED, printable,
+};
 
 /// Keeps a variable that names itself from growing without bound.
 const MAX_VALUE_BYTES: usize = 1 << 17;
@@ -14,6 +18,15 @@ pub(super) const UNKNOWN: &str = "unknown.invalid";
 
 /// The keys and values of a `ConfigMap`.
 pub type ConfigMapData = BTreeMap<String, String>;
+
+/// All that the agent keeps of a container's variables.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SpecSettings {
+    /// Where its proxy settings come from.
+    pub sources: Arc<VariableSources>,
+    /// Those that are written out in the spec, and a hash of them, if they name a proxy.
+    pub written: Option<(Environment, u64)>,
+}
 
 /// What decides a container's environment.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +78,47 @@ impl ContainerSpec {
             Some(&*variable.value_from.as_ref()?.secret_key_ref.as_ref()?.name)
         });
         whole.chain(keys)
+    }
+
+    /// What can be told of its proxy settings without reading any other object.
+    pub fn settings(&self) -> SpecSettings {
+        let environment = Some(self.environment(None, |_| None)).filter(Environment::names_proxy);
+        let with_hash = |environment| {
+            let hash = foldhash::quality::FixedState::default().hash_one(&environment);
+            (environment, hash)
+        };
+        SpecSettings { sources: Arc::new(self.sources()), written: environment.map(with_hash) }
+    }
+
+    fn sources(&self) -> VariableSources {
+        let origin = |kind, name: &str| SettingOrigin { kind, name: Some(name.to_owned()) };
+        let in_spec = || origin(OriginKind::Env, &self.name);
+        let of_variable = |variable: &EnvVar| {
+            let from = variable.value_from.as_ref();
+            let map = from.and_then(|from| from.config_map_key_ref.as_ref());
+            let secret = from.and_then(|from| from.secret_key_ref.as_ref());
+            let object = map.map(|key| origin(OriginKind::ConfigMap, &key.name));
+            let object = object.or(secret.map(|key| origin(OriginKind::Secret, &key.name)));
+            let name = if variable.name.contains("JAVA_") { JVM_OPTIONS } else { &variable.name };
+            (name.to_owned(), object.unwrap_or_else(in_spec))
+        };
+        let variables = self.env.iter().filter(|it| is_proxy_setting(&it.name)).map(of_variable);
+        let has_option = self.words.iter().any(|word| word.contains("proxyHost="));
+        let in_bulk =
+            self.env_from.iter().filter(|from| from.prefix.is_none()).filter_map(|from| {
+                let map =
+                    from.config_map_ref.as_ref().map(|it| origin(OriginKind::ConfigMap, &it.name));
+                map.or(from.secret_ref.as_ref().map(|it| origin(OriginKind::Secret, &it.name)))
+            });
+        // None of these is read. The last overrides the others, so a change there always holds.
+        let is_telling =
+            |it: &SettingOrigin| it.name.as_ref().is_some_and(|name| name.contains("proxy"));
+        VariableSources {
+            named: variables
+                .chain(has_option.then(|| (JVM_OPTIONS.to_owned(), in_spec())))
+                .collect(),
+            in_bulk: in_bulk.max_by_key(is_telling),
+        }
     }
 
     /// Its proxy settings: `envFrom` first, then `env` in order.

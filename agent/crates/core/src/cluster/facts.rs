@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use proxywatch_dialects::Environment;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
@@ -90,6 +91,8 @@ pub struct HostFacts {
     pub facts: Facts,
     /// The names in its `etc/hosts`, with their addresses.
     pub names: BTreeMap<String, Vec<IpAddr>>,
+    /// The proxy settings in the environment files of systemd units, by unit.
+    pub unit_settings: BTreeMap<String, Environment>,
 }
 
 impl FromIterator<Self> for Facts {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use proxywatch_dialects::Host;
 
-pub use container_spec::{ConfigMapData, ContainerSpec};
+pub use container_spec::{ConfigMapData, ContainerSpec, SpecSettings};
 pub use entrances::{Entrance, Entrances};
 pub use facts::{DiscoverySource, Facts, HostFacts, Node, api_server, ranges};
 pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind};

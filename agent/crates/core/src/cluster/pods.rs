@@ -1,5 +1,5 @@
 //! This node's pods, reduced to what names a sender. Of their variables, only the
-//! hosts and ports of proxies are kept.
+//! proxy settings are kept, without credentials.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{ObjectChange, Workload, proxies};
+use super::{ContainerSpec, ObjectChange, SpecSettings, Workload, proxies};
 use crate::proxies::Proxy;
 
 /// How many deleted pods stay known, for requests that they sent just before.
@@ -61,6 +61,8 @@ pub struct Container {
     pub ids: Vec<String>,
     /// Its probes and hooks.
     pub probes: Vec<Probe>,
+    /// What its spec says of proxies.
+    pub spec: Arc<SpecSettings>,
 }
 
 /// A pod.
@@ -106,21 +108,38 @@ impl Pod {
         let ephemeral = spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten());
         let named =
             regular.map(|c| (&c.name, probes(c))).chain(ephemeral.map(|c| (&c.name, Vec::new())));
+        let mut settings =
+            spec.cloned().into_iter().flat_map(ContainerSpec::all_of).map(|it| it.settings());
         let containers = named.map(|(name, probes)| Container {
             name: name.clone(),
             ids: ids(status, name),
             probes,
+            // Both lists have the same order, and an ephemeral container is not in this one.
+            spec: Arc::new(settings.next().unwrap_or_default()),
         });
+        let containers: Vec<_> = containers.collect();
+        let host_network = spec.and_then(|spec| spec.host_network).unwrap_or(false);
         Self {
             uid: mirrored.or(meta.uid.as_ref()).cloned().unwrap_or_default(),
             namespace: meta.namespace.clone().unwrap_or_default(),
             name: meta.name.clone().unwrap_or_default(),
             workload: Workload::of(pod),
             addresses,
-            host_network: spec.and_then(|spec| spec.host_network).unwrap_or(false),
-            containers: containers.collect(),
-            proxies: spec.filter(|_| !has_ended).map(proxies::in_spec).unwrap_or_default(),
+            host_network,
+            proxies: if has_ended {
+                Vec::new()
+            } else {
+                proxies::in_specs(&containers, host_network)
+            },
+            containers,
         }
+    }
+
+    /// For a sender whose container is not known: the spec of those that name a proxy, if they agree.
+    pub fn common_spec(&self) -> Option<Arc<SpecSettings>> {
+        let mut specs = self.containers.iter().map(|it| &it.spec).filter(|it| it.written.is_some());
+        let last = specs.next_back()?;
+        specs.all(|spec| spec.written == last.written).then(|| Arc::clone(last))
     }
 
     /// The container that has this id. An only container is known before its id has been reported.

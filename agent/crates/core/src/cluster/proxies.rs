@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::PodSpec;
 use proxywatch_dialects::Host;
 
 use super::container_spec::UNKNOWN;
-use super::{ContainerSpec, Snapshot};
+use super::{Container, Snapshot};
 use crate::classify::is_loopback;
 use crate::proxies::Proxy;
 
 const MAX_PER_NAMESPACE: usize = 8;
 const MAX_PROXIES: usize = 64;
 
-/// The proxies that are written out in `spec`, and that the node's network leads to.
-pub(super) fn in_spec(spec: &PodSpec) -> Vec<Proxy> {
+/// The proxies that are written out in the specs of `containers`, and that the node's network leads to.
+pub(super) fn in_specs(containers: &[Container], host_network: bool) -> Vec<Proxy> {
     let is_visible = |host: &Host| match host {
         Host::Name(name) if name.contains(UNKNOWN) => false,
         Host::Address(address) if address.is_unspecified() => false,
-        host => spec.host_network == Some(true) || !is_loopback(host),
+        host => host_network || !is_loopback(host),
     };
     let mut proxies = BTreeSet::new();
-    for container in ContainerSpec::all_of(spec.clone()) {
-        let environment = container.environment(None, |_| None);
+    for (environment, _) in
+        containers.iter().filter_map(|container| container.spec.written.as_ref())
+    {
         for named in environment.named_proxies().filter(|named| is_visible(&named.host)) {
             let port = named.port();
             proxies.insert(Proxy::new(named.host, port));

@@ -1,0 +1,59 @@
+//! One set of new values for each workload, which mends all of its findings at once.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use foldhash::quality::RandomState;
+use proxywatch_core::attribute::Source;
+use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::finding::Finding;
+use proxywatch_dialects::Change;
+
+const MAX_WORKLOADS: usize = 1024;
+const MAX_BYTES: usize = 2 << 20;
+
+pub(super) struct MergedFixes {
+    changes: BoundedLru<u64, Vec<Change>>,
+    hasher: RandomState,
+}
+
+impl Default for MergedFixes {
+    fn default() -> Self {
+        Self { changes: BoundedLru::new(MAX_WORKLOADS, MAX_BYTES), hasher: RandomState::default() }
+    }
+}
+
+impl MergedFixes {
+    /// Values that start from other settings, such as those before an edit, must not be mixed in.
+    fn key(&self, source: &Source) -> u64 {
+        self.hasher.hash_one((source.settings_owner(), source.settings_hash))
+    }
+
+    /// Takes in the changes of a new finding.
+    pub fn add(&mut self, finding: &Finding) {
+        if finding.diagnosis.changes.is_empty() {
+            return;
+        }
+        let key = self.key(&finding.source);
+        let mut merged = self.changes.remove(&key).unwrap_or_default();
+        Change::merge(&mut merged, &finding.diagnosis.changes);
+        let bytes = merged.iter().map(|change| change.value.len()).sum();
+        self.changes.cache(key, merged, bytes);
+    }
+
+    /// `finding`, with its workload's changes in place of its own.
+    pub fn apply_to(&self, finding: &Finding) -> Finding {
+        let own = &finding.diagnosis.changes;
+        let merged = self.changes.peek(&self.key(&finding.source));
+        let Some(merged) = merged.filter(|merged| !own.is_empty() && *merged != own) else {
+            return finding.clone();
+        };
+        // The table may have been full, or the value too long, when its own were added.
+        let mut changes = merged.clone();
+        Change::merge(&mut changes, own);
+        // Its first change is of the variable that its client obeys.
+        changes.sort_by_key(|change| change.variable != own[0].variable);
+        let diagnosis = Arc::new((*finding.diagnosis).clone().with_changes(changes));
+        Finding { diagnosis, ..finding.clone() }
+    }
+}
