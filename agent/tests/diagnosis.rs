@@ -130,19 +130,20 @@ const FAULTS: &[Fault] = &[
     ("Wget", "localhost", &["no_proxy=localhost"], Cause::ClientIgnoresNoProxy,
         "BusyBox wget ignores no_proxy and NO_PROXY",
         "no list can help: run wget with -Y off, or without http_proxy"),
-    (GO, "db.a.svc", &["NO_PROXY=.svc"], Cause::ClientIgnoresNoProxy,
+    (GO, "db.a.svc", &["NO_PROXY=.svc", "no_proxy=.svc"], Cause::ClientIgnoresNoProxy,
         "NO_PROXY has .svc, but the program did not apply that",
         "no list can help: upgrade the program, or give it the exception in its own settings"),
     (GO, "db", &["no_proxy=db", "NO_PROXY=x"], Cause::VariableShadowed,
-        "no_proxy covers db, but Go reads NO_PROXY instead", "add db to NO_PROXY"),
+        "no_proxy covers db, but Go reads NO_PROXY instead",
+        "give no_proxy and NO_PROXY the same value"),
     (WGET, "db", &["NO_PROXY=x,db"], Cause::VariableShadowed,
         "NO_PROXY covers db, but GNU wget does not read it in that letter case",
-        "set no_proxy to the value of NO_PROXY"),
+        "give no_proxy and NO_PROXY the same value"),
     (URLLIB, "db", &["no_proxy=", "NO_PROXY=*"], Cause::VariableShadowed,
         "NO_PROXY covers db, but Python's urllib obeys the empty no_proxy", "add db to no_proxy"),
     (WGET, "10.0.0.1", &["NO_PROXY=10.0.0.0/24"], Cause::NoProxyUnset,
         "no_proxy is not set, and GNU wget does not use NO_PROXY",
-        "set no_proxy to the value of NO_PROXY, and add 10.0.0.1 to no_proxy"),
+        "give no_proxy and NO_PROXY the same value, and add 10.0.0.1 to no_proxy and NO_PROXY"),
     (JAVA, "db", &["-Dhttp.proxyHost=p", "no_proxy=db"], Cause::NoProxyUnset,
         "-Dhttp.nonProxyHosts is not set, and the JVM does not use no_proxy",
         "add db to -Dhttp.nonProxyHosts"),
@@ -158,12 +159,12 @@ const FAULTS: &[Fault] = &[
         "leave nothing but | between the entries of -Dhttp.nonProxyHosts"),
     (URLLIB, "10.0.0.1", &["no_proxy=x;10.0.0.0/24"], Cause::SyntaxUnsupported,
         "no_proxy has 10.0.0.0/24, but Python's urllib does not understand ranges",
-        "add 10.0.0.1 to no_proxy"),
+        "leave nothing but commas between the entries of no_proxy, and add 10.0.0.1 to no_proxy"),
     ("curl/7.81.0", "10.0.0.1", &["NO_PROXY=10.0.0.0/24"], Cause::SyntaxUnsupported,
         "NO_PROXY has 10.0.0.0/24, but curl before 7.86 does not understand ranges",
         "add 10.0.0.1 to NO_PROXY"),
     (CURL, "db.a.svc", &["no_proxy=*.svc"], Cause::SyntaxUnsupported,
-        "no_proxy has *.svc, but curl does not understand that wildcard", "add db.a.svc to no_proxy"),
+        "no_proxy has *.svc, but curl does not understand that wildcard", "add .svc to no_proxy"),
     (CURL, "db:81", &["no_proxy=db:81"], Cause::SyntaxUnsupported,
         "no_proxy has db:81, but curl does not match an entry with that port", "add db to no_proxy"),
     (GO, "db", &["no_proxy=http://db/"], Cause::SyntaxUnsupported,
@@ -175,17 +176,19 @@ const FAULTS: &[Fault] = &[
         "no_proxy has localhost, but the request spells it 127.0.0.1", "add 127.0.0.1 to no_proxy"),
     (GO, "db.a.svc", &["NO_PROXY=.local"], Cause::SpellingDiffers,
         "NO_PROXY has .local, which covers db.a.svc.cluster.local, but the request spells it db.a.svc",
-        "add db.a.svc to NO_PROXY"),
+        "add .svc to NO_PROXY"),
     (GO, "db.", &["NO_PROXY=db"], Cause::SpellingDiffers,
-        "NO_PROXY has db, but the request spells it db.", "add db. to NO_PROXY"),
+        "NO_PROXY has db, but the requested name ends in a dot, which Go does not overlook",
+        "add db. to NO_PROXY"),
     (GO, "db:81", &["NO_PROXY=db:82"], Cause::EntryMissing,
         "nothing in NO_PROXY covers db", "add db to NO_PROXY"),
     (CURL, "db", &["no_proxy=x;y"], Cause::EntryMissing,
-        "nothing in no_proxy covers db", "add db to no_proxy"),
+        "nothing in no_proxy covers db",
+        "leave nothing but commas between the entries of no_proxy, and add db to no_proxy"),
 ];
 
 #[test]
-fn each_fault_gets_its_cause_and_the_smallest_fix() {
+fn each_fault_gets_its_cause_and_its_fix() {
     for &(user_agent, authority, settings, cause, summary, fix) in FAULTS {
         let found = diagnosis(user_agent, authority, settings);
         assert_eq!(
@@ -222,13 +225,13 @@ fn absence_proves_something_only_after_a_full_read() {
 #[test]
 fn of_several_fitting_clients_those_that_explain_the_request_count() {
     let request = decode(&["CONNECT 127.0.0.1:6443 HTTP/1.0\r\n\r\n"]);
-    for (list, cause, client) in [
-        ("no_proxy=127.0.0.0/8", Cause::SyntaxUnsupported, Some("python-urllib")),
-        ("no_proxy=127.0.0.1", Cause::ClientIgnoresNoProxy, Some("python-kubernetes")),
-        ("no_proxy=x", Cause::EntryMissing, None),
+    for (list, cause) in [
+        ("no_proxy=127.0.0.0/8", Cause::SyntaxUnsupported),
+        ("no_proxy=127.0.0.1", Cause::ClientIgnoresNoProxy),
+        ("no_proxy=x", Cause::EntryMissing),
     ] {
         let found = diagnose(&request.evidence(&proxied(&[list])));
-        assert_eq!((found.cause, found.client.as_deref(), found.certain), (cause, client, false));
+        assert_eq!((found.cause, found.client, found.certain), (cause, None, false));
     }
 }
 

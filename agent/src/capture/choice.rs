@@ -56,7 +56,7 @@ impl BackendChoice {
             Err(why) if self == Self::Auto => netfilter()
                 .inspect(|_| {
                     warn!(
-                        "falling back to netfilter, which knows no process and no cause: {why:#}"
+                        "falling back to netfilter, which knows no process, and a cause only from a pod's spec: {why:#}"
                     );
                 })
                 .map_err(|also: anyhow::Error| {

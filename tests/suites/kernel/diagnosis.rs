@@ -58,7 +58,7 @@ fn a_long_list_is_found_behind_many_variables() -> Result<()> {
 }
 
 #[test]
-fn a_fix_for_a_pods_address_names_the_pod_range() -> Result<()> {
+fn a_fix_for_a_pods_address_is_the_pod_range() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     let mut agent = rig.agent(USUAL)?;
     let proxy = StandIn::answering(&rig.node, LOCAL_PROXY, Some(403))?;
@@ -67,7 +67,7 @@ fn a_fix_for_a_pods_address_names_the_pod_range() -> Result<()> {
     Script::new(proxy.address, [send(request), Step::Reply])
         .run(client.env("http_proxy", PROXY_URL))?;
     let fix = agent.stop()?[0]["diagnosis"]["fix"].to_string();
-    assert!(fix.contains("add 10.44.1.7 to") && fix.contains("pod range 10.44.0.0/16"), "{fix}");
+    assert!(fix.contains("add 10.44.0.0/16 to"), "{fix}");
     Ok(())
 }
 

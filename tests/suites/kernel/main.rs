@@ -22,6 +22,7 @@ macro_rules! on_every_backend_and_old_netfilter {
     };
 }
 
+mod advice;
 mod attribution;
 mod captures;
 mod conversations;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::additions::Addition;
 use super::change::Change;
 use super::environment::{Environment, ListSetting, is_property};
 use super::model::{Client, is_below};
 use super::repair::{self, Repair};
 use super::url::Url;
-use super::wording::{distinct, series};
+use super::wording::{distinct, series, shown};
 use crate::printable::printable;
 
 const BOTH_CASES: [&str; 2] = ["no_proxy", "NO_PROXY"];
@@ -59,6 +61,10 @@ impl Draft<'_> {
     fn value(&self) -> String {
         self.entries.join(repair::separator(is_property(self.variable)))
     }
+}
+
+fn hosts_in(list: &str) -> impl Iterator<Item = &str> {
+    repair::entries(list).filter(|entry| *entry != "*")
 }
 
 impl<'a> Planner<'a> {
@@ -129,7 +135,7 @@ impl<'a> Planner<'a> {
     /// The entries that the owner meant `variable` to have.
     fn mend(&self, variable: &'a str) -> Draft<'a> {
         let mut entries = Vec::new();
-        let mut seen = foldhash::HashSet::default();
+        let mut seen = HashSet::default();
         for list in self.family(variable) {
             // Mending or copying a list must not bring a `*` to life.
             let keeps_star = list.name == variable && Repair::of(list).is_none();
@@ -166,15 +172,22 @@ impl<'a> Planner<'a> {
         for drafts in [variables, properties] {
             let Some(first) = drafts.first() else { continue };
             let lists: Vec<_> = self.family(first.variable).collect();
-            let spoiled = lists.iter().find_map(|list| Some(Repair::thorough(list)?.advice(list)));
-            let old: foldhash::HashSet<_> =
-                lists.iter().flat_map(|it| repair::entries(&it.value)).collect();
-            let added: Vec<_> =
-                first.entries.iter().filter(|entry| !old.contains(entry.as_str())).collect();
             let names = series(drafts.iter().map(|draft| draft.variable), "and");
+            // A spoiled `*` is dropped, and mending it would send everything direct.
+            let has_star =
+                |list: &&&ListSetting| repair::entries(&list.value).any(|entry| entry == "*");
+            let repair =
+                lists.iter().filter(|list| !has_star(list)).find_map(|list| Repair::thorough(list));
+            let spoiled = repair.map(|repair| repair.advice(&names));
+            let old: HashSet<_> = lists.iter().flat_map(|list| hosts_in(&list.value)).collect();
+            let added: Vec<_> = first
+                .entries
+                .iter()
+                .filter(|entry| *entry != "*" && !old.contains(entry.as_str()))
+                .collect();
             let differ = |draft: &&Draft<'_>| {
                 let own = self.environment.get(draft.variable).map_or("", |list| &list.value);
-                repair::entries(own).collect::<foldhash::HashSet<_>>() != old
+                hosts_in(own).collect::<HashSet<_>>() != old
             };
             let must_join = drafts.iter().any(differ) || (spoiled.is_none() && added.is_empty());
             steps.extend(spoiled);
@@ -182,7 +195,7 @@ impl<'a> Planner<'a> {
                 steps.push("give no_proxy and NO_PROXY the same value".to_owned());
             }
             if !added.is_empty() {
-                let added = series(added.iter().map(|entry| crate::wording::shown(entry)), "and");
+                let added = series(added.iter().map(|entry| shown(entry)), "and");
                 steps.push(format!("add {added} to {names}"));
             }
         }

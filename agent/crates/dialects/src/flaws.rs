@@ -28,7 +28,7 @@ pub fn flaws(environment: &Environment) -> Vec<Flaw> {
 fn spoiled(list: &ListSetting) -> Option<Flaw> {
     let repair = Repair::of(list)?;
     let summary = format!("{} has {}", list.name, repair.what_was_wrong());
-    Some(Flaw { cause: Cause::MalformedList, summary, fix: repair.advice(list) })
+    Some(Flaw { cause: Cause::MalformedList, summary, fix: repair.advice(&list.name) })
 }
 
 fn unexpanded(list: &ListSetting) -> Option<Flaw> {

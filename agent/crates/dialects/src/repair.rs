@@ -1,6 +1,6 @@
 //! Reads a list as its author meant it, through quotes and wrong separators.
 
-use super::environment::ListSetting;
+use super::environment::{ListSetting, is_property};
 use super::redact::is_separator;
 use super::wording::series;
 
@@ -92,14 +92,14 @@ impl Repair {
         series(&self.spoilers, "and")
     }
 
-    /// The instruction that makes this repair.
-    pub fn advice(&self, list: &ListSetting) -> String {
-        let between = if list.is_property() { "|" } else { "commas" };
+    /// The instruction that makes this repair to the variables or the property called `names`.
+    pub fn advice(&self, names: &str) -> String {
+        let between = if is_property(names) { "|" } else { "commas" };
         match self.spoilers[..] {
-            [Spoiler::Quotes] => format!("remove the quotes from {}", list.name),
-            [Spoiler::Backslashes] => format!("remove the backslashes from {}", list.name),
-            [Spoiler::NoBreakSpace] => format!("remove the no-break space from {}", list.name),
-            _ => format!("leave nothing but {between} between the entries of {}", list.name),
+            [Spoiler::Quotes] => format!("remove the quotes from {names}"),
+            [Spoiler::Backslashes] => format!("remove the backslashes from {names}"),
+            [Spoiler::NoBreakSpace] => format!("remove the no-break space from {names}"),
+            _ => format!("leave nothing but {between} between the entries of {names}"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The scenarios, in the order in which they run. Each also runs alone.
 
+mod advice;
 mod clients;
 mod discovery;
 mod host_agent;
@@ -50,6 +51,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     installation::the_memlock_capability_is_added_only_for_an_old_kernel,
     installation::seccomp_is_lifted_only_for_an_old_cri_o,
     installation::no_pod_is_made_for_fargate_or_a_virtual_node,
+    advice::each_origin_is_named_and_the_fix_made_there_ends_every_finding,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
     discovery::a_proxy_that_is_a_service_is_matched_by_its_endpoints,

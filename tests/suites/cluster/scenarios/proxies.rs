@@ -55,7 +55,9 @@ pub fn netfilter_takes_its_proxies_from_pod_specs_and_from_openshift(
     await_listed(lab, PROXY, "cluster")?;
     await_listed(lab, "198.51.100.9:8080", "cluster")?;
     let want = json!({"proxy": PROXY, "source": {"pod": "client"}});
-    agent.finding(&json!({"target": {"host": "by-spec.svc"}}), &want)?;
+    let finding = agent.finding(&json!({"target": {"host": "by-spec.svc"}}), &want)?;
+    let summary = finding["diagnosis"]["summary"].to_string();
+    ensure!(summary.contains("rests on the pod's spec"), "{finding}");
     let stored = eventually(|| {
         let stored = std::fs::read_to_string(agent.memory())?;
         ensure!(stored.contains("198.51.100.9"), stored);
