@@ -121,8 +121,11 @@ impl<'a> Planner<'a> {
         let obeyed: Vec<_> = obeyed.collect();
         let has_neither = BOTH_CASES.iter().all(|name| self.environment.get(name).is_none());
         let uses_variables = obeyed.iter().any(|name| BOTH_CASES.contains(name));
-        let is_wanted =
-            |name: &&str| !self.is_known || has_neither || self.environment.get(name).is_some();
+        let is_wanted = |name: &&str| match self.environment.get(name) {
+            // Any further entry would take the meaning from a lone `*`.
+            Some(list) => list.value != "*",
+            None => !self.is_known || has_neither,
+        };
         let twins = BOTH_CASES.into_iter().filter(|name| uses_variables && is_wanted(name));
         distinct(obeyed.iter().copied().chain(twins))
     }
