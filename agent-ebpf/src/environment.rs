@@ -119,11 +119,7 @@ impl Scan {
 pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
     (scan.start, scan.variables) = (field(memory, at.mm_arg_start), field(memory, at.mm_env_start));
     (scan.cursor, scan.end) = (scan.start, field(memory, at.mm_env_end));
-    for _ in 0..MAX_CALLS {
-        if pw_scan_some(image) == 0 {
-            break;
-        }
-    }
+    opaque(pw_scan_all(image).into());
     scan.damaged = is_overwritten(scan.variables, scan.end).into();
     if scan.count() >= SLOTS as u32 {
         // The slots have wrapped around, and one of them holds a string that is not wanted.
@@ -131,7 +127,14 @@ pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
     }
 }
 
-/// Goes on with a scan, and returns 1 if there is more. Exported, so that it is verified only once.
+/// Returns 1 if there are more strings than are looked at.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_scan_all(image: u64) -> u32 {
+    (0..MAX_CALLS).all(|_| pw_scan_some(image) != 0).into()
+}
+
+/// Goes on with a scan, and returns 1 if there is more.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pw_scan_some(image: u64) -> u32 {
@@ -177,18 +180,12 @@ fn is_overwritten(start: u64, end: u64) -> bool {
     start != end && (first == 0 || first == b' ' || last[0] == 0)
 }
 
-/// Sends each wanted string, and returns whether there was room for all.
-#[inline(always)]
-pub fn send_wanted(image: u64, scan: &Scan, cgroup: u64) -> bool {
-    for slot in 0..SLOTS as u32 {
-        if u64::from(slot) >= opaque(scan.count().into()) {
-            break;
-        }
-        if pw_send_string(image, slot, cgroup) == 0 {
-            return false;
-        }
-    }
-    true
+/// Sends the first `count` wanted strings, and returns 1 if there was room for all.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn pw_send_wanted(image: u64, count: u32, cgroup: u64) -> u32 {
+    let mut slots = (0..SLOTS as u32).take_while(|&slot| u64::from(slot) < opaque(count.into()));
+    slots.all(|slot| pw_send_string(image, slot, cgroup) != 0).into()
 }
 
 /// Returns 0 if there was no room. A string that is too long is left out, and the agent notices

@@ -98,7 +98,8 @@ pub fn introduce_sender(sk: *mut bpf_sock, socket: &mut Socket) -> Option<()> {
 
 /// Describes the calling process once, and returns 1 if it has a setting that may name a proxy.
 ///
-/// The verifier checks an exported function only once, however many paths lead to it.
+/// The verifier checks an exported function only once, however many paths lead to it. Each loop
+/// below is in one too, or all that follows would be checked again for each way out of the loop.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pw_describe(image: u64, uses_proxy: u32) -> u32 {
@@ -155,8 +156,8 @@ fn send_description(image: u64, scan: &mut Scan, at: &Offsets) -> bool {
     if !ring::admits_description(cgroup, size_of::<Image>()) {
         return false;
     }
-    let all_sent = environment::send_wanted(image, scan, cgroup);
-    let entry = entry_process(task, at);
+    let all_sent = environment::pw_send_wanted(image, scan.count(), cgroup) != 0;
+    let entry = pw_entry_process(task);
     let entered = entry != 0 && is_guest_of_a_container(entry, at);
     if at.read_memory != 0 && entered && entry == task {
         environment::send_arguments(image, scan, field(field(task, at.task_mm), at.mm_arg_end));
@@ -165,8 +166,10 @@ fn send_description(image: u64, scan: &mut Scan, at: &Offsets) -> bool {
 }
 
 /// The oldest ancestor in the same cgroup, or zero if it is too far up.
-#[inline(always)]
-fn entry_process(mut task: u64, at: &Offsets) -> u64 {
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_entry_process(mut task: u64) -> u64 {
+    let Some(at) = kernel::offsets() else { return 0 };
     let own = cgroup_of(task, at);
     for _ in 0..MAX_ANCESTORS {
         let parent = field(field(task, at.task_real_parent), at.task_group_leader);

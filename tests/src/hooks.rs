@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 const BPF_PROG_LOAD: i32 = 5;
 const BPF_PROG_ATTACH: i32 = 8;
@@ -105,6 +106,8 @@ pub struct OtherOwner {
 impl OtherOwner {
     /// Attaches a program to each of `hooks`.
     pub fn attach(cgroup: &Path, hooks: &[Hook]) -> Result<Self> {
+        // Before Linux 5.11, programs count as locked memory.
+        let _ = setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None });
         let mut owner =
             Self { cgroup: File::open(cgroup)?, hooks: hooks.to_vec(), programs: Vec::new() };
         for &hook @ Hook(name, prog_type, expected_attach_type) in hooks {

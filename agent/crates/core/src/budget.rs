@@ -8,6 +8,9 @@ pub type Clock = fn() -> Duration;
 /// How much unused time can be saved up for a burst.
 const SAVINGS: Duration = Duration::from_secs(1);
 
+/// The longest pause after one piece of work. It may only have seemed long, on a busy machine.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
 /// Allows work for one part in `PARTS` of the time.
 #[derive(Debug, Default)]
 pub struct TimeBudget<const PARTS: u32> {
@@ -23,7 +26,9 @@ impl<const PARTS: u32> TimeBudget<PARTS> {
         }
         let result = work();
         let saved_since = start.saturating_sub(SAVINGS).max(self.busy_until);
-        self.busy_until = saved_since + clock().saturating_sub(start) * PARTS;
+        let end = clock();
+        self.busy_until =
+            (saved_since + end.saturating_sub(start) * PARTS).min(end + LONGEST_PAUSE);
         Some(result)
     }
 }
@@ -53,5 +58,16 @@ mod tests {
         assert_eq!(worked_in(100), 100);
         worked_in(100);
         assert_eq!(worked_in(1000), 100);
+    }
+
+    #[test]
+    fn one_stall_does_not_stop_work_for_long() {
+        let mut budget = TimeBudget::<10>::default();
+        let pass = |milliseconds| NOW.set(NOW.get() + Duration::from_millis(milliseconds));
+        budget.run(|| NOW.get(), || pass(5000));
+        pass(99);
+        assert_eq!(budget.run(|| NOW.get(), || ()), None);
+        pass(1);
+        assert_eq!(budget.run(|| NOW.get(), || ()), Some(()));
     }
 }
