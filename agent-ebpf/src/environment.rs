@@ -7,7 +7,7 @@ use aya_ebpf::maps::{Array, LpmTrie};
 
 use crate::abi::{CASE_BIT, Offsets, PREFIX_BYTES, kind, prefix};
 use crate::kernel::field;
-use crate::verifier::{opaque, proven, unknown};
+use crate::verifier::{opaque, proven};
 use crate::{process, ring};
 
 /// How many arguments and variables are looked at in one call, and how many calls are made.
@@ -208,19 +208,20 @@ extern "C" fn pw_send_string(image: u64, slot: u32, cgroup: u64) -> u32 {
         return 0;
     }
     let kind = if at < scan.variables { kind::OPTION } else { kind::VARIABLE };
-    let mut string = UserBytes { image, at, length, sent: 0, kind, slot: slot as u8 };
-    for _ in 0..MAX_VALUE / PIECE {
-        if string.length - string.sent <= SMALL_PIECE as u64 {
-            return string.send_piece::<SMALL_PIECE>().into();
-        }
-        if !string.send_piece::<PIECE>() {
-            return 0;
-        }
-        if string.sent >= string.length {
-            break;
-        }
-    }
-    1
+    let label = u16::from_ne_bytes([kind, slot as u8]);
+    let mut starts = (0..MAX_VALUE as u64).step_by(PIECE).take_while(|&sent| sent < opaque(length));
+    starts.all(|sent| pw_send_piece(image, at, length, sent, label) != 0).into()
+}
+
+/// Sends the piece of a string that follows the `sent` bytes, and returns 0 if there was no room.
+/// A function takes five arguments at most, so `label` holds both the kind and the slot.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_send_piece(image: u64, at: u64, length: u64, sent: u64, label: u16) -> u32 {
+    let [kind, slot] = label.to_ne_bytes();
+    let string = UserBytes { image, at, length, sent, kind, slot };
+    let is_small = length - sent <= SMALL_PIECE as u64;
+    if is_small { string.send_piece::<SMALL_PIECE>() } else { string.send_piece::<PIECE>() }.into()
 }
 
 /// Sends the start of the command line, which ends at `end`, for comparison with a pod's probes.
@@ -245,14 +246,13 @@ struct UserBytes {
 
 impl UserBytes {
     #[inline(always)]
-    fn send_piece<const ROOM: usize>(&mut self) -> bool {
+    fn send_piece<const ROOM: usize>(&self) -> bool {
         ring::send(self.kind, self.image, |record, data: *mut [u8; ROOM]| {
             let length = proven::<ROOM>((self.length - self.sent).min(ROOM as u64) as u32);
             // SAFETY: the helper checks the source, and the length is at most the room reserved.
             unsafe { bpf_probe_read_user(data.cast(), length, (self.at + self.sent) as *const _) };
             (record.offset, record.captured, record.slot) = (self.sent, length, self.slot);
-            self.sent = unknown(self.sent + u64::from(length));
-            record.last = (self.sent >= self.length).into();
+            record.last = (self.sent + u64::from(length) >= self.length).into();
         })
     }
 }
