@@ -7,7 +7,7 @@ use aya_ebpf::maps::{Array, LpmTrie};
 
 use crate::abi::{CASE_BIT, Offsets, PREFIX_BYTES, kind, prefix};
 use crate::kernel::field;
-use crate::verifier::{opaque, proven, unknown};
+use crate::verifier::{opaque, proven};
 use crate::{process, ring};
 
 /// How many arguments and variables are looked at in one call, and how many calls are made.
@@ -119,11 +119,7 @@ impl Scan {
 pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
     (scan.start, scan.variables) = (field(memory, at.mm_arg_start), field(memory, at.mm_env_start));
     (scan.cursor, scan.end) = (scan.start, field(memory, at.mm_env_end));
-    for _ in 0..MAX_CALLS {
-        if pw_scan_some(image) == 0 {
-            break;
-        }
-    }
+    opaque(pw_scan_all(image).into());
     scan.damaged = is_overwritten(scan.variables, scan.end).into();
     if scan.count() >= SLOTS as u32 {
         // The slots have wrapped around, and one of them holds a string that is not wanted.
@@ -131,7 +127,14 @@ pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
     }
 }
 
-/// Goes on with a scan, and returns 1 if there is more. Exported, so that it is verified only once.
+/// Returns 1 if there are more strings than are looked at.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_scan_all(image: u64) -> u32 {
+    (0..MAX_CALLS).all(|_| pw_scan_some(image) != 0).into()
+}
+
+/// Goes on with a scan, and returns 1 if there is more.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pw_scan_some(image: u64) -> u32 {
@@ -177,18 +180,12 @@ fn is_overwritten(start: u64, end: u64) -> bool {
     start != end && (first == 0 || first == b' ' || last[0] == 0)
 }
 
-/// Sends each wanted string, and returns whether there was room for all.
-#[inline(always)]
-pub fn send_wanted(image: u64, scan: &Scan, cgroup: u64) -> bool {
-    for slot in 0..SLOTS as u32 {
-        if u64::from(slot) >= opaque(scan.count().into()) {
-            break;
-        }
-        if pw_send_string(image, slot, cgroup) == 0 {
-            return false;
-        }
-    }
-    true
+/// Sends the first `count` wanted strings, and returns 1 if there was room for all.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub extern "C" fn pw_send_wanted(image: u64, count: u32, cgroup: u64) -> u32 {
+    let mut slots = (0..SLOTS as u32).take_while(|&slot| u64::from(slot) < opaque(count.into()));
+    slots.all(|slot| pw_send_string(image, slot, cgroup) != 0).into()
 }
 
 /// Returns 0 if there was no room. A string that is too long is left out, and the agent notices
@@ -211,19 +208,20 @@ extern "C" fn pw_send_string(image: u64, slot: u32, cgroup: u64) -> u32 {
         return 0;
     }
     let kind = if at < scan.variables { kind::OPTION } else { kind::VARIABLE };
-    let mut string = UserBytes { image, at, length, sent: 0, kind, slot: slot as u8 };
-    for _ in 0..MAX_VALUE / PIECE {
-        if string.length - string.sent <= SMALL_PIECE as u64 {
-            return string.send_piece::<SMALL_PIECE>().into();
-        }
-        if !string.send_piece::<PIECE>() {
-            return 0;
-        }
-        if string.sent >= string.length {
-            break;
-        }
-    }
-    1
+    let label = u16::from_ne_bytes([kind, slot as u8]);
+    let mut starts = (0..MAX_VALUE as u64).step_by(PIECE).take_while(|&sent| sent < opaque(length));
+    starts.all(|sent| pw_send_piece(image, at, length, sent, label) != 0).into()
+}
+
+/// Sends the piece of a string that follows the `sent` bytes, and returns 0 if there was no room.
+/// A function takes five arguments at most, so `label` holds both the kind and the slot.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn pw_send_piece(image: u64, at: u64, length: u64, sent: u64, label: u16) -> u32 {
+    let [kind, slot] = label.to_ne_bytes();
+    let string = UserBytes { image, at, length, sent, kind, slot };
+    let is_small = length - sent <= SMALL_PIECE as u64;
+    if is_small { string.send_piece::<SMALL_PIECE>() } else { string.send_piece::<PIECE>() }.into()
 }
 
 /// Sends the start of the command line, which ends at `end`. It names a script, or a pod's probe.
@@ -248,14 +246,13 @@ struct UserBytes {
 
 impl UserBytes {
     #[inline(always)]
-    fn send_piece<const ROOM: usize>(&mut self) -> bool {
+    fn send_piece<const ROOM: usize>(&self) -> bool {
         ring::send(self.kind, self.image, |record, data: *mut [u8; ROOM]| {
             let length = proven::<ROOM>((self.length - self.sent).min(ROOM as u64) as u32);
             // SAFETY: the helper checks the source, and the length is at most the room reserved.
             unsafe { bpf_probe_read_user(data.cast(), length, (self.at + self.sent) as *const _) };
             (record.offset, record.captured, record.slot) = (self.sent, length, self.slot);
-            self.sent = unknown(self.sent + u64::from(length));
-            record.last = (self.sent >= self.length).into();
+            record.last = (self.sent + u64::from(length) >= self.length).into();
         })
     }
 }
