@@ -49,7 +49,13 @@ fn the_model_agrees_with_measured_clients() {
 #[test]
 fn only_an_old_go_takes_the_end_of_an_address_for_a_domain() {
     let environment = Environment::new(["HTTP_PROXY=http://p", "NO_PROXY=2.10"], true);
-    for (client, want) in [("go@1.19.8", "direct"), ("go@1.23.7", "proxy"), ("go", "proxy")] {
+    for (client, want) in [
+        ("go@1.19.8", "direct"),
+        ("go@1.23.7", "proxy"),
+        ("go@1.24.0", "direct"),
+        ("go@1.24.1", "proxy"),
+        ("go", "proxy"),
+    ] {
         let url = "http://192.0.2.10/".parse().unwrap();
         assert_eq!(route(client.parse().unwrap(), &environment, &url).route.to_string(), want);
     }
@@ -65,21 +71,6 @@ fn grpc_takes_a_range_with_too_many_bits_for_one_address() {
 }
 
 #[test]
-fn a_version_is_called_measured_only_if_it_has_rows() {
-    let rows = rows();
-    for client in Client::all() {
-        let mut versions: Vec<_> = rows
-            .iter()
-            .filter(|row| client_of(row) == client)
-            .map(|row| text(row, "version"))
-            .collect();
-        versions.sort_unstable();
-        versions.dedup();
-        assert_eq!(client.measured(), versions, "{client}");
-    }
-}
-
-#[test]
 fn a_client_is_named_with_or_without_a_version() {
     for (text, want) in [
         ("curl", "curl (>=8.18)"),
@@ -88,11 +79,18 @@ fn a_client_is_named_with_or_without_a_version() {
         ("python-kubernetes@v35", "python-kubernetes (>=34, <36)"),
         ("go@1.20", "go (<1.23.7)"),
         ("ruby-net-http@3.1", "ruby-net-http"),
+        ("helm", "go (>=1.24.1)"),
+        ("kubectl", "go (>=1.24.1)"),
+        ("ansible", "python-urllib"),
+        ("python@3.11", "python-urllib"),
+        ("java@17", "java-httpurlconnection"),
+        ("pip", "python-requests (>=2.34)"),
     ] {
         assert_eq!(text.parse::<Client>().unwrap().to_string(), want);
     }
     let error = |text: &str| text.parse::<Client>().unwrap_err().to_string();
-    assert!(error("lynx").contains("curl, dotnet, git"));
+    assert!(error("lynx").contains("curl, deno, dotnet"));
+    assert!(error("kubectl@1.20").contains("write go@VERSION"));
     assert!(error("curl@new").contains("not a version"));
 }
 
@@ -121,11 +119,14 @@ const ADDRESSES: &[Column] = &[
     ("Unlisted `localhost`", "x", "http://localhost"),
 ];
 
-const PROXIES: [&str; 3] = ["http_proxy=http://p", "https_proxy=http://p", "-Dhttp.proxyHost=p"];
+const PROXY_VARIABLES: [&str; 3] =
+    ["http_proxy=http://p", "HTTP_PROXY=http://p", "https_proxy=http://p"];
 
 fn route_with(client: Client, settings: &[&str], url: &str) -> Route {
-    route(client, &Environment::new(PROXIES.iter().chain(settings), true), &url.parse().unwrap())
-        .route
+    // The property is only for those that need it, since it turns the Jenkins agent's own rules off.
+    let reads_variables = client.has_proxy(&Environment::new(PROXY_VARIABLES, true));
+    let proxies: &[&str] = if reads_variables { &PROXY_VARIABLES } else { &["-Dhttp.proxyHost=p"] };
+    client.route(&Environment::new(proxies.iter().chain(settings), true), &url.parse().unwrap())
 }
 
 /// The clients that take a proxy from their environment at all.
@@ -141,7 +142,8 @@ fn syntax_table(columns: &[Column]) -> String {
         write!(table, "| `{client}` |").unwrap();
         for (_, list, url) in columns {
             let property = format!("-Dhttp.nonProxyHosts={}", list.replace(',', "|"));
-            table += match route_with(client, &[&format!("no_proxy={list}"), &property], url) {
+            let (lower, upper) = (format!("no_proxy={list}"), format!("NO_PROXY={list}"));
+            table += match route_with(client, &[&lower, &upper, &property], url) {
                 Route::Direct => " yes |",
                 Route::Proxy => " - |",
                 Route::Error => " **fails** |",
@@ -159,7 +161,19 @@ fn client_table() -> String {
         let list = match () {
             () if obeys(&[]) => "none; takes no proxy from the environment",
             () if obeys(&["-Dhttp.nonProxyHosts=b.c"]) => "`-Dhttp.nonProxyHosts`",
-            () if obeys(&["NO_PROXY=b.c", "no_proxy=x"]) => "`NO_PROXY`, else `no_proxy`",
+            () if obeys(&["no_proxy=x", "NO_PROXY=b.c"])
+                && obeys(&["NO_PROXY=x", "no_proxy=b.c"]) =>
+            {
+                "the later of `no_proxy` and `NO_PROXY`"
+            }
+            () if obeys(&["NO_PROXY=b.c"]) && !obeys(&["no_proxy=b.c"]) => "`NO_PROXY`",
+            () if obeys(&["NO_PROXY=b.c", "no_proxy=x"]) => {
+                if obeys(&["NO_PROXY=", "no_proxy=b.c"]) {
+                    "`NO_PROXY`, else `no_proxy`"
+                } else {
+                    "`NO_PROXY` even if empty, else `no_proxy`"
+                }
+            }
             () if obeys(&["NO_PROXY=b.c", "no_proxy="]) => "`no_proxy`, else `NO_PROXY`",
             () if obeys(&["NO_PROXY=b.c"]) => "`no_proxy` even if empty, else `NO_PROXY`",
             () if obeys(&["no_proxy=b.c"]) => "`no_proxy`",
@@ -180,6 +194,17 @@ fn client_table() -> String {
     table
 }
 
+fn familiar_names_table() -> String {
+    let mut table = "| Client | Also taken |\n|---|---|\n".to_owned();
+    let mut clients: Vec<_> = Client::all().filter(|c| !c.familiar_names().is_empty()).collect();
+    clients.dedup_by_key(|client| client.name());
+    for client in clients {
+        let names = client.familiar_names().join("`, `");
+        writeln!(table, "| `{}` | `{names}` |", client.name()).unwrap();
+    }
+    table
+}
+
 #[test]
 fn the_page_on_clients_is_current() {
     let page = format!(
@@ -192,8 +217,9 @@ behind `proxywatch explain` and every diagnosis. A client's name is what `--clie
 
 ## Which list a client obeys
 
-\"Measured\" names the versions recorded in `agent/tests/cases/dialects.jsonl`. The other rows are not measured there
-and follow the client's source. The JVM separates entries with `|`; all others use commas.
+\"Measured\" names the versions recorded in `dialects.jsonl` and `programs.jsonl` under `agent/tests/cases`, and in
+`agent/crates/dialects/tests/corners.jsonl`. The other rows follow the client's source. `-Dhttp.nonProxyHosts`
+separates entries with `|`; the variables use commas.
 
 {}
 ## Names
@@ -204,10 +230,17 @@ the client from sending any request.
 {}
 ## Addresses
 
+{}
+## Familiar names
+
+`--client` takes these names too, and gives the newest rules. For older rules, write the client's own name and
+version: `go@1.22`, not `kubectl@1.30`.
+
 {}",
         client_table(),
         syntax_table(NAMES),
         syntax_table(ADDRESSES),
+        familiar_names_table(),
     );
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/clients.md");
     if std::env::var_os("UPDATE_DOCS").is_some_and(|value| value == "1") {

@@ -1,17 +1,19 @@
-//! curl, and git, which uses libcurl.
+//! curl, and git and PHP, which use libcurl.
 
 use super::usual::{ALL, DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL, USUAL_LIST};
 use crate::model::Lookup::{FirstFilled, FirstSet};
 use crate::model::{
-    ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout, Rule, Split,
-    Subject, Text, Trim,
+    ClientEntry, Dialect, Hosts, Lists, Patterns, Range, Reading, Recognition, RequestLayout, Rule,
+    Split, Subject, Text, Trim,
 };
 
 pub const CURL: ClientEntry = ClientEntry {
     name: "curl",
+    familiar_names: &[],
     recognition: Recognition {
         user_agents: &["curl/#", "libcurl/#"],
         programs: &["curl"],
+        libraries: LIBCURL,
         layouts: &[
             RequestLayout::connect(&["Host", "User-Agent", "Proxy-Connection"]),
             RequestLayout::plain(&["Host", "User-Agent", "Accept", "Proxy-Connection"]),
@@ -39,9 +41,21 @@ pub const CURL: ClientEntry = ClientEntry {
 
 pub const GIT: ClientEntry = ClientEntry {
     name: "git",
+    familiar_names: &[],
     recognition: Recognition {
         user_agents: &["git/*"],
         programs: &["git", "git-remote-htt*"],
+        libraries: LIBCURL,
+        layouts: &[
+            RequestLayout::connect(&["Host", "User-Agent", "Proxy-Connection"]),
+            RequestLayout::plain(&[
+                "Host",
+                "User-Agent",
+                "Accept",
+                "Accept-Encoding",
+                "Proxy-Connection",
+            ]),
+        ],
         socks: EVERY_SOCKS,
         always_recognised: true,
         ..Recognition::NONE
@@ -57,6 +71,37 @@ pub const GIT: ClientEntry = ClientEntry {
     }],
 };
 
+pub const PHP: ClientEntry = ClientEntry {
+    name: "php-curl",
+    familiar_names: &["php"],
+    recognition: Recognition {
+        libraries: &["libcurl*", "libphp*"],
+        runtime: &["php*"],
+        layouts: &[
+            RequestLayout::connect(&["Host", "Proxy-Connection"]),
+            RequestLayout::plain(&["Host", "Accept", "Proxy-Connection"]),
+        ],
+        socks: EVERY_SOCKS,
+        ..Recognition::NONE
+    },
+    versions: &[
+        Dialect { title: "PHP's libcurl before 7.86", lists: Lists::Read(&[LIST]), ..ANY_PHP },
+        Dialect {
+            since: "7.86",
+            measured: &["7.88.1"],
+            lists: Lists::Read(&[LIST_7_86]),
+            ..ANY_PHP
+        },
+        Dialect { since: "8.9", lists: Lists::Read(&[LIST_8_9]), ..ANY_PHP },
+        Dialect { since: "8.18", lists: Lists::Read(&[LIST_8_18]), ..ANY_PHP },
+    ],
+};
+
+const LIBCURL: Patterns = &["libcurl*"];
+
+/// PHP's extension leaves the variables to libcurl.
+const ANY_PHP: Dialect =
+    Dialect { title: "PHP's libcurl", caveat: Some("the version is libcurl's"), ..ANY_CURL };
 const ANY_CURL: Dialect =
     Dialect { title: "curl", http: &[FirstFilled(&["http_proxy"]), FirstFilled(ALL)], ..USUAL };
 

@@ -9,13 +9,20 @@ use crate::model::{
 
 pub const DOTNET: ClientEntry = ClientEntry {
     name: "dotnet",
+    familiar_names: &[],
     recognition: Recognition {
+        libraries: &["libcoreclr.so"],
         runtime: &["dotnet", ".NET *"],
-        layouts: &[RequestLayout::connect(&["Host"])],
+        layouts: &[RequestLayout::connect(&["Host"]), RequestLayout::plain(&["Host"])],
         socks: EVERY_SOCKS,
         ..Recognition::NONE
     },
-    versions: &[Dialect { title: ".NET", lists: Lists::Read(&[LIST]), ..USUAL }],
+    versions: &[Dialect {
+        title: ".NET",
+        measured: &["10.0.12"],
+        lists: Lists::Read(&[LIST]),
+        ..USUAL
+    }],
 };
 
 /// `HttpEnvironmentProxy`.

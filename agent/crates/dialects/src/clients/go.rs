@@ -11,6 +11,18 @@ use crate::request::Protocol;
 
 pub const GO: ClientEntry = ClientEntry {
     name: "go",
+    familiar_names: &[
+        "containerd",
+        "crane",
+        "crictl",
+        "docker",
+        "helm",
+        "k3s",
+        "kubeadm",
+        "kubectl",
+        "kubelet",
+        "prometheus",
+    ],
     recognition: Recognition {
         user_agents: &[
             "Go-http-client/*",
@@ -23,44 +35,42 @@ pub const GO: ClientEntry = ClientEntry {
             "Prometheus/*",
             "go/go1*",
         ],
-        runtime: &[
+        programs: &[
             "kubelet",
             "kubectl",
             "kubeadm",
-            "kube-*",
-            "k3s*",
-            "rke2*",
             "k0s",
             "helm",
-            "etcd*",
-            "containerd*",
+            "containerd",
             "dockerd",
             "crio",
             "crictl",
+            "crane",
+            "grpcurl",
             "coredns",
             "prometheus",
-            "calico*",
-            "cilium*",
         ],
-        layouts: &[RequestLayout::plain(&["Host", "User-Agent", "Accept-Encoding"])],
+        runtime: &["kube-*", "k3s*", "rke2*", "etcd*", "containerd*", "calico*", "cilium*"],
+        layouts: &[
+            RequestLayout::connect(&["Host", "User-Agent"]),
+            RequestLayout::plain(&["Host", "User-Agent"]),
+            RequestLayout::plain(&["Host", "User-Agent", "Accept-Encoding"]),
+            RequestLayout::plain(&["Host", "User-Agent", "Accept", "Accept-Encoding"]),
+        ],
         socks: &[Protocol::Socks5],
         ..Recognition::NONE
     },
     versions: &[
-        Dialect {
-            lists: Lists::Read(&[ADDRESSES, NAMES]),
-            caveat: Some("from 1.16; also 1.24.0"),
-            ..ANY_GO
-        },
-        Dialect {
-            since: "1.23.7",
-            measured: &["1.26.3"],
-            lists: Lists::Read(&[ADDRESSES, NAMES_1_23_7]),
-            ..ANY_GO
-        },
+        Dialect { caveat: Some("from 1.16"), ..BEFORE_FIX },
+        Dialect { since: "1.23.7", ..AFTER_FIX },
+        // 1.24.0 came out before the fix, which both branches then got together.
+        Dialect { since: "1.24", ..BEFORE_FIX },
+        Dialect { since: "1.24.1", measured: &["1.26.3"], ..AFTER_FIX },
     ],
 };
 
+const BEFORE_FIX: Dialect = Dialect { lists: Lists::Read(&[ADDRESSES, NAMES]), ..ANY_GO };
+const AFTER_FIX: Dialect = Dialect { lists: Lists::Read(&[ADDRESSES, NAMES_1_23_7]), ..ANY_GO };
 const ANY_GO: Dialect = Dialect {
     title: "Go",
     http: &[FirstFilled(&["HTTP_PROXY", "http_proxy"])],

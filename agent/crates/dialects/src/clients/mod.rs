@@ -1,11 +1,14 @@
 //! Every modelled client. Each is one entry, which says how it is recognised and how each range of
 //! its versions chooses a proxy.
 
+mod aria2;
 mod curl;
 mod dotnet;
+mod fluent_bit;
 mod go;
 mod java;
 mod node;
+mod perl;
 mod python;
 mod ruby;
 mod rust;
@@ -16,19 +19,31 @@ use crate::model::ClientEntry;
 
 /// In the order of their names.
 pub(crate) static CLIENTS: &[ClientEntry] = &[
+    aria2::ARIA2,
     wget::BUSYBOX,
     curl::CURL,
+    rust::DENO,
     dotnet::DOTNET,
+    fluent_bit::FLUENT_BIT,
     curl::GIT,
     wget::GNU,
     go::GO,
+    java::APACHE,
+    java::FABRIC8,
     java::HTTP_CLIENT,
     java::URL_CONNECTION,
+    java::JENKINS,
     node::AXIOS,
     node::FETCH,
+    node::GRPC_JS,
     node::HTTP_MODULE,
+    node::REQUEST,
     node::UNDICI,
+    node::NPM,
+    perl::LWP,
+    curl::PHP,
     python::AIOHTTP,
+    python::BOTOCORE,
     python::GRPCIO,
     python::HTTPX,
     python::KUBERNETES,
@@ -36,10 +51,13 @@ pub(crate) static CLIENTS: &[ClientEntry] = &[
     python::URLLIB,
     rust::REQWEST,
     ruby::NET_HTTP,
+    rust::UV,
 ];
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use super::CLIENTS;
 
     #[test]
@@ -47,6 +65,16 @@ mod tests {
         assert!(CLIENTS.is_sorted_by(|a, b| a.name < b.name));
         for client in CLIENTS {
             assert_eq!(client.versions[0].since, "", "{}", client.name);
+        }
+    }
+
+    #[test]
+    fn no_name_stands_for_two_clients() {
+        let mut seen = HashSet::new();
+        for client in CLIENTS {
+            for name in client.familiar_names.iter().chain([&client.name]) {
+                assert!(seen.insert(name), "{name}");
+            }
         }
     }
 }

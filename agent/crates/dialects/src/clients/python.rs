@@ -4,16 +4,19 @@ use super::usual::{DOMAINS, EVERY_SOCKS, HTTP, HTTPS, USUAL, USUAL_LIST};
 use crate::model::Coverage::{Ending, Exact, Nothing};
 use crate::model::Lookup::{AnyCase, FirstFilled, FirstSet};
 use crate::model::{
-    Address, ClientEntry, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading, Recognition,
-    RequestLayout, Route, Rule, Split, Subject, Text, Trim,
+    Address, Case, ClientEntry, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading,
+    Recognition, RequestLayout, Route, Rule, Split, Subject, Text, Trim,
 };
 use crate::request::Protocol;
 
 pub const AIOHTTP: ClientEntry = ClientEntry {
     name: "python-aiohttp",
+    familiar_names: &["aiohttp"],
     recognition: Recognition {
         user_agents: &["aiohttp/*"],
+        libraries: LIBRARIES,
         runtime: PROCESSES,
+        layouts: &[RequestLayout::connect(AIOHTTP_HEADERS), RequestLayout::plain(AIOHTTP_HEADERS)],
         ..Recognition::NONE
     },
     versions: &[Dialect {
@@ -25,11 +28,40 @@ pub const AIOHTTP: ClientEntry = ClientEntry {
     }],
 };
 
+pub const BOTOCORE: ClientEntry = ClientEntry {
+    name: "python-botocore",
+    familiar_names: &["aws", "boto3", "botocore"],
+    recognition: Recognition {
+        user_agents: &["Botocore/*", "Boto3/*", "aws-cli/*"],
+        programs: &["aws"],
+        scripts: &["aws", "awscli"],
+        libraries: LIBRARIES,
+        runtime: PROCESSES,
+        layouts: &[
+            OLD_CONNECT,
+            NEW_CONNECT,
+            RequestLayout::plain(&["Host", "Accept-Encoding", "User-Agent"]),
+        ],
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "botocore",
+        measured: &["1.45.8"],
+        socks_proxy: Route::Error,
+        // `should_bypass_proxies` in `botocore/utils.py` asks urllib about the URL's authority.
+        lists: Lists::Read(&[URLLIB_LIST]),
+        ..PYTHON_WITHOUT_ALL
+    }],
+};
+
 pub const GRPCIO: ClientEntry = ClientEntry {
     name: "python-grpcio",
+    familiar_names: &["grpcio"],
     recognition: Recognition {
         user_agents: &["grpc-httpcli/*"],
+        libraries: LIBRARIES,
         runtime: PROCESSES,
+        layouts: &[RequestLayout::connect(&["Host", "User-Agent"])],
         always_recognised: true,
         ..Recognition::NONE
     },
@@ -47,8 +79,10 @@ pub const GRPCIO: ClientEntry = ClientEntry {
 
 pub const HTTPX: ClientEntry = ClientEntry {
     name: "python-httpx",
+    familiar_names: &["httpx"],
     recognition: Recognition {
         user_agents: &["python-httpx/*"],
+        libraries: LIBRARIES,
         runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host", "Accept"]),
@@ -73,10 +107,17 @@ pub const HTTPX: ClientEntry = ClientEntry {
 
 pub const KUBERNETES: ClientEntry = ClientEntry {
     name: "python-kubernetes",
+    familiar_names: &[],
     recognition: Recognition {
         user_agents: &["OpenAPI-Generator/#/python"],
+        scripts: &["AnsiballZ_k8s*"],
+        libraries: LIBRARIES,
         runtime: PROCESSES,
-        layouts: &[OLD_CONNECT, NEW_CONNECT],
+        layouts: &[
+            OLD_CONNECT,
+            NEW_CONNECT,
+            RequestLayout::plain(&["Accept-Encoding", "Accept", "Host", "User-Agent"]),
+        ],
         always_recognised: true,
         ..Recognition::NONE
     },
@@ -114,8 +155,12 @@ pub const KUBERNETES: ClientEntry = ClientEntry {
 
 pub const REQUESTS: ClientEntry = ClientEntry {
     name: "python-requests",
+    familiar_names: &["pip", "requests"],
     recognition: Recognition {
-        user_agents: &["python-requests/#"],
+        user_agents: &["python-requests/#", "pip/*"],
+        programs: PIP,
+        scripts: PIP,
+        libraries: LIBRARIES,
         runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
@@ -148,8 +193,12 @@ pub const REQUESTS: ClientEntry = ClientEntry {
 
 pub const URLLIB: ClientEntry = ClientEntry {
     name: "python-urllib",
+    familiar_names: &["ansible", "python", "urllib"],
     recognition: Recognition {
-        user_agents: &["Python-urllib/*", "ansible-httpget"],
+        user_agents: &["Python-urllib/*", "ansible-httpget", "ansible-galaxy/*"],
+        // Other modules of Ansible bring libraries of their own.
+        scripts: &["AnsiballZ_uri.py", "AnsiballZ_get_url.py", "ansible-galaxy"],
+        libraries: LIBRARIES,
         runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
@@ -168,6 +217,11 @@ pub const URLLIB: ClientEntry = ClientEntry {
 
 const PROCESSES: Patterns =
     &["python*", "platform-python", "ansible*", "gunicorn*", "uvicorn", "celery"];
+const LIBRARIES: Patterns = &["libpython3*", "libpython2*"];
+/// pip carries a copy of requests. `pip*` would take in `pipeline.py` too.
+const PIP: Patterns = &["pip", "pip2", "pip3", "pip3.*"];
+
+const AIOHTTP_HEADERS: &[&str] = &["Host", "Accept", "Accept-Encoding", "User-Agent"];
 
 // The `CONNECT` of `http.client`, to which several libraries leave it.
 const OLD_CONNECT: RequestLayout = RequestLayout::BARE_CONNECT;
@@ -217,7 +271,7 @@ const AIOHTTP_LIST: Reading = Reading {
 const REQUESTS_NAMES: Text = Text {
     hosts: Hosts::AllButIpv4,
     subjects: &[Subject::Host, Subject::HostAndWrittenPort],
-    case_sensitive: true,
+    case: Case::HostLowered,
     ..PYTHON_NAMES
 };
 const REQUESTS_LIST: Reading = Reading {

@@ -10,15 +10,20 @@ use crate::model::{
 
 pub const NET_HTTP: ClientEntry = ClientEntry {
     name: "ruby-net-http",
+    familiar_names: &["ruby"],
     recognition: Recognition {
         user_agents: &["Ruby"],
+        libraries: &["libruby*"],
         runtime: &["ruby*", "bundle", "fluentd"],
-        layouts: &[RequestLayout::connect(&["Host"])],
+        layouts: &[
+            RequestLayout::connect(&["Host"]),
+            RequestLayout::plain(&["Accept-Encoding", "Accept", "User-Agent", "Host"]),
+        ],
         ..Recognition::NONE
     },
     versions: &[Dialect {
         title: "Ruby's Net::HTTP",
-        measured: &["4.0.6"],
+        measured: &["3.1.7", "4.0.6"],
         http: &[FirstSet(HTTP)],
         https: &[FirstSet(HTTP)],
         lists: Lists::Read(&[LIST]),

@@ -1,27 +1,76 @@
-//! Rust's reqwest.
+//! Rust's reqwest, uv, which uses it, and Deno, whose rules descend from it.
 
 use super::usual::{DOMAINS, EVERY_SOCKS, UPPER_THEN_LOWER, USUAL};
-use crate::model::Lookup::FirstSet;
+use crate::model::Lookup::{FirstFilled, FirstSet};
 use crate::model::{
-    Address, ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout, Rule,
-    Split, Text,
+    Address, Case, ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout,
+    Rule, Split, Text,
+};
+use crate::request::Protocol;
+
+pub const DENO: ClientEntry = ClientEntry {
+    name: "deno",
+    familiar_names: &[],
+    recognition: Recognition {
+        user_agents: &["Deno/*"],
+        programs: &["deno"],
+        layouts: &[
+            RequestLayout::connect(&["Host", "User-Agent"]),
+            RequestLayout::plain(&["accept", "user-agent", "accept-encoding", "host"]),
+        ],
+        socks: &[Protocol::Socks5],
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect {
+        title: "Deno",
+        measured: &["2.8.0"],
+        http: &[FirstFilled(ALL), FirstFilled(HTTP)],
+        https: &[FirstFilled(ALL), FirstFilled(HTTPS)],
+        lists: Lists::Read(&[DENO_LIST]),
+        ..USUAL
+    }],
 };
 
 pub const REQWEST: ClientEntry = ClientEntry {
     name: "reqwest",
+    familiar_names: &[],
     recognition: Recognition {
         user_agents: &["reqwest/*"],
         layouts: &[RequestLayout::connect(&["Host"])],
         socks: EVERY_SOCKS,
         ..Recognition::NONE
     },
-    versions: &[Dialect {
-        title: "reqwest",
-        http: &[FirstSet(&["HTTP_PROXY", "http_proxy"]), FirstSet(&["ALL_PROXY", "all_proxy"])],
-        https: &[FirstSet(&["HTTPS_PROXY", "https_proxy"]), FirstSet(&["ALL_PROXY", "all_proxy"])],
-        lists: Lists::Read(&[LIST]),
-        ..USUAL
-    }],
+    versions: &[ANY_REQWEST],
+};
+
+pub const UV: ClientEntry = ClientEntry {
+    name: "uv",
+    familiar_names: &["uvx"],
+    recognition: Recognition {
+        user_agents: &["uv/*"],
+        programs: &["uv", "uvx"],
+        layouts: &[
+            RequestLayout::connect(&["Host", "user-agent"]),
+            RequestLayout::plain(&["Accept-Encoding", "Accept", "User-Agent", "Host"]),
+        ],
+        socks: EVERY_SOCKS,
+        always_recognised: true,
+        ..Recognition::NONE
+    },
+    versions: &[Dialect { title: "uv", measured: &["0.13.15"], ..ANY_REQWEST }],
+};
+
+const HTTP: &[&str] = &["HTTP_PROXY", "http_proxy"];
+const HTTPS: &[&str] = &["HTTPS_PROXY", "https_proxy"];
+const ALL: &[&str] = &["ALL_PROXY", "all_proxy"];
+
+const ANY_REQWEST: Dialect = Dialect {
+    title: "reqwest",
+    http: &[FirstSet(HTTP), FirstSet(ALL)],
+    https: &[FirstSet(HTTPS), FirstSet(ALL)],
+    lists: Lists::Read(&[LIST]),
+    ..USUAL
 };
 
 /// `client::proxy::matcher` in hyper-util.
@@ -34,4 +83,15 @@ const LIST: Reading = Reading {
         Rule::Address(Address::Bare),
         Rule::Text(Text { hosts: Hosts::Names, ..DOMAINS }),
     ],
+};
+
+/// `ext/fetch/proxy.rs` in Deno.
+const DENO_LIST: Reading = Reading {
+    rules: &[
+        Rule::Star(Hosts::Names),
+        Rule::Range(Range::Cidr),
+        Rule::Address(Address::Bare),
+        Rule::Text(Text { hosts: Hosts::Names, case: Case::HostLowered, ..DOMAINS }),
+    ],
+    ..LIST
 };

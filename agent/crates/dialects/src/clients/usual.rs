@@ -1,8 +1,8 @@
 //! What most clients do. An entry states only where its client differs.
 
-use crate::model::Coverage::{Domain, Nothing};
+use crate::model::Coverage::{Domain, Ending, Exact, Nothing};
 use crate::model::Lookup::FirstFilled;
-use crate::model::{Dialect, Exempt, Hosts, Lists, Lookup, Port, Route, Subject, Text, Trim};
+use crate::model::{Case, Dialect, Exempt, Hosts, Lists, Lookup, Port, Route, Subject, Text, Trim};
 use crate::request::Protocol;
 
 pub const HTTP: &[&str] = &["http_proxy", "HTTP_PROXY"];
@@ -24,8 +24,14 @@ pub const DOMAINS: Text = Text {
     dotted: Domain,
     starred: Nothing,
     trim: Trim::Nothing,
-    case_sensitive: false,
+    case: Case::Ignored,
 };
+
+/// The host is the entry, letter for letter.
+pub const EQUAL: Text = Text { bare: Exact, dotted: Nothing, case: Case::Kept, ..DOMAINS };
+
+/// The host ends in the entry, letter for letter. An empty entry therefore covers every host.
+pub const ENDINGS: Text = Text { bare: Ending, dotted: Ending, ..EQUAL };
 
 pub const USUAL: Dialect = Dialect {
     title: "",

@@ -9,9 +9,11 @@ use crate::model::{
 
 pub const BUSYBOX: ClientEntry = ClientEntry {
     name: "busybox-wget",
+    familiar_names: &["busybox"],
     recognition: Recognition {
         user_agents: &["Wget"],
         programs: &["wget", "busybox"],
+        layouts: &[RequestLayout::plain(&["Host", "User-Agent", "Connection"])],
         always_recognised: true,
         ..Recognition::NONE
     },
@@ -27,10 +29,21 @@ pub const BUSYBOX: ClientEntry = ClientEntry {
 
 pub const GNU: ClientEntry = ClientEntry {
     name: "gnu-wget",
+    familiar_names: &["wget"],
     recognition: Recognition {
         user_agents: &["Wget/*"],
         programs: &["wget"],
-        layouts: &[RequestLayout::connect(&["User-Agent", "Host"])],
+        layouts: &[
+            RequestLayout::connect(&["User-Agent", "Host"]),
+            RequestLayout::plain(&[
+                "Host",
+                "User-Agent",
+                "Accept",
+                "Accept-Encoding",
+                "Connection",
+                "Proxy-Connection",
+            ]),
+        ],
         always_recognised: true,
         ..Recognition::NONE
     },

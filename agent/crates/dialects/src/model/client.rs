@@ -19,6 +19,8 @@ use crate::wording::distinct;
 pub struct ClientEntry {
     /// What `--client` takes.
     pub name: &'static str,
+    /// What `--client` takes as well: shorter names, and programs that are built on this client.
+    pub familiar_names: &'static [&'static str],
     pub recognition: Recognition,
     /// Its rules, oldest first.
     pub versions: &'static [Dialect],
@@ -42,6 +44,11 @@ impl Client {
     /// The name, such as `python-requests`.
     pub fn name(self) -> &'static str {
         self.entry.name
+    }
+
+    /// The other names that it parses from, such as `pip`.
+    pub fn familiar_names(self) -> &'static [&'static str] {
+        self.entry.familiar_names
     }
 
     /// The versions meant, such as `<7.86` or `>=7.86, <8.9`; `None` if they all behave alike.
@@ -111,8 +118,15 @@ impl FromStr for Client {
 
     fn from_str(text: &str) -> Result<Self, UnknownClient> {
         let (name, version) = text.split_once('@').map_or((text, None), |(n, v)| (n, Some(v)));
-        let newest = Self::named(name).last().ok_or(UnknownClient::Name)?;
-        version.map_or(Ok(newest), |v| Self::at(name, v).ok_or(UnknownClient::Version))
+        let answers_to =
+            |client: &Self| client.name() == name || client.entry.familiar_names.contains(&name);
+        let newest = Self::all().filter(answers_to).last().ok_or(UnknownClient::Name)?;
+        let Some(version) = version else { return Ok(newest) };
+        // In `kubectl@1.20` the version is kubectl's, which does not tell Go's.
+        if name != newest.name() && newest.versions().is_some() {
+            return Err(UnknownClient::VersionOfAnother(newest.name()));
+        }
+        Self::at(newest.name(), version).ok_or(UnknownClient::Version)
     }
 }
 
@@ -158,6 +172,8 @@ pub enum UnknownClient {
     Name,
     /// This is not a version.
     Version,
+    /// A familiar name has a version, but the rules depend on the version of the client so named.
+    VersionOfAnother(&'static str),
 }
 
 impl fmt::Display for UnknownClient {
@@ -168,6 +184,9 @@ impl fmt::Display for UnknownClient {
                 write!(f, "unknown client; the known ones are {known}")
             }
             Self::Version => f.write_str("not a version such as 7.88.1"),
+            Self::VersionOfAnother(name) => {
+                write!(f, "the rules depend on the version of {name}, so write {name}@VERSION")
+            }
         }
     }
 }

@@ -109,7 +109,7 @@ impl Dialect {
             return Ruling::BadServerName;
         }
         match (self.consult(environment, url), self.proxy(environment, url.secure)) {
-            (rejected @ Ruling::Rejected(..), _) => rejected,
+            (rejected @ Ruling::Rejected(..), None) if self.reads_list_without_proxy() => rejected,
             (_, None) => Ruling::NoProxy,
             (Ruling::Proxied, Some(proxy)) => match self.use_of(proxy) {
                 Route::Proxy if strict && url.is_ipv6() => Ruling::BadServerName,
@@ -189,6 +189,10 @@ impl Dialect {
             Lists::Read(readings) => readings,
             Lists::Ignored { .. } => &[],
         }
+    }
+
+    fn reads_list_without_proxy(&self) -> bool {
+        self.readings().iter().flat_map(|reading| reading.rules).any(Rule::applies_without_proxy)
     }
 
     fn use_of(&self, proxy: &ProxySetting) -> Route {

@@ -19,6 +19,11 @@ pub fn is_below(host: &str, domain: &str) -> bool {
     before(host, domain).is_some_and(|start| start.ends_with('.'))
 }
 
+/// Whether `entry` has only what a name, an address or a range is written with.
+pub fn is_plain(entry: &str) -> bool {
+    entry.bytes().all(|b| b.is_ascii_alphanumeric() || b".-/:".contains(&b))
+}
+
 /// Takes a numeric port off an entry. Brackets stay.
 pub fn split_port(entry: &str) -> (&str, Option<u32>) {
     let (host, rest) = split_host(entry);

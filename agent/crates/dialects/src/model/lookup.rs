@@ -10,6 +10,12 @@ pub enum Lookup {
     FirstSet(&'static [&'static str]),
     /// Python's `getproxies`: any letter case, but a name ending in `_proxy` wins even when empty.
     AnyCase(&'static str),
+    /// Any letter case. The last in the environment wins, even when empty.
+    LastOfAnyCase(&'static str),
+    /// Any letter case. Of those that are not empty, the first in ASCII order wins.
+    CapitalsFirst(&'static str),
+    /// `name`, as long as `overridden_by` is not set.
+    Unless { name: &'static str, overridden_by: &'static str },
 }
 
 impl Lookup {
@@ -17,14 +23,18 @@ impl Lookup {
         let get = |name: &&str| settings.iter().find(|setting| setting.name == *name);
         let set = |names: &'static [&str]| names.iter().filter_map(get);
         let filled = |setting: &&Named<V>| !setting.value.is_blank();
+        let any_case =
+            |name: &'static str| settings.iter().filter(move |s| s.name.eq_ignore_ascii_case(name));
         match self {
             Self::FirstFilled(names) => set(names).find(filled).or_else(|| set(names).next()),
             Self::FirstSet(names) => set(names).next(),
-            Self::AnyCase(name) => {
-                let all = settings.iter().filter(|s| s.name.eq_ignore_ascii_case(name));
-                all.max_by_key(|s| {
-                    (s.name.ends_with("_proxy"), s.name.ends_with("_proxy") || filled(s))
-                })
+            Self::AnyCase(name) => any_case(name).max_by_key(|s| {
+                (s.name.ends_with("_proxy"), s.name.ends_with("_proxy") || filled(s))
+            }),
+            Self::LastOfAnyCase(name) => any_case(name).next_back(),
+            Self::CapitalsFirst(name) => any_case(name).min_by_key(|s| (!filled(s), &s.name)),
+            Self::Unless { name, overridden_by } => {
+                get(&name).filter(|_| get(&overridden_by).is_none())
             }
         }
     }
@@ -33,7 +43,10 @@ impl Lookup {
     pub fn names(&'static self) -> &'static [&'static str] {
         match self {
             Self::FirstFilled(names) | Self::FirstSet(names) => names,
-            Self::AnyCase(name) => std::slice::from_ref(name),
+            Self::AnyCase(name)
+            | Self::LastOfAnyCase(name)
+            | Self::CapitalsFirst(name)
+            | Self::Unless { name, .. } => std::slice::from_ref(name),
         }
     }
 }

@@ -18,4 +18,4 @@ pub(crate) use lookup::Lookup;
 pub(crate) use recognition::{Patterns, Recognition, RequestLayout, version_in};
 pub(crate) use rule::{Address, Range, Rule};
 pub(crate) use split::Split;
-pub(crate) use text::{Coverage, Hosts, Port, Subject, Text, Trim};
+pub(crate) use text::{Case, Coverage, Hosts, Port, Subject, Text, Trim};

@@ -73,7 +73,10 @@ impl Recognition {
 /// If `word` fits one of `patterns`, the version in it, which may be empty.
 pub fn version_in(word: &str, patterns: Patterns) -> Option<&str> {
     patterns.iter().find_map(|pattern| match (pattern.split_once('#'), pattern.strip_suffix('*')) {
-        (Some((start, end)), _) => word.strip_prefix(start)?.strip_suffix(end),
+        (Some((start, end)), _) => {
+            // Yarn and pnpm write `npm/?` into their `User-Agent`, to say that they are not npm.
+            word.strip_prefix(start)?.strip_suffix(end).filter(|version| *version != "?")
+        }
         (_, Some(start)) => word.starts_with(start).then_some(""),
         _ => (word == *pattern).then_some(""),
     })

@@ -4,8 +4,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::entry::{before, dash_range, is_below, range, split_last_colon, split_port};
-use super::text::{Hosts, Text};
+use super::entry::{before, dash_range, is_below, is_plain, range, split_last_colon, split_port};
+use super::text::{Case, Hosts, Subject, Text};
 use crate::request::address::unbracket;
 use crate::url::{Url, number};
 
@@ -22,6 +22,10 @@ pub enum Rule {
     /// A `*` at either end stands for any text; without one the host must be equal.
     Glob,
     Text(Text),
+    /// The same, for the entries that are not addresses.
+    TextUnlessAddress(Text),
+    /// The host ends in the entry's labels. Empty labels of the entry do not count.
+    Labels,
     /// An address, compared by value.
     Address(Address),
     Range(Range),
@@ -31,6 +35,8 @@ pub enum Rule {
     AnyLoopback,
     /// Each entry becomes a URL pattern, as in httpx.
     UrlPattern,
+    /// Covers nothing. An entry that is not [plain](is_plain) makes the client fail.
+    OnlyPlainEntries,
 }
 
 /// How an address may be written.
@@ -61,6 +67,12 @@ pub enum Range {
     Ipv4Atoi,
     /// Either family. No bits, or zero, mean one address.
     ZeroIsExact,
+    /// IPv4 only, with nothing around it.
+    Ipv4Strict,
+    /// IPv4 only, and the bits must be written with two digits.
+    Ipv4TwoDigits,
+    /// IPv4 only, and without the range's first and last address.
+    Ipv4Inner,
 }
 
 impl Rule {
@@ -81,6 +93,13 @@ impl Rule {
                 find(&|entry| glob(&entry.to_ascii_lowercase(), &host))
             }
             Self::Text(text) => text.position(entries, url),
+            Self::TextUnlessAddress(text) => find(&|entry| {
+                entry.parse::<Ipv4Addr>().is_err() && text.position(&[entry], url).is_some()
+            }),
+            Self::Labels => {
+                let host = Subject::ShortBracketed.spell(url, Case::HostLowered);
+                find(&|entry| ends_in_labels(&host, entry))
+            }
             Self::Address(form) => {
                 let address = url.address?.to_canonical();
                 find(&|entry| form.read(entry, url) == Some(address))
@@ -96,14 +115,23 @@ impl Rule {
             Self::AnyLoopback if is_this_machine(&url.host) => find(&|e| {
                 on_port(split_port(e), url).is_some_and(|e| is_this_machine(unbracket(e)))
             }),
-            Self::AnyLoopback => None,
+            Self::AnyLoopback | Self::OnlyPlainEntries => None,
             Self::UrlPattern => find(&|entry| url_pattern(entry, url) == Some(true)),
         }
     }
 
     /// Whether `entry` makes the client fail before it sends anything.
     pub fn rejects(&self, entry: &str, url: &Url) -> bool {
-        matches!(self, Self::UrlPattern) && url_pattern(entry, url).is_none()
+        match self {
+            Self::UrlPattern => url_pattern(entry, url).is_none(),
+            Self::OnlyPlainEntries => !is_plain(entry),
+            _ => false,
+        }
+    }
+
+    /// Whether the client applies this rule even when it has no proxy.
+    pub fn applies_without_proxy(&self) -> bool {
+        matches!(self, Self::UrlPattern)
     }
 }
 
@@ -156,8 +184,19 @@ impl Range {
                 zero_is_exact(if digits.is_empty() { "0" } else { digits }).filter(ipv4)
             }
             Self::ZeroIsExact => zero_is_exact(bits),
+            Self::Ipv4Strict => range(entry, false).filter(ipv4),
+            Self::Ipv4TwoDigits => range(entry, false).filter(ipv4).filter(|_| bits.len() == 2),
+            Self::Ipv4Inner => range(entry, false).filter(ipv4).filter(|range| {
+                url.address != Some(range.network()) && url.address != Some(range.broadcast())
+            }),
         }
     }
+}
+
+fn ends_in_labels(host: &str, entry: &str) -> bool {
+    let mut host_labels = host.rsplit('.');
+    let mut labels = entry.rsplit('.').filter(|label| !label.is_empty()).peekable();
+    labels.peek().is_some() && labels.all(|label| host_labels.next() == Some(label))
 }
 
 fn glob(pattern: &str, host: &str) -> bool {

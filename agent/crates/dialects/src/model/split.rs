@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::entry::is_plain;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Split {
     /// At commas, trimming each entry.
@@ -18,6 +20,16 @@ pub enum Split {
     CommasUntilBlank,
     /// At commas, white space, and colons other than one before digits.
     HostsAndPorts,
+    /// At commas, keeping white space and every empty entry.
+    Verbatim,
+    /// The same, but empty entries at the end are dropped, as by Java's `split`.
+    VerbatimWithoutTail,
+    /// The same, and ending with the first entry that is not [plain](is_plain).
+    VerbatimWhilePlain,
+    /// At commas and the white space around them, keeping empty entries but those at the end.
+    PaddedCommas,
+    /// At commas, or at bars if there is no comma, trimming each entry.
+    CommasElseBars,
 }
 
 impl Split {
@@ -41,10 +53,39 @@ impl Split {
             Self::CommasOrSpace => words().map(Cow::from).collect(),
             Self::CommasUntilBlank => until_blank(list),
             Self::HostsAndPorts => words().flat_map(hosts_and_ports).collect(),
+            Self::Verbatim if list.is_empty() => Vec::new(),
+            Self::Verbatim => return list.split(',').map(Cow::from).collect(),
+            Self::VerbatimWithoutTail => return Self::Verbatim.entries(list.trim_end_matches(',')),
+            Self::VerbatimWhilePlain => {
+                let mut entries = Self::VerbatimWithoutTail.entries(list);
+                if let Some(last) = entries.iter().position(|entry| !is_plain(entry)) {
+                    entries.truncate(last + 1);
+                }
+                return entries;
+            }
+            Self::PaddedCommas => return between_padded_commas(list),
+            Self::CommasElseBars => {
+                let separator = if list.contains(',') { ',' } else { '|' };
+                list.split(separator).map(|entry| entry.trim().into()).collect()
+            }
         };
         entries.retain(|entry| !entry.is_empty());
         entries
     }
+}
+
+fn between_padded_commas(list: &str) -> Vec<Cow<'_, str>> {
+    let mut entries = Vec::new();
+    let mut rest = list;
+    while let Some((entry, after)) = rest.split_once(',') {
+        entries.push(Cow::from(entry.trim_end()));
+        rest = after.trim_start();
+    }
+    entries.push(rest.into());
+    while entries.last().is_some_and(|entry| entry.is_empty()) {
+        entries.pop();
+    }
+    entries
 }
 
 fn until_blank(list: &str) -> Vec<Cow<'_, str>> {

@@ -1,6 +1,6 @@
 //! The ways in which clients compare an entry with a host as text.
 
-use super::entry::{before, is_below, split_last_colon, split_port};
+use super::entry::{split_last_colon, split_port};
 use crate::request::address::unbracket;
 use crate::url::Url;
 
@@ -18,8 +18,17 @@ pub struct Text {
     /// What `*.example.com` covers.
     pub starred: Coverage,
     pub trim: Trim,
-    /// Whether an entry with a capital letter covers nothing, the host being in lower case.
-    pub case_sensitive: bool,
+    pub case: Case,
+}
+
+/// What capital letters do to a comparison.
+#[derive(Clone, Copy, Debug)]
+pub enum Case {
+    Ignored,
+    /// Only the host is put in lower case, so an entry with a capital letter covers nothing.
+    HostLowered,
+    /// Both are compared as they are written.
+    Kept,
 }
 
 /// The hosts that a rule applies to.
@@ -29,6 +38,7 @@ pub enum Hosts {
     Names,
     Ipv4,
     AllButIpv4,
+    AllButIpv6,
 }
 
 /// A spelling of the destination. "Short" means that an IPv6 address is first made canonical.
@@ -65,6 +75,12 @@ pub enum Coverage {
     Domain,
     /// Whatever ends in the whole entry, even within a label.
     Ending,
+    /// Whatever ends in the name, even within a label.
+    EndingInName,
+    /// Whatever has the whole entry anywhere in it.
+    Anywhere,
+    /// The name and its subdomains, unless an earlier label starts with the name too.
+    DomainAtFirstMatch,
 }
 
 /// Dots that a client overlooks.
@@ -82,13 +98,17 @@ impl Hosts {
             Self::Names => url.address.is_none(),
             Self::Ipv4 => url.address.is_some_and(|address| address.is_ipv4()),
             Self::AllButIpv4 => !Self::Ipv4.include(url),
+            Self::AllButIpv6 => !url.is_ipv6(),
         }
     }
 }
 
 impl Subject {
-    fn spell(self, url: &Url) -> String {
-        let host = url.host.to_ascii_lowercase();
+    pub fn spell(self, url: &Url, case: Case) -> String {
+        let host = match case {
+            Case::Ignored | Case::HostLowered => url.host.to_ascii_lowercase(),
+            Case::Kept => url.host.clone(),
+        };
         let short = || url.address.map_or_else(|| host.clone(), |address| address.to_string());
         let port = || url.written_port.map(|port| format!(":{port}")).unwrap_or_default();
         match self {
@@ -110,7 +130,7 @@ impl Text {
             return None;
         }
         self.subjects.iter().find_map(|subject| {
-            let subject = subject.spell(url);
+            let subject = subject.spell(url, self.case);
             entries.iter().position(|entry| self.covers(entry.as_ref(), &subject, url.port()))
         })
     }
@@ -124,11 +144,17 @@ impl Text {
                 (unbracket(entry), port)
             }
         };
-        if wanted_port.is_some_and(|wanted| wanted != u32::from(port))
-            || self.case_sensitive && entry.bytes().any(|b| b.is_ascii_uppercase())
-        {
+        if wanted_port.is_some_and(|wanted| wanted != u32::from(port)) {
             return false;
         }
+        let lowered;
+        let entry = match self.case {
+            Case::Ignored if entry.bytes().any(|b| b.is_ascii_uppercase()) => {
+                lowered = entry.to_ascii_lowercase();
+                &lowered
+            }
+            _ => entry,
+        };
         let (entry, host) = match self.trim {
             Trim::TrailingDot => {
                 (entry.strip_suffix('.').unwrap_or(entry), host.strip_suffix('.').unwrap_or(host))
@@ -146,12 +172,19 @@ impl Text {
         };
         match coverage {
             Coverage::Nothing => false,
-            Coverage::Exact => before(host, name) == Some(""),
-            Coverage::Subdomains => is_below(host, name),
+            Coverage::Exact => host == name,
+            Coverage::Subdomains => host.strip_suffix(name).is_some_and(|s| s.ends_with('.')),
             Coverage::Domain => {
-                before(host, name).is_some_and(|s| s.is_empty() || s.ends_with('.'))
+                host.strip_suffix(name).is_some_and(|s| s.is_empty() || s.ends_with('.'))
             }
-            Coverage::Ending => before(host, entry).is_some(),
+            Coverage::Ending => host.ends_with(entry),
+            Coverage::EndingInName => !name.is_empty() && host.ends_with(name),
+            Coverage::Anywhere => host.contains(entry),
+            Coverage::DomainAtFirstMatch => {
+                let after_dots = host.match_indices('.').map(|(dot, _)| &host[dot + 1..]);
+                let mut domains = [host].into_iter().chain(after_dots);
+                domains.find(|domain| domain.starts_with(name)) == Some(name)
+            }
         }
     }
 }
