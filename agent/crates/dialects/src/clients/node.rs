@@ -156,7 +156,6 @@ pub const NPM: ClientEntry = ClientEntry {
         ],
         socks: EVERY_SOCKS,
         always_recognised: true,
-        ..Recognition::NONE
     },
     versions: &[
         Dialect {
