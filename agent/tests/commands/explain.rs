@@ -59,7 +59,7 @@ fn without_a_client_every_one_gets_a_row() {
     assert!(
         row("go ").contains(" direct ")
             && row("gnu-wget").contains(" proxy ")
-            && row("dotnet").contains("not measured")
+            && row("reqwest").contains("not measured")
     );
     assert!(!table.contains("SESAME"));
 }

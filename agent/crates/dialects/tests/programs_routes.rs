@@ -100,6 +100,7 @@ fn in_written_order<'de, D: Deserializer<'de>>(object: D) -> Result<Vec<String>,
     object.deserialize_map(Settings)
 }
 
+#[expect(clippy::disallowed_methods, reason = "only the library is kept free of I/O")]
 fn rows(file: &str) -> Vec<Row> {
     let text = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -182,6 +183,7 @@ fn unmeasured_clients_follow_their_source() {
         ("java-fabric8", "no_proxy=.svc", "https://a.b.svc", "proxy"),
         ("java-fabric8", "NO_PROXY=.svc,*.local", "https://a.b.svc", "direct"),
         ("java-fabric8", "NO_PROXY=*.local,.svc", "https://a.b.svc", "error"),
+        ("java-fabric8", "NO_PROXY=[fd00::1]", "https://[fd00::1]", "error"),
         ("jenkins-remoting", "no_proxy=x|*.svc", "http://a.b.svc", "direct"),
         ("jenkins-remoting", "no_proxy=*", "http://a.b.svc", "proxy"),
         ("jenkins-remoting", "no_proxy=10.45.0.0/16", "http://10.45.0.1", "direct"),

@@ -174,7 +174,7 @@ const ANY_FABRIC8: Dialect = Dialect {
 // fabric8: `HttpClientUtils`. From 6.1 it throws on reaching an entry with a `*` or a space.
 const FABRIC8_IPV4: Rule = Rule::Text(Text { hosts: Hosts::Ipv4, ..EQUAL });
 const FABRIC8_TEXT: Text = Text { subjects: &[Subject::Bracketed], ..ENDINGS };
-const FABRIC8_NAMES: Rule = Rule::TextUnlessAddress(FABRIC8_TEXT);
+const FABRIC8_NAMES: Rule = Rule::PlainTextUnlessAddress(FABRIC8_TEXT);
 const FABRIC8_LIST: Reading = Reading {
     from: FirstFilled(&["NO_PROXY"]),
     split: Split::VerbatimWithoutTail,

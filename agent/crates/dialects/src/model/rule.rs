@@ -24,6 +24,8 @@ pub enum Rule {
     Text(Text),
     /// The same, for the entries that are not addresses.
     TextUnlessAddress(Text),
+    /// The same, for those of them that are [plain](is_plain).
+    PlainTextUnlessAddress(Text),
     /// The host ends in the entry's labels. Empty labels of the entry do not count.
     Labels,
     /// An address, compared by value.
@@ -95,6 +97,10 @@ impl Rule {
             Self::Text(text) => text.position(entries, url),
             Self::TextUnlessAddress(text) => find(&|entry| {
                 entry.parse::<Ipv4Addr>().is_err() && text.position(&[entry], url).is_some()
+            }),
+            Self::PlainTextUnlessAddress(text) => find(&|entry| {
+                is_plain(entry)
+                    && Self::TextUnlessAddress(*text).position(list, &[entry], url).is_some()
             }),
             Self::Labels => {
                 let host = Subject::ShortBracketed.spell(url, Case::HostLowered);
