@@ -106,6 +106,8 @@ pub(super) fn additions(url: &Url, evidence: &Evidence<'_>) -> Vec<Addition> {
         all.extend(domain.map(|domain| Addition::suffix(&format!("{domain}{end}"))));
     }
     all.push(Addition::host(host.clone(), domain.is_none()));
+    // Some clients mind the case of letters.
+    all.extend((url.host != host).then(|| Addition::host(url.host.clone(), false)));
     all
 }
 

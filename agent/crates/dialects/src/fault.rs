@@ -124,6 +124,17 @@ impl<'a> ListFault<'a> {
         if let Some((entry, shortfall)) = meant {
             return Self::Syntax { list, entry, shortfall };
         }
+        let unexpanded = |name: &str| {
+            let is_reference = |entry: &&str| entry.contains('$') && entry.contains(name);
+            Some(Self::Unexpanded { list, entry: repair::entries(&list.value).find(is_reference)? })
+        };
+        // What this reference stands for is known, so it comes before a mere other spelling.
+        if url.address.is_some()
+            && aliases.iter().any(|alias| alias == "kubernetes.default.svc")
+            && let Some(fault) = unexpanded("KUBERNETES_SERVICE_HOST")
+        {
+            return fault;
+        }
         let listed = aliases.iter().find_map(|alias| {
             match dialect.search(environment, &url.with_host(alias)) {
                 Ruling::Listed(list, entry) => {
@@ -132,13 +143,9 @@ impl<'a> ListFault<'a> {
                 _ => None,
             }
         });
-        let unexpanded = || {
-            let entry = repair::entries(&list.value).find(|entry| entry.contains('$'))?;
-            Some(Self::Unexpanded { list, entry })
-        };
         listed
             .or_else(|| Self::long_name(list, url))
-            .or_else(unexpanded)
+            .or_else(|| unexpanded("$"))
             .unwrap_or(Self::Missing { list })
     }
 

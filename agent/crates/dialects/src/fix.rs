@@ -24,6 +24,8 @@ pub(super) struct Edit {
     pub changes: Vec<Change>,
     /// Whether some client is served only by an entry for this one host.
     pub needs_host: bool,
+    /// Whether a range or a suffix is added.
+    pub adds_lasting: bool,
 }
 
 /// Plans an edit for the clients that may have sent a request.
@@ -72,7 +74,7 @@ impl<'a> Planner<'a> {
     pub fn plan(&self, additions: &[Addition]) -> Option<Edit> {
         let mended: Vec<_> = self.variables().into_iter().map(|name| self.mend(name)).collect();
         let (mut drafts, mut needs_host) = (mended.clone(), false);
-        let mut served = self.served(&drafts);
+        let (mut served, mut adds_lasting) = (self.served(&drafts), false);
         for addition in additions {
             let mut tried = drafts.clone();
             for draft in &mut tried {
@@ -82,13 +84,21 @@ impl<'a> Planner<'a> {
             }
             let now_served = self.served(&tried);
             let harms = served.iter().any(|client| !now_served.contains(client));
-            let helps = now_served.len() > served.len();
+            // A stranger's list does not grow for the quirk of one rare client.
+            let negligible = if self.is_known { 0 } else { self.clients.len() / 8 };
+            let helps = now_served.len() > served.len() + negligible;
             if !harms && (helps || (addition.is_plain && !self.is_known)) {
                 needs_host |= !addition.lasts;
+                adds_lasting |= addition.lasts;
                 (drafts, served) = (tried, now_served);
             }
         }
-        if served.is_empty() || (self.is_known && served.len() < self.clients.len()) {
+        let is_enough = if self.is_known {
+            served.len() == self.clients.len()
+        } else {
+            !additions.is_empty() && !served.is_empty()
+        };
+        if !is_enough {
             return None;
         }
         let is_news = |draft: &&Draft<'_>| {
@@ -101,6 +111,21 @@ impl<'a> Planner<'a> {
             changes: self.changes(&edited),
             variable,
             needs_host,
+            adds_lasting,
+        })
+    }
+
+    /// Whether any of these clients would be served by a list of just one of `additions`.
+    pub fn can_serve_any(&self, additions: &[Addition]) -> bool {
+        additions.iter().any(|addition| {
+            let alone = |variable| {
+                let empty = Draft { variable, entries: Vec::new() };
+                Draft {
+                    entries: Vec::from_iter(empty.spelling(addition).map(str::to_owned)),
+                    ..empty
+                }
+            };
+            !self.served(&self.variables().into_iter().map(alone).collect::<Vec<_>>()).is_empty()
         })
     }
 

@@ -49,7 +49,10 @@ impl Model {
             self.by_name(process, |signs| signs.programs),
             self.by_name(program.executable.as_deref(), |signs| signs.programs),
         ]);
+        let is_plausible =
+            |client: &Client| program.script.is_some() || !client.recognition().needs_script;
         let announced = user_agent.and_then(|user_agent| self.by_user_agent(user_agent));
+        let announced = announced.and_then(|all| nonempty(all.into_iter().filter(is_plausible)));
         let with_layout = |clients: &[Client]| {
             nonempty(clients.iter().copied().filter(|it| it.recognition().sends(protocol, shape)))
         };

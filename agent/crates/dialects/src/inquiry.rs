@@ -63,6 +63,9 @@ impl<'a> Inquiry<'a> {
 
     pub fn conclude(&self) -> Diagnosis {
         let Self { evidence, environment, url, suspects, .. } = self;
+        if let Some(diagnosis) = self.beyond_any_list() {
+            return diagnosis;
+        }
         let aliases = spellings(url, evidence.aliases, evidence.cluster_domain);
         let proxying =
             suspects.clients.iter().filter(|it| !it.dialect().bypasses(environment, url));
@@ -117,6 +120,27 @@ impl<'a> Inquiry<'a> {
         }
     }
 
+    /// For a known client that reads a list, but can match no entry to a name that ends in a dot.
+    fn beyond_any_list(&self) -> Option<Diagnosis> {
+        let Self { evidence, environment, url, suspects, .. } = self;
+        let client = suspects.sole_name(&suspects.clients).filter(|_| url.host.ends_with('.'))?;
+        let planner = Planner { clients: &suspects.clients, is_known: true, environment, url };
+        let additions = additions(url, evidence);
+        let reads_list = suspects.clients.iter().all(|client| client.reads_list());
+        if !reads_list || additions.is_empty() || planner.can_serve_any(&additions) {
+            return None;
+        }
+        let who = self.who(&suspects.clients);
+        let summary =
+            format!("the requested name ends in a dot, and {who} matches no entry to such a name");
+        let diagnosis = Diagnosis {
+            client: Some(client),
+            certain: true,
+            ..Diagnosis::unexplained(Cause::ClientIgnoresNoProxy, &summary)
+        };
+        Some(helpless(diagnosis, "have the program ask for the name without its last dot"))
+    }
+
     /// `diagnosis` with the edit that serves `lead` and the other suspects, and a warning if the
     /// sender may be a client that is `listless`.
     fn with_edit(
@@ -149,9 +173,12 @@ impl<'a> Inquiry<'a> {
         let origin = evidence.place.origin(&edit.variable, environment);
         // The one client that reads no list and shares a layout talks only to API servers.
         let is_api_server = evidence.role == Role::ApiServer && API_PORTS.contains(&url.port());
+        let condition = if edit.adds_lasting { "if the client reads no ranges, " } else { "" };
         let remarks = [
             Some(edit.advice + &evidence.place.phrase(origin.as_ref())),
-            why_it_will_not_last(url, evidence.role).filter(|_| edit.needs_host).map(str::to_owned),
+            why_it_will_not_last(url, evidence.role)
+                .filter(|_| edit.needs_host)
+                .map(|why| [condition, why].concat()),
             listless.filter(|_| is_api_server || suspects.basis == Basis::Name).map(|client| {
                 format!("a list does not help if this is {}", client.dialect().title)
             }),

@@ -19,7 +19,6 @@ pub const ARIA2: ClientEntry = ClientEntry {
             RequestLayout::connect(&["User-Agent", "Host"]),
             RequestLayout::plain(&["User-Agent", "Accept", "Host", "Connection"]),
         ],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {

@@ -57,7 +57,6 @@ pub const GIT: ClientEntry = ClientEntry {
             ]),
         ],
         socks: EVERY_SOCKS,
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {

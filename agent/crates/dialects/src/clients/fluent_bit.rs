@@ -15,7 +15,6 @@ pub const FLUENT_BIT: ClientEntry = ClientEntry {
         programs: &["fluent-bit", "td-agent-bit", "flb-*"],
         libraries: &["libfluent-bit*"],
         layouts: &[RequestLayout::connect(&["Proxy-Connection", "Host", "User-Agent"])],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[

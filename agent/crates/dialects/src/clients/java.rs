@@ -111,12 +111,12 @@ pub const JENKINS: ClientEntry = ClientEntry {
     name: "jenkins-remoting",
     familiar_names: &["jenkins"],
     recognition: Recognition {
+        needs_script: true,
         user_agents: &["Java/*"],
         scripts: JENKINS_AGENT,
         libraries: LIBRARIES,
         runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host"]), URL_CONNECTION_PLAIN],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {

@@ -155,7 +155,7 @@ pub const NPM: ClientEntry = ClientEntry {
             ]),
         ],
         socks: EVERY_SOCKS,
-        always_recognised: true,
+        ..Recognition::NONE
     },
     versions: &[
         Dialect {

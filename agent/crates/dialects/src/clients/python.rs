@@ -62,7 +62,6 @@ pub const GRPCIO: ClientEntry = ClientEntry {
         libraries: LIBRARIES,
         runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host", "User-Agent"])],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {
@@ -118,7 +117,6 @@ pub const KUBERNETES: ClientEntry = ClientEntry {
             NEW_CONNECT,
             RequestLayout::plain(&["Accept-Encoding", "Accept", "Host", "User-Agent"]),
         ],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[

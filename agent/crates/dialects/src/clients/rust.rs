@@ -19,7 +19,6 @@ pub const DENO: ClientEntry = ClientEntry {
             RequestLayout::plain(&["accept", "user-agent", "accept-encoding", "host"]),
         ],
         socks: &[Protocol::Socks5],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {
@@ -55,7 +54,6 @@ pub const UV: ClientEntry = ClientEntry {
             RequestLayout::plain(&["Accept-Encoding", "Accept", "User-Agent", "Host"]),
         ],
         socks: EVERY_SOCKS,
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect { title: "uv", measured: &["0.13.15"], ..ANY_REQWEST }],

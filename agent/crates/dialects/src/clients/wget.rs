@@ -14,7 +14,6 @@ pub const BUSYBOX: ClientEntry = ClientEntry {
         user_agents: &["Wget"],
         programs: &["wget", "busybox"],
         layouts: &[RequestLayout::plain(&["Host", "User-Agent", "Connection"])],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {
@@ -44,7 +43,6 @@ pub const GNU: ClientEntry = ClientEntry {
                 "Proxy-Connection",
             ]),
         ],
-        always_recognised: true,
         ..Recognition::NONE
     },
     versions: &[Dialect {

@@ -22,8 +22,8 @@ pub struct Recognition {
     pub layouts: &'static [RequestLayout],
     /// The versions of SOCKS that it speaks.
     pub socks: &'static [Protocol],
-    /// It is a program, or a library that always names itself, so no unrecognised request is from it.
-    pub always_recognised: bool,
+    /// Its other signs are those of a far commoner client, so they count only beside its script.
+    pub needs_script: bool,
 }
 
 /// The headers that a client sends with one kind of request, in their order and letter case.
@@ -57,7 +57,7 @@ impl Recognition {
         runtime: &[],
         layouts: &[],
         socks: &[],
-        always_recognised: false,
+        needs_script: false,
     };
 
     /// Whether the client is known to send requests that look like this.
