@@ -14,7 +14,10 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
   - apiGroups: [networking.k8s.io]
-    resources: [servicecidrs, ingresses]
+    resources: [servicecidrs]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
     verbs: [list, watch]
   # Pod ranges, where the CNI ignores the nodes' podCIDRs.
   - apiGroups: [crd.projectcalico.org, projectcalico.org]
