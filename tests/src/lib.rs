@@ -10,6 +10,7 @@ pub mod metrics;
 pub mod netns;
 pub mod process;
 pub mod proxies;
+pub mod recorder;
 pub mod script;
 pub mod stand_in;
 pub mod topology;

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{ebpf, tools};
+use crate::{clients, ebpf, tools};
 
-const PYTHON_LINTERS: [&str; 3] = ["ruff==0.14.0", "mypy==1.18.2", "requests==2.34.2"];
+const PYTHON_LINTERS: [&str; 2] = ["ruff==0.14.0", "mypy==1.18.2"];
 
 pub fn run(sh: &Shell) -> Result<()> {
     if cmd!(sh, "cargo clippy --version")
@@ -36,13 +36,19 @@ pub fn run(sh: &Shell) -> Result<()> {
     let (python, programs) = (tools::python(sh, "linters", &PYTHON_LINTERS)?, files(sh, "*.py")?);
     let (programs, cache) = (&programs, "--cache-dir=target/python");
     cmd!(sh, "{python}/ruff check {cache} {programs...}").run()?;
-    cmd!(sh, "{python}/mypy --strict {cache} {programs...}").run()?;
+    // The libraries that the scripts drive lie in the suite's environment, and some have no types.
+    let libraries = clients::python(sh)?.join("python");
+    let options = ["--strict", "--follow-untyped-imports", "--allow-untyped-calls"];
+    cmd!(sh, "{python}/mypy {options...} --python-executable {libraries} {cache} {programs...}")
+        .run()?;
 
     let go = tools::go(sh)?;
     for program in files(sh, "*.go")? {
         ensure!(cmd!(sh, "{go}/gofmt -l {program}").read()?.is_empty(), "run gofmt on {program}");
         cmd!(sh, "{go}/go vet {program}").run()?;
     }
+
+    check_client_scripts(sh)?;
 
     let linters = tools::conda(
         sh,
@@ -54,6 +60,29 @@ pub fn run(sh: &Shell) -> Result<()> {
     // With `CARGO` set, it takes itself for a subcommand and expects its own name first.
     cmd!(sh, "{linters}/cargo-machete").env_remove("CARGO").run()?;
     Ok(cmd!(sh, "{linters}/actionlint").run()?)
+}
+
+/// Has each remaining language's own compiler check the few lines that drive a client.
+fn check_client_scripts(sh: &Shell) -> Result<()> {
+    let sh = &sh.clone();
+    clients::install_from_debian(sh)?;
+    tools::node(sh)?;
+    let checks: [(&str, &str, &[&str]); 4] = [
+        ("*.js", "node", &["--check"]),
+        ("*.rb", "ruby", &["-wc"]),
+        ("*.pl", "/usr/bin/perl", &["-wc"]),
+        ("*.php", "php8.2", &["-n", "-l"]),
+    ];
+    for (pattern, program, options) in checks {
+        for script in files(sh, pattern)? {
+            let output = cmd!(sh, "{program} {options...} {script}").ignore_status().output()?;
+            let said = String::from_utf8([output.stdout, output.stderr].concat())?;
+            // None of them fails on a warning. When all is well, each prints one line at most.
+            ensure!(output.status.success() && said.lines().count() <= 1, "{script}:\n{said}");
+        }
+    }
+    let sources = files(sh, "*.java")?;
+    Ok(cmd!(sh, "javac -Xlint:all -Werror -d target/java {sources...}").run()?)
 }
 
 /// The libraries must stay free of the crates that do I/O.

@@ -4,6 +4,7 @@ mod arch;
 mod bench;
 mod build;
 mod chart;
+mod clients;
 mod cluster;
 mod debian;
 mod demo;
@@ -38,6 +39,15 @@ enum Task {
         /// Passed on to each suite, such as the name of a test
         #[arg(last = true)]
         arguments: Vec<String>,
+    },
+    /// Measure where a program sends requests under broken proxy settings, and print the rows
+    Record {
+        /// What the rows call the program
+        #[arg(value_name = "NAME[@VERSION]")]
+        name: String,
+        /// The URL replaces `{url}`, or else is appended
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
     },
     /// Build the container image with docker, podman or buildah
     Image {
@@ -105,6 +115,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo => demo::run(&sh),
         Task::Test { suites, arguments } => test::run(&sh, &suites, &arguments),
+        Task::Record { name, command } => clients::record(&sh, &name, &command),
         Task::Fuzz { targets, seconds } => fuzz::run(&sh, &targets, seconds),
         Task::Bench { parts } => bench::run(&sh, &parts),
         Task::Image { tag, arch } if arch.is_empty() => image::run(&sh, &tag, &[Arch::host()?]),

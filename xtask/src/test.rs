@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
-use crate::{build, chart, cluster, install, tools, vm};
+use crate::{build, chart, clients, cluster, install, tools, vm};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -49,11 +49,9 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
             }
             Suite::Clients => {
                 prepare_rig(sh)?;
-                sh.set_var(
-                    "RIG_PYTHON",
-                    tools::python(sh, "requests", &["requests==2.34.2"])?.join("python"),
-                );
-                sh.set_var("RIG_GO", tools::go(sh)?.join("go"));
+                // The suites that follow must not find this one's Node.js.
+                let sh = &sh.clone();
+                clients::install(sh)?;
                 black_box(sh, "clients", arguments)?;
             }
             Suite::Vm => {

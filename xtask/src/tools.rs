@@ -30,7 +30,9 @@ pub fn as_root(sh: &Shell, program: impl Into<OsString>) -> Cmd<'_> {
         "RIG_AGENT",
         "RIG_ROOT",
         "RIG_PYTHON",
-        "RIG_GO",
+        "RIG_PYTHON_BIN",
+        "RIG_BUILT_CLIENTS",
+        "RIG_NODE_MODULES",
         "RIG_KERNELS",
         "RIG_GUEST",
         "RIG_SYSTEMD",
@@ -38,6 +40,9 @@ pub fn as_root(sh: &Shell, program: impl Into<OsString>) -> Cmd<'_> {
         "RIG_ARM64_AGENT",
         "RIG_ARM64_CLIENT",
         "RIG_ARM64_GUEST",
+        "CLIENTS_ONLY",
+        "CLIENTS_SCALE",
+        "CLIENTS_SEED",
         "DEBIAN_FRONTEND",
     ];
     let variables = names.iter().filter_map(|name| Some(format!("{name}={}", sh.var(name).ok()?)));
@@ -151,6 +156,23 @@ pub fn python(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
 /// Installs Go, and returns the directory of its programs.
 pub fn go(sh: &Shell) -> Result<PathBuf> {
     Ok(conda(sh, "go", &["go-nocgo=1.26.3"])?.join("bin"))
+}
+
+/// Installs Node.js and npm, and puts them on the path.
+pub fn node(sh: &Shell) -> Result<()> {
+    prepend_path(sh, [conda(sh, "node", &["nodejs=26.10.0"])?.join("bin")])
+}
+
+/// Installs packages from npm without running their scripts, and returns their `node_modules`.
+pub fn npm(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = cache(name);
+    node(sh)?;
+    once(sh, &format!("npm-{}", packages.join("+").replace('/', "-")), || {
+        sh.remove_path(&prefix)?;
+        let options = ["--loglevel=error", "--no-audit", "--no-fund", "--ignore-scripts"];
+        Ok(cmd!(sh, "npm install {options...} --prefix {prefix} {packages...}").run()?)
+    })?;
+    Ok(prefix.join("node_modules"))
 }
 
 /// Builds a program from crates.io, and puts it on the path.

@@ -1,11 +1,15 @@
 //! Sets the model against real clients, on generated lists and targets.
 //!
-//! `CLIENTS_SEED` picks other cases, and `CLIENTS_SCALE` multiplies their number.
+//! `CLIENTS_SEED` picks other cases, and `CLIENTS_SCALE` multiplies their number. Above 1, it also
+//! gives every program of the closed loop both schemes. `CLIENTS_ONLY` picks among those programs.
 
 mod closed_loop;
+mod evidence;
+mod exact_causes;
 mod generate;
 mod proxy;
 mod real;
+mod table;
 
 use std::env;
 

@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result, ensure};
 use proxywatch_dialects::{Client, Route};
-use tempfile::TempDir;
 
 use crate::generate::Case;
 use crate::proxy::Proxy;
@@ -21,7 +20,6 @@ pub struct Real {
     arguments: &'static [&'static str],
     /// The exit statuses that mean it tried the destination and could not reach it.
     unreachable: &'static [i32],
-    _build: Option<TempDir>,
 }
 
 impl Real {
@@ -45,14 +43,14 @@ impl Real {
     }
 
     pub fn urllib() -> Result<Self> {
-        let python = tool("RIG_PYTHON")?;
+        let python = rig::provided("RIG_PYTHON_BIN")?.join("python").into();
         let version = word(Command::new(&python).arg("--version"), 1)?;
         let arguments = &["-c", include_str!("programs/fetch_urllib.py")];
         Self::new("python-urllib", "Python-urllib", &version, python, arguments)
     }
 
     pub fn requests() -> Result<Self> {
-        let python = tool("RIG_PYTHON")?;
+        let python = rig::provided("RIG_PYTHON_BIN")?.join("python").into();
         let version = word(
             Command::new(&python).args(["-c", "import requests; print(requests.__version__)"]),
             0,
@@ -62,24 +60,10 @@ impl Real {
     }
 
     pub fn go() -> Result<Self> {
-        let (go, build) = (tool("RIG_GO")?, TempDir::new()?);
-        let version = word(Command::new(&go).arg("version"), 2)?;
-        let (source, program) = (build.path().join("fetch.go"), build.path().join("fetch"));
-        fs::write(&source, include_str!("programs/fetch.go"))?;
-        output(
-            Command::new(&go)
-                .env("CGO_ENABLED", "0")
-                .args(["build", "-o"])
-                .args([&program, &source]),
-        )?;
-        let real = Self::new(
-            "go",
-            "Go-http-client",
-            version.trim_start_matches("go"),
-            program.into(),
-            &[],
-        )?;
-        Ok(Self { _build: Some(build), ..real })
+        let built = rig::provided("RIG_BUILT_CLIENTS")?;
+        let version = fs::read_to_string(built.join("go-version"))?;
+        let program = built.join("fetch").into();
+        Self::new("go", "Go-http-client", version.trim_start_matches("go"), program, &[])
     }
 
     fn new(
@@ -91,7 +75,7 @@ impl Real {
     ) -> Result<Self> {
         let client = format!("{name}@{version}").parse()?;
         let user_agent = format!("{product}/{version}");
-        Ok(Self { client, user_agent, program, arguments, unreachable: REFUSED, _build: None })
+        Ok(Self { client, user_agent, program, arguments, unreachable: REFUSED })
     }
 
     /// The command, which takes a URL after it.

@@ -1,0 +1,99 @@
+//! The real programs of the closed loop.
+
+use anyhow::{Context, Result};
+use rig::provided;
+use rig::recorder::Schemes::{self, Alternating, Both};
+use rig::recorder::Style;
+
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/suites/clients/programs");
+
+pub struct RealProgram {
+    pub name: &'static str,
+    /// The model's entries for it, and for the libraries that choose its proxy.
+    pub clients: &'static [&'static str],
+    pub schemes: Schemes,
+    /// Words that spaces separate. `{scripts}` is the folder `programs`, and `{RIG_…}` a variable.
+    command: &'static str,
+}
+
+/// The slowest come first, so that the workers finish together.
+#[rustfmt::skip]
+pub const PROGRAMS: &[RealProgram] = &[
+    program("py-kubernetes-34", &["python-kubernetes"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_kubernetes.py"),
+    program("java-httpclient", &["java-httpclient"], Alternating,
+        "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp {RIG_BUILT_CLIENTS} FetchHttpClient"),
+    program("npm", &["npm"], Alternating,
+        "npm view x --no-update-notifier --registry {url}"),
+    program("pip", &["pip", "python-requests"], Alternating,
+        "{RIG_PYTHON_BIN}/pip index versions x --disable-pip-version-check --index-url {url}"),
+    program("boto3", &["python-botocore"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_boto3.py"),
+    program("java-httpurlconnection", &["java-httpurlconnection"], Alternating,
+        "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp {RIG_BUILT_CLIENTS} FetchUrlConnection"),
+    program("aiohttp", &["python-aiohttp"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_aiohttp.py"),
+    program("httpx", &["python-httpx"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_httpx.py"),
+    program("requests", &["python-requests"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_requests.py"),
+    program("axios", &["node-axios"], Alternating,
+        "env NODE_PATH={RIG_NODE_MODULES} node {scripts}/fetch_axios.js"),
+    program("undici", &["node-undici"], Alternating,
+        "env NODE_PATH={RIG_NODE_MODULES} node {scripts}/fetch_undici.js"),
+    program("node-request", &["node-request"], Alternating,
+        "env NODE_PATH={RIG_NODE_MODULES} node {scripts}/fetch_request.js"),
+    program("grpc-js", &["node-grpc-js"], Alternating,
+        "env NODE_PATH={RIG_NODE_MODULES} node {scripts}/fetch_grpc.js"),
+    program("ruby-net-http", &["ruby-net-http"], Alternating,
+        "ruby {scripts}/fetch.rb"),
+    program("perl-lwp", &["perl-lwp"], Alternating,
+        "/usr/bin/perl {scripts}/fetch.pl"),
+    program("urllib", &["python-urllib"], Alternating,
+        "{RIG_PYTHON_BIN}/python {scripts}/fetch_urllib.py"),
+    program("helm", &["go"], Alternating,
+        "helm repo add x"),
+    program("uv", &["uv", "reqwest"], Alternating,
+        "{RIG_PYTHON_BIN}/uv pip install x --dry-run --python {RIG_PYTHON_BIN}/python --index-url {url}"),
+    program("php-curl", &["php-curl", "curl"], Both,
+        "php8.2 -n -d extension={RIG_ROOT}/usr/lib/php/20220829/curl.so {scripts}/fetch.php"),
+    program("git", &["git", "curl"], Both,
+        "git ls-remote"),
+    program("aria2", &["aria2"], Both,
+        "aria2c --no-conf --dry-run --async-dns=false"),
+    program("curl", &["curl"], Both,
+        "curl --disable"),
+    program("gnu-wget", &["gnu-wget"], Both,
+        "wget --no-config --output-document=-"),
+    program("busybox-wget", &["busybox-wget"], Both,
+        "busybox wget -O -"),
+    program("go", &["go"], Both,
+        "{RIG_BUILT_CLIENTS}/fetch"),
+];
+
+const fn program(
+    name: &'static str,
+    clients: &'static [&'static str],
+    schemes: Schemes,
+    command: &'static str,
+) -> RealProgram {
+    RealProgram { name, clients, schemes, command }
+}
+
+impl RealProgram {
+    pub fn style(&self) -> Style {
+        if self.command.starts_with("java ") { Style::Properties } else { Style::Variables }
+    }
+
+    pub fn command(&self) -> Result<Vec<String>> {
+        self.command.split(' ').map(expand).collect()
+    }
+}
+
+fn expand(word: &str) -> Result<String> {
+    let Some((before, rest)) = word.split_once("{RIG_") else {
+        return Ok(word.replace("{scripts}", SCRIPTS));
+    };
+    let (name, after) = rest.split_once('}').context("a brace is not closed")?;
+    Ok(format!("{before}{}{after}", provided(&format!("RIG_{name}"))?.display()))
+}
