@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use rig::recorder::{
-    Destination, EXTERNAL, RecordedRequest, Recorder, Schemes, Settings, Style, Truth, Went,
+    Coverage, Destination, EXTERNAL, RecordedRequest, Recorder, Settings, Style, Truth, Went,
 };
 use rig::{Rig, UNWATCHED};
 use serde::Serialize;
@@ -67,7 +67,7 @@ fn main() -> Result<()> {
         eprintln!("{name} uses no proxy that variables or JVM properties name");
         return Ok(());
     };
-    for case in style.cases(Schemes::Both) {
+    for case in style.cases(Coverage::Full) {
         let mut row = Row::measure(name, &recorder, &case.settings, &case.destination)?;
         if row.route == Went::Proxy {
             row.truth = Some(recorder.truth(style, &case)?);

@@ -45,13 +45,26 @@ pub struct Case {
     pub destination: Destination,
 }
 
-/// Whether each flaw and host is tried with both schemes, or with one and the other in turn.
+/// How many of the four pairs of a scheme and a host each flaw is tried with. The pairs take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Schemes {
-    /// HTTP and HTTPS.
-    Both,
-    /// Half as many runs, for a program that starts slowly.
-    Alternating,
+pub enum Coverage {
+    /// All four.
+    Full,
+    /// Two, with each scheme and each host once.
+    Half,
+    /// One, for a program that starts very slowly.
+    Quarter,
+}
+
+impl Coverage {
+    fn includes(self, flaw: usize, host: usize, scheme: usize) -> bool {
+        let is_in_half = (flaw + host) % 2 == scheme;
+        match self {
+            Self::Full => true,
+            Self::Half => is_in_half,
+            Self::Quarter => is_in_half && flaw / 2 % 2 == host,
+        }
+    }
 }
 
 /// A flaw, its causes, and the lists that have it.
@@ -90,7 +103,7 @@ impl Style {
     }
 
     /// Every flaw, to an address and to a Service's name.
-    pub fn cases(self, schemes: Schemes) -> Vec<Case> {
+    pub fn cases(self, coverage: Coverage) -> Vec<Case> {
         let dotted = format!("{NAME}.");
         let mut cases = Vec::new();
         let mut ports = 8001..;
@@ -104,7 +117,7 @@ impl Style {
             for (row, (flaw, causes, settings)) in flaws.into_iter().enumerate() {
                 for (turn, scheme) in ["http", "https"].into_iter().enumerate() {
                     let port = ports.next().unwrap_or_default();
-                    if schemes == Schemes::Both || host == dotted || (row + column) % 2 == turn {
+                    if host == dotted || coverage.includes(row, column, turn) {
                         let destination = Destination { scheme, host: host.to_owned(), port };
                         cases.push(Case { flaw, causes, settings: settings.clone(), destination });
                     }
@@ -112,6 +125,10 @@ impl Style {
             }
         }
         cases
+    }
+
+    pub(super) fn separator(self) -> &'static str {
+        if self == Self::Variables { "," } else { "|" }
     }
 
     fn flaws(self, host: &str) -> Vec<Flawed> {

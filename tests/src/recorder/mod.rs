@@ -6,14 +6,14 @@ mod request;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-pub use cases::{Case, Destination, Schemes, Settings, Style};
+pub use cases::{Case, Coverage, Destination, Settings, Style};
 pub use request::RecordedRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -97,18 +97,18 @@ impl<'a> Recorder<'a> {
     /// Runs the program in `cgroup` until it connects to the proxy or to the destination.
     pub fn run(&self, settings: &Settings, destination: &Destination, cgroup: &str) -> Result<Run> {
         // New listeners hold no connection that an earlier run left.
-        let proxy = listen(&self.rig.node, &PROXY.to_string())?;
-        let origin = listen(&self.rig.node, &format!("0.0.0.0:{}", destination.port))?;
+        let proxy = Listener(listen(&self.rig.node, &PROXY.to_string())?);
+        let origin = Listener(listen(&self.rig.node, &format!("0.0.0.0:{}", destination.port))?);
         let mut processes = self.start(settings, destination, cgroup)?;
         let started = Instant::now();
         let (went, request) = loop {
             let is_over = processes.0.0.try_wait()?.is_some() || started.elapsed() > PATIENCE;
-            let mut listeners = [&proxy, &origin].map(|it| PollFd::new(it, PollFlags::IN));
+            let mut listeners = [&proxy, &origin].map(|it| PollFd::new(&it.0, PollFlags::IN));
             rustix::io::retry_on_intr(|| poll(&mut listeners, Some(&POLL_INTERVAL)))?;
             match listeners.map(|listener| !listener.revents().is_empty()) {
                 [true, _] => {
                     let cgroup = self.rig.cgroup(cgroup)?;
-                    let request = RecordedRequest::refuse(&proxy.accept()?.0, &cgroup)?;
+                    let request = RecordedRequest::refuse(&proxy.0.accept()?.0, &cgroup)?;
                     break (Went::Proxy, Some(request));
                 }
                 [_, true] => break (Went::Direct, None),
@@ -134,13 +134,13 @@ impl<'a> Recorder<'a> {
     pub fn truth(&mut self, style: Style, case: &Case) -> Result<Truth> {
         let Destination { host, port, .. } = &case.destination;
         let plain = host.trim_end_matches('.');
-        let mut entries = vec![host.clone(), plain.to_owned(), format!("{host}:{port}")];
+        let mut other_forms = vec![plain.to_owned(), format!("{host}:{port}")];
         if plain == ADDRESS {
-            entries.extend([format!("{ADDRESS}/32"), SERVICE_RANGE.to_owned()]);
+            other_forms.extend([format!("{ADDRESS}/32"), SERVICE_RANGE.to_owned()]);
         } else if let Some((_, domain)) = host.split_once('.') {
-            entries.extend([format!(".{domain}"), format!("*.{domain}")]);
+            other_forms.extend([format!(".{domain}"), format!("*.{domain}")]);
         }
-        for entry in entries {
+        for entry in [host.clone(), other_forms.join(style.separator())] {
             if self.route(&style.listing(&entry), &case.destination)? == Went::Direct {
                 let mut causes = case.causes.to_vec();
                 // If the request fails without the flaw too, the plain entry is also at fault.
@@ -177,6 +177,15 @@ impl<'a> Recorder<'a> {
         command.env("HOME", &self.home).envs(settings.environment());
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).process_group(0);
         Running::start(&mut command).map(ProcessGroup)
+    }
+}
+
+/// Frees its port on drop, even while a child that another thread is starting holds a copy.
+struct Listener(TcpListener);
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = rustix::net::shutdown(&self.0, rustix::net::Shutdown::Both);
     }
 }
 

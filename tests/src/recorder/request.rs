@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{PATIENCE, PROXY};
 
 /// A request that reached the proxy. File names have no folder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RecordedRequest {
     /// Its first line and its headers, a character a byte.
     pub head: String,
@@ -18,8 +18,8 @@ pub struct RecordedRequest {
     pub comm: String,
     /// The sender's executable.
     pub executable: String,
-    /// The sender's command line.
-    pub arguments: Vec<String>,
+    /// The sender's arguments, each of which ends in a zero.
+    pub arguments: Vec<u8>,
     /// The shared libraries that the sender had loaded.
     pub libraries: Vec<String>,
 }
@@ -38,15 +38,11 @@ impl RecordedRequest {
         let mut libraries: Vec<_> = mapped.filter(|name| name.contains(".so")).collect();
         libraries.dedup();
         let executable = fs::read_link(process.join("exe"))?;
-        let command_line = fs::read(process.join("cmdline"))?;
         let request = Self {
             head: head.into_iter().map(char::from).collect(),
             comm: fs::read_to_string(process.join("comm"))?.trim_end().to_owned(),
             executable: executable.file_name().unwrap_or_default().display().to_string(),
-            arguments: String::from_utf8_lossy(&command_line)
-                .split_terminator('\0')
-                .map(str::to_owned)
-                .collect(),
+            arguments: fs::read(process.join("cmdline"))?,
             libraries,
         };
         stream.write_all(

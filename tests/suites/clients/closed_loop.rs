@@ -9,10 +9,10 @@ use std::{env, fmt, thread};
 
 use anyhow::{Context, Result, ensure};
 use proxywatch_dialects::Diagnosis;
-use rig::recorder::{Case, PROXY, Recorder, SERVICE_RANGE, Schemes, Truth, Went};
+use rig::recorder::{Case, Coverage, PROXY, Recorder, SERVICE_RANGE, Truth, Went};
 use rig::{CLIENTS, Rig};
 
-use crate::evidence::diagnose_as_stranger;
+use crate::evidence::diagnose;
 use crate::table::{PROGRAMS, RealProgram};
 
 /// What came of some diagnoses.
@@ -81,9 +81,9 @@ fn measure(program: &RealProgram) -> Result<Scores> {
     let mut recorder = Recorder::new(&rig, &command)?;
     let mut agent = rig.agent(&format!("--proxy {PROXY} --service-cidr {SERVICE_RANGE}"))?;
     let is_thorough = crate::setting("CLIENTS_SCALE", 1)? > 1;
-    let schemes = if is_thorough { Schemes::Both } else { program.schemes };
+    let coverage = if is_thorough { Coverage::Full } else { program.coverage };
     let mut scores = Scores::default();
-    for case in program.style().cases(schemes) {
+    for case in program.style().cases(coverage) {
         scores.cases += 1;
         let mut run = recorder.run(&case.settings, &case.destination, CLIENTS)?;
         if run.went == Went::Error {
@@ -99,7 +99,7 @@ fn measure(program: &RealProgram) -> Result<Scores> {
         let misroute = Misroute { program, case: &case, truth };
         let known = serde_json::from_value(finding["diagnosis"].clone())?;
         scores.known.add(misroute.judge(&known, &mut recorder)?);
-        let stranger = diagnose_as_stranger(&request, &case.settings, program.clients)?;
+        let stranger = diagnose(&request, &case.settings.environment(), program.clients)?;
         scores.stranger.add(misroute.judge(&stranger, &mut recorder)?);
     }
     ensure!(scores.known.misroutes >= 4, "it hardly used the proxy:\n{}", recorder.output());

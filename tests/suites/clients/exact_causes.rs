@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use proxywatch_dialects::Change;
 use rig::stand_in::StandIn;
 use rig::{CLIENTS, Rig};
 
@@ -99,18 +100,12 @@ fn mend(real: &Real, particular: &[Breakage]) -> Result<()> {
             (&(*cause).into(), &real.client.name().into()),
             "{lists:?}"
         );
-        let change = |field: &str| {
-            diagnosis["change"][field]
-                .as_str()
-                .map(str::to_owned)
-                .with_context(|| diagnosis.to_string())
-        };
-        assert!(
-            diagnosis["fix"]
-                .as_str()
-                .is_some_and(|fix| change("variable").is_ok_and(|name| fix.contains(&name)))
-        );
-        variables.insert(change("variable")?, change("value")?);
+        let changes: Vec<Change> =
+            serde_json::from_value(diagnosis["changes"].clone()).context(diagnosis.to_string())?;
+        for Change { variable, value } in changes {
+            assert!(diagnosis["fix"].as_str().is_some_and(|fix| fix.contains(&variable)));
+            variables.insert(variable, value);
+        }
         assert!(fetch(host, &variables)?, "{diagnosis} does not mend {lists:?}");
         assert_eq!(agent.stop()?.len(), 1);
     }

@@ -1,7 +1,7 @@
 //! Sets the model against real clients, on generated lists and targets.
 //!
 //! `CLIENTS_SEED` picks other cases, and `CLIENTS_SCALE` multiplies their number. Above 1, it also
-//! gives every program of the closed loop both schemes. `CLIENTS_ONLY` picks among those programs.
+//! gives every program of the closed loop every case. `CLIENTS_ONLY` picks among those programs.
 
 mod closed_loop;
 mod evidence;
@@ -14,10 +14,8 @@ mod table;
 use std::env;
 
 use anyhow::{Context as _, Result, ensure};
-use proxywatch_dialects::{
-    Change, Environment, Evidence, Place, Program, Protocol, Role, Route, Shape, Target, diagnose,
-    route,
-};
+use proxywatch_dialects::{Change, Environment, Route, route};
+use rig::recorder::RecordedRequest;
 
 use crate::generate::Case;
 use crate::proxy::Proxy;
@@ -70,9 +68,12 @@ fn compare_here(find: fn() -> Result<Real>, cases: u64) -> Result<()> {
             failures.push(format!("{case:?}\n  went {went}, but the model says {decision:?}"));
         } else if went == Route::Proxy {
             proxied += 1;
-            let Some(change) = propose(&real, &environment, &case) else { continue };
+            let changes = propose(&real, &case)?;
+            if changes.is_empty() {
+                continue;
+            }
             changed += 1;
-            case.variables.insert(change.variable, change.value.to_string());
+            case.variables.extend(changes.into_iter().map(|it| (it.variable, it.value)));
             let after = real.run(&case, &proxy)?;
             if after != Route::Direct {
                 failures.push(format!("{case:?}\n  went {after} even with the proposed change"));
@@ -86,22 +87,10 @@ fn compare_here(find: fn() -> Result<Real>, cases: u64) -> Result<()> {
     Ok(())
 }
 
-fn propose(real: &Real, environment: &Environment, case: &Case) -> Option<Change> {
-    let diagnosis = diagnose(&Evidence {
-        environment: Some(environment),
-        process: None,
-        protocol: Protocol::Http,
-        target: &Target::parse(case.url.as_bytes()),
-        user_agent: Some(&real.user_agent),
-        shape: Shape::default(),
-        aliases: &[],
-        program: &Program::default(),
-        role: Role::Other,
-        range: None,
-        cluster_domain: "cluster.local",
-        place: &Place::Unknown,
-    });
-    diagnosis.change
+fn propose(real: &Real, case: &Case) -> Result<Vec<Change>> {
+    let head = format!("GET {} HTTP/1.1\r\nUser-Agent: {}\r\n\r\n", case.url, real.user_agent);
+    let request = RecordedRequest { head, ..RecordedRequest::default() };
+    Ok(evidence::diagnose(&request, &case.variables, &[])?.changes)
 }
 
 fn setting(name: &str, default: u64) -> Result<u64> {
