@@ -38,7 +38,7 @@ pub fn diagnose(
         cluster_domain: "cluster.local",
         place: &Place::Unknown,
     };
-    if let Host::Ip(address) = target.host {
+    if let Host::Address(address) = target.host {
         evidence.range = Some(SERVICE_RANGE.parse()?);
         evidence.range.take_if(|range| !range.contains(&address));
     }

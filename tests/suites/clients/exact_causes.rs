@@ -104,7 +104,7 @@ fn mend(real: &Real, particular: &[Breakage]) -> Result<()> {
             serde_json::from_value(diagnosis["changes"].clone()).context(diagnosis.to_string())?;
         for Change { variable, value } in changes {
             assert!(diagnosis["fix"].as_str().is_some_and(|fix| fix.contains(&variable)));
-            variables.insert(variable, value);
+            variables.insert(variable, value.to_string());
         }
         assert!(fetch(host, &variables)?, "{diagnosis} does not mend {lists:?}");
         assert_eq!(agent.stop()?.len(), 1);

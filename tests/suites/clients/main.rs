@@ -73,7 +73,8 @@ fn compare_here(find: fn() -> Result<Real>, cases: u64) -> Result<()> {
                 continue;
             }
             changed += 1;
-            case.variables.extend(changes.into_iter().map(|it| (it.variable, it.value)));
+            case.variables
+                .extend(changes.into_iter().map(|it| (it.variable, it.value.to_string())));
             let after = real.run(&case, &proxy)?;
             if after != Route::Direct {
                 failures.push(format!("{case:?}\n  went {after} even with the proposed change"));
