@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use proxywatch_dialects::Change;
 use rig::stand_in::StandIn;
-use rig::{CLIENTS, Rig};
+use rig::{CLIENTS, Rig, eventually};
 
 use crate::real::Real;
 
@@ -89,12 +89,13 @@ fn mend(real: &Real, particular: &[Breakage]) -> Result<()> {
             .output()?;
         Ok(arrivals.try_recv().is_ok())
     };
-    for (cause, host, lists) in GENERAL.iter().chain(particular) {
-        let mut agent = rig.agent("--proxy 3128 --service-cidr 10.45.0.0/16")?;
+    let mut agent = rig.agent("--proxy 3128 --service-cidr 10.45.0.0/16")?;
+    for (index, (cause, host, lists)) in GENERAL.iter().chain(particular).enumerate() {
         let mut variables: BTreeMap<_, _> =
             lists.iter().map(|(name, list)| ((*name).to_owned(), (*list).to_owned())).collect();
         assert!(!fetch(host, &variables)?, "{lists:?} breaks nothing");
-        let diagnosis = &agent.finding(|_| true)?["diagnosis"];
+        let finding = eventually(|| agent.findings()?.get(index).cloned().context("no finding"))?;
+        let diagnosis = &finding["diagnosis"];
         assert_eq!(
             (&diagnosis["cause"], &diagnosis["client"]),
             (&(*cause).into(), &real.client.name().into()),
@@ -107,7 +108,7 @@ fn mend(real: &Real, particular: &[Breakage]) -> Result<()> {
             variables.insert(variable, value.to_string());
         }
         assert!(fetch(host, &variables)?, "{diagnosis} does not mend {lists:?}");
-        assert_eq!(agent.stop()?.len(), 1);
     }
+    assert_eq!(agent.stop()?.len(), GENERAL.len() + particular.len());
     Ok(())
 }
