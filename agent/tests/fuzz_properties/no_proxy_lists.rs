@@ -1,7 +1,8 @@
 //! Whatever a list holds, every client's model gives an answer that is safe to print.
 
 use proxywatch_dialects::{
-    Client, Environment, Evidence, Place, Protocol, Shape, Target, diagnose, flaws, route,
+    Client, Environment, Evidence, Place, Program, Protocol, Role, Shape, Target, diagnose, flaws,
+    route,
 };
 
 const USER_AGENTS: [Option<&str>; 5] = [
@@ -32,12 +33,14 @@ pub fn check(data: &[u8]) {
         user_agent: USER_AGENTS[usize::from(pick) % USER_AGENTS.len()],
         shape: Shape::default(),
         aliases: &[],
-        pod_range: None,
+        program: &Program::default(),
+        role: Role::Pod,
+        range: None,
         cluster_domain: "cluster.local",
         place: &Place::Unknown,
     });
     let mut texts = vec![diagnosis.summary, diagnosis.fix.unwrap_or_default()];
-    texts.extend(diagnosis.change.map(|change| change.value));
+    texts.extend(diagnosis.change.map(|change| change.value.to_string()));
     texts.extend(flaws(&environment).into_iter().flat_map(|flaw| [flaw.summary, flaw.fix]));
     if let Ok(url) = String::from_utf8_lossy(&url).parse() {
         texts.extend(Client::all().map(|client| route(client, &environment, &url).reason));

@@ -119,10 +119,18 @@ impl<'a> ListFault<'a> {
         if let Some(repair) = Repair::thorough(list).filter(|repair| works(&repair.value)) {
             return Self::Malformed { list, repair };
         }
-        let meant =
-            repair::entries(&list.value).find_map(|entry| Some((entry, meaning(entry, url)?)));
+        let undotted = url.with_host(url.host.strip_suffix('.').unwrap_or(&url.host));
+        let meant = repair::entries(&list.value).find_map(|entry| {
+            Some((entry, meaning(entry, url).or_else(|| meaning(entry, &undotted))?))
+        });
         if let Some((entry, shortfall)) = meant {
-            return Self::Syntax { list, entry, shortfall };
+            let minds_the_dot =
+                undotted != *url && meaning(entry, url).is_none() && !works(&undotted.host);
+            return if minds_the_dot {
+                Self::Spelling { list, entry: entry.to_owned(), alias: undotted.host }
+            } else {
+                Self::Syntax { list, entry, shortfall }
+            };
         }
         let unexpanded = |name: &str| {
             let is_reference = |entry: &&str| entry.contains('$') && entry.contains(name);

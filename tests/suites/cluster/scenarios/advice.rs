@@ -9,8 +9,8 @@ use crate::lab::{CURL, Lab, PROXY_URL};
 use crate::objects::{container, workload};
 
 /// It prints what the proxy answered to each request, or 000 for one that went direct.
-const SCRIPT: &str = r#"for host in a.origins.svc 10.244.9.9 db; do
-    curl -s -m 1 -o /dev/null -w '%{http_code} ' $host; done; echo done; sleep 3600"#;
+const SCRIPT: &str = r"for host in a.origins.svc 10.244.9.9 db; do
+    curl -s -m 1 -o /dev/null -w '%{http_code} ' $host; done; echo done; sleep 3600";
 
 fn with_variables(kind: &str, name: &str, variables: &Value) -> Value {
     let field = if kind == "Secret" { "stringData" } else { "data" };
