@@ -21,6 +21,10 @@ const WHAT_HAPPENED: &str = "the API server relays this call to a pod's address"
 /// if that is known.
 pub fn diagnose_relay(evidence: &Evidence<'_>, pod_ranges: &[IpNet]) -> Diagnosis {
     let place = evidence.place.phrase();
+    let has_pod =
+        |range: &&IpNet| matches!(evidence.target.host, Host::Address(it) if range.contains(&it));
+    let own_range = pod_ranges.iter().find(has_pod).filter(|_| pod_ranges.len() > MAX_RANGES);
+    let pod_ranges = own_range.map_or(pod_ranges, std::slice::from_ref);
     let can_be_named =
         (1..=MAX_RANGES).contains(&pod_ranges.len()) && pod_ranges.iter().copied().all(is_modest);
     let named = can_be_named

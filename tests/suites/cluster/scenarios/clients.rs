@@ -107,7 +107,7 @@ pub fn a_relayed_call_names_its_pod_and_the_fix_mends_it(
     let finding = agent.finding(&json!({"target": {"object": "Pod relay/web"}}), &want)?;
     let [variable, value] =
         ["variable", "value"].map(|key| text(&finding["diagnosis"]["change"][key]));
-    ensure!(value.ends_with(",10.244.0.0/16"), "{finding}");
+    ensure!(value.split(',').any(|entry| entry == "10.244.0.0/16"), "{finding}");
     restart_with(&format!("{variable}={value}"))?;
     ensure!(eventually(|| lab.kubectl(call))? == "ok\n");
     Ok(())
