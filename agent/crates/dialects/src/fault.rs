@@ -120,17 +120,14 @@ impl<'a> ListFault<'a> {
             return Self::Malformed { list, repair };
         }
         let undotted = url.with_host(url.host.strip_suffix('.').unwrap_or(&url.host));
-        let meant = repair::entries(&list.value).find_map(|entry| {
-            Some((entry, meaning(entry, url).or_else(|| meaning(entry, &undotted))?))
-        });
+        // An entry that fails even without a dot at the name's end is at fault itself.
+        let fails_undotted = !dialect.bypasses(environment, &undotted);
+        let means = |entry| {
+            meaning(entry, url).or_else(|| meaning(entry, &undotted).filter(|_| fails_undotted))
+        };
+        let meant = repair::entries(&list.value).find_map(|entry| Some((entry, means(entry)?)));
         if let Some((entry, shortfall)) = meant {
-            let minds_the_dot =
-                undotted != *url && meaning(entry, url).is_none() && !works(&undotted.host);
-            return if minds_the_dot {
-                Self::Spelling { list, entry: entry.to_owned(), alias: undotted.host }
-            } else {
-                Self::Syntax { list, entry, shortfall }
-            };
+            return Self::Syntax { list, entry, shortfall };
         }
         let unexpanded = |name: &str| {
             let is_reference = |entry: &&str| entry.contains('$') && entry.contains(name);
