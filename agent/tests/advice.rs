@@ -162,6 +162,9 @@ fn no_list_is_said_to_help_only_once_both_variables_are_as_plain_as_they_can_be(
         |lists| diagnose_bytes(&get("novel/1", "db"), &settings(lists), &Sender::default()).fix;
     assert!(!fix(&["no_proxy=db"]).unwrap().contains("no list can help"));
     assert!(fix(&["no_proxy=db", "NO_PROXY=db"]).unwrap().starts_with("no list can help"));
+    let by_suffix = settings(&["no_proxy=.shop.svc", "NO_PROXY=.shop.svc"]);
+    let found = diagnose_bytes(&get("novel/1", "db.shop.svc"), &by_suffix, &Sender::default());
+    assert!(found.changes.is_empty(), "{found:?}");
 }
 
 #[test]

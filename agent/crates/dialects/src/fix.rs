@@ -87,7 +87,8 @@ impl<'a> Planner<'a> {
             // A stranger's list does not grow for the quirk of one rare client.
             let negligible = if self.is_known { 0 } else { self.clients.len() / 8 };
             let helps = now_served.len() > served.len() + negligible;
-            if !harms && (helps || (addition.is_plain && !self.is_known)) {
+            let is_due = addition.is_plain && !self.is_known && !self.has_plain_entry(&drafts);
+            if !harms && (helps || is_due) {
                 needs_host |= !addition.lasts;
                 adds_lasting |= addition.lasts;
                 (drafts, served) = (tried, now_served);
@@ -184,6 +185,18 @@ impl<'a> Planner<'a> {
             draft.add(&format!("{own_form}{domain}"));
         }
         draft
+    }
+
+    /// Whether every draft has the host itself, or a suffix of it with a leading dot.
+    fn has_plain_entry(&self, drafts: &[Draft<'_>]) -> bool {
+        let host = &self.url.host;
+        let is_plain = |entry: &String| {
+            entry == host
+                || entry
+                    .strip_prefix('.')
+                    .is_some_and(|domain| self.url.address.is_none() && is_below(host, domain))
+        };
+        drafts.iter().all(|draft| draft.entries.iter().any(is_plain))
     }
 
     fn served(&self, drafts: &[Draft<'_>]) -> Vec<Client> {
