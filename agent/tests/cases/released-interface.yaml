@@ -5,17 +5,17 @@ commands:
   run: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, listen, cgroup,
     backend, nflog-group, read-process, status-socket, node-name, kubeconfig, max-nodes,
-    kubernetes-events, config, output, log-level]
+    kubernetes-events, config, output, log-level, find-proxies, host-root]
   status: [
     status-socket, config, output, log-level]
   replay: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name,
-    config, output, log-level]
+    config, output, log-level, find-proxies, host-root]
   explain: [
     client, pid, env-file, config, output, log-level]
   audit: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name, kubeconfig,
-    max-nodes, config, output, log-level]
+    max-nodes, config, output, log-level, host-root]
 
 allow_rule:
   reason: why
@@ -37,7 +37,8 @@ chart_values: [
   serviceAccount.create, serviceAccount.name, serviceAccount.annotations, resources,
   podSecurityContext, securityContext, livenessProbe, readinessProbe, priorityClassName,
   tolerations, nodeSelector, affinity, dnsPolicy, dnsConfig, updateStrategy, podLabels,
-  podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride]
+  podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride, findProxies,
+  unconfinedSeccomp, openshift, rbac.readRoutes]
 
 metrics:
   proxywatch_requests_total: [verdict]
@@ -50,6 +51,8 @@ metrics:
   proxywatch_capture_up: [backend]
   proxywatch_discovery_up: [source]
   proxywatch_build_info: [version]
+  proxywatch_proxies: [origin]
+  proxywatch_known_ranges: [kind]
 
 alerts: [
   ProxywatchProbeMisrouted, ProxywatchAPIServerTrafficMisrouted, ProxywatchInternalTrafficMisrouted,
@@ -67,20 +70,25 @@ finding:
   outcome: denied
   status: 403
   folded: true
-  target: {kind: api_server, host: 10.96.0.1, port: 443, object: Service default/kubernetes}
+  target:
+    {kind: api_server, host: 10.96.0.1, port: 443, object: Service default/kubernetes,
+     known_by: cluster}
   source:
     {kind: probe, pid: 4711, process: helm, address: 10.244.0.7, namespace: ci, pod: web-x7k2p,
      container: main, workload: Deployment/web, probe: liveness, unit: a.service, pod_uid: u,
      container_id: c}
   diagnosis:
     {cause: entry_missing, client: go, certain: true, summary: s, fix: f,
-     change: {variable: NO_PROXY, value: v}}
+     change: {variable: NO_PROXY, value: v}, changes: [{variable: NO_PROXY, value: v}],
+     origin: {kind: config_map, name: egress}}
 
 # The other values that its fields can have.
 finding_values:
   /protocol: [http, socks4, socks5]
   /outcome: [forwarded, auth_required, failed, no_answer]
   /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name]
+  /target/known_by: [flag, host_file, sender_environment, sender_list, well_known]
+  /diagnosis/origin/kind: [env, secret, static_pod, outside_pod_spec, unit, parent_process]
   /source/kind: [pod, host, unknown]
   /source/probe: [readiness, startup, post_start, pre_stop]
   /source/workload: [Pod, Pod/runner, StaticPod/etcd, Job, kubelet.service]
@@ -91,7 +99,8 @@ finding_values:
 status_fields: [
   /node, /backend, /ready, /not_ready_because, /events_lost, /findings/0/first_seen,
   /findings/0/last_seen, /findings/0/target/host, /unreadable/0/reason, /unreadable/0/count,
-  /unreadable/0/proxy, /unreadable/0/source, /unreadable/0/first_seen, /unreadable/0/last_seen]
+  /unreadable/0/proxy, /unreadable/0/source, /unreadable/0/first_seen, /unreadable/0/last_seen,
+  /proxies, /requests, /known_ranges/service, /known_ranges/pod]
 
 explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
 

@@ -92,5 +92,5 @@ pub(super) fn hosts(text: &str) -> Vec<(IpAddr, Vec<String>)> {
         let names = names.map(|name| Host::parse(&printable(name.as_bytes())).to_string());
         (!address.is_unspecified()).then(|| (address, names.collect()))
     };
-    text.lines().filter_map(entry).take(MAX_HOSTS_LINES).collect()
+    text.split(['\r', '\n']).filter_map(entry).take(MAX_HOSTS_LINES).collect()
 }
