@@ -36,8 +36,8 @@ pub fn install(sh: &Shell) -> Result<()> {
         let compiler = scope.spawn(move || -> Result<()> {
             let sh = own_shell;
             sh.write_file(built.join("go-version"), cmd!(sh, "{go}/go env GOVERSION").read()?)?;
-            let build = cmd!(sh, "{go}/go build -o {built}/fetch {SOURCES}/fetch.go");
-            Ok(build.env("CGO_ENABLED", "0").run()?)
+            let command = cmd!(sh, "{go}/go build -o {built}/fetch {SOURCES}/fetch.go");
+            Ok(command.env("CGO_ENABLED", "0").run()?)
         });
         install_from_debian(sh)?;
         cluster::install_helm(sh)?;

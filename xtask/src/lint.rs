@@ -38,7 +38,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "{python}/ruff check {cache} {programs...}").run()?;
     // The libraries that the scripts drive lie in the suite's environment, and some have no types.
     let libraries = clients::python(sh)?.join("python");
-    let options = ["--strict", "--follow-untyped-imports", "--allow-untyped-calls"];
+    let options = ["--strict", "--disable-error-code=import-untyped"];
     cmd!(sh, "{python}/mypy {options...} --python-executable {libraries} {cache} {programs...}")
         .run()?;
 
