@@ -68,13 +68,13 @@ fn compare_here(find: fn() -> Result<Real>, cases: u64) -> Result<()> {
             failures.push(format!("{case:?}\n  went {went}, but the model says {decision:?}"));
         } else if went == Route::Proxy {
             proxied += 1;
-            let changes = propose(&real, &case)?;
-            if changes.is_empty() {
+            let proposal = propose(&real, &case)?;
+            if proposal.is_empty() {
                 continue;
             }
             changed += 1;
             case.variables
-                .extend(changes.into_iter().map(|it| (it.variable, it.value.to_string())));
+                .extend(proposal.into_iter().map(|it| (it.variable, it.value.to_string())));
             let after = real.run(&case, &proxy)?;
             if after != Route::Direct {
                 failures.push(format!("{case:?}\n  went {after} even with the proposed change"));
