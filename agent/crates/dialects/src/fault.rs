@@ -122,10 +122,11 @@ impl<'a> ListFault<'a> {
         let undotted = url.with_host(url.host.strip_suffix('.').unwrap_or(&url.host));
         // An entry that fails even without a dot at the name's end is at fault itself.
         let fails_undotted = !dialect.bypasses(environment, &undotted);
-        let means = |entry| {
+        let shortfall_of = |entry| {
             meaning(entry, url).or_else(|| meaning(entry, &undotted).filter(|_| fails_undotted))
         };
-        let meant = repair::entries(&list.value).find_map(|entry| Some((entry, means(entry)?)));
+        let meant =
+            repair::entries(&list.value).find_map(|entry| Some((entry, shortfall_of(entry)?)));
         if let Some((entry, shortfall)) = meant {
             return Self::Syntax { list, entry, shortfall };
         }

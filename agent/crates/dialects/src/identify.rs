@@ -56,6 +56,14 @@ impl Model {
         let with_layout = |clients: &[Client]| {
             nonempty(clients.iter().copied().filter(|it| it.recognition().sends(protocol, shape)))
         };
+        // Programs share names. To say that no list can help, more than the name must agree.
+        let is_borne_out = |client: &Client| {
+            client.reads_list()
+                || user_agent.is_none()
+                || announced.iter().flatten().any(|it| it == client)
+                || client.recognition().sends(protocol, shape)
+        };
+        let by_program = by_program.and_then(|all| nonempty(all.into_iter().filter(is_borne_out)));
         // A flag can set a `User-Agent` to anything, so the program's own name comes first.
         if let Some(clients) = narrowest([by_program, announced]) {
             return Fitting {
