@@ -199,7 +199,8 @@ fn each_fault_gets_its_cause_and_its_fix() {
         assert_eq!(found.change.is_some(), cause != Cause::ClientIgnoresNoProxy, "{found:?}");
     }
     let tested: BTreeSet<_> = FAULTS.iter().map(|fault| fault.3).collect();
-    let others: Vec<_> = Cause::iter().filter(|cause| !tested.contains(cause)).collect();
+    let of_misroutes = Cause::iter().take_while(|cause| *cause != Cause::ProxyUnset);
+    let others: Vec<_> = of_misroutes.filter(|cause| !tested.contains(cause)).collect();
     assert_eq!(others, [Cause::Unknown, Cause::ProxySetElsewhere]);
 }
 

@@ -20,6 +20,10 @@ pub struct Change {
 }
 
 impl Change {
+    pub(super) fn new(variable: &str, value: &str) -> Self {
+        Self { variable: variable.to_owned(), value: value.into() }
+    }
+
     /// Adds `more` to `merged`, so that one edit mends all that either would. Both must start from
     /// the same settings.
     pub fn merge(merged: &mut Vec<Self>, more: &[Self]) {

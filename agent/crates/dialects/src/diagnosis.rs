@@ -4,9 +4,9 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::additions::Role;
+use super::cause::Cause;
 use super::change::Change;
 use super::environment::{Environment, Extent};
-use super::fault::Cause;
 use super::identify::{Basis, Fitting, Model};
 use super::inquiry::Inquiry;
 use super::model::{Client, Lists};
@@ -43,7 +43,7 @@ pub struct Evidence<'a> {
     pub place: &'a Place,
 }
 
-/// Why a request went to the proxy, and what to change.
+/// Why a fault happened, and what to change.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Diagnosis {
     /// The kind of fault.

@@ -16,6 +16,7 @@ pub const WANTED: &[&str] = &[
     "grpc_proxy=",
     "no_grpc_proxy=",
     "KUBERNETES_SERVICE_HOST=",
+    "NODE_USE_ENV_PROXY=",
     "JAVA_TOOL_OPTIONS=",
     "JDK_JAVA_OPTIONS=",
     "JAVA_OPTS=",
@@ -35,7 +36,7 @@ pub const WANTED: &[&str] = &[
 /// Whether a setting that starts with `prefix`, one of [`WANTED`], can make a client use a proxy.
 pub fn may_name_proxy(prefix: &str) -> bool {
     let name = prefix.trim_end_matches('=');
-    !is_list(name) && !is_port(name) && name != API_SERVER
+    !is_list(name) && !is_port(name) && name != API_SERVER && name != NODE_OPT_IN
 }
 
 /// Where JVM properties come from, weakest first. The empty name is the command line.
@@ -44,6 +45,9 @@ const JVM_SOURCES: [&str; 5] =
 
 /// The kubelet gives every container this variable.
 const API_SERVER: &str = "KUBERNETES_SERVICE_HOST";
+
+/// Node's own `fetch` and `http` read the proxy variables only when this is 1.
+pub(super) const NODE_OPT_IN: &str = "NODE_USE_ENV_PROXY";
 
 const MAX_SETTINGS: usize = 32;
 const MAX_LIST: usize = 32 * 1024;
@@ -131,6 +135,7 @@ pub struct Environment {
     /// The JVM has a property of its own for each proxy's port.
     ports: Vec<Named<Option<u16>>>,
     api_server: Option<Host>,
+    has_node_opt_in: bool,
     extent: Extent,
 }
 
@@ -149,6 +154,7 @@ impl Environment {
             proxies: Vec::new(),
             ports: Vec::new(),
             api_server: None,
+            has_node_opt_in: false,
             extent,
         };
         let mut jvm = JVM_SOURCES.map(|source| (source, empty.clone()));
@@ -167,6 +173,7 @@ impl Environment {
                     this.api_server
                         .get_or_insert_with(|| Target::new(value.trim().as_bytes(), None).host);
                 }
+                None if name == NODE_OPT_IN => this.has_node_opt_in = value == "1",
                 // `getenv` finds the first of two variables with one name.
                 None if !this.has(name) => this.keep(name, value),
                 None => {}
@@ -204,26 +211,33 @@ impl Environment {
         self.extent == Extent::Whole
     }
 
+    pub(super) fn has_node_opt_in(&self) -> bool {
+        self.has_node_opt_in
+    }
+
     pub(super) fn extent(&self) -> Extent {
         self.extent
     }
 
     /// Where its settings say that proxies are.
     pub fn named_proxies(&self) -> impl Iterator<Item = NamedProxy> {
-        self.proxies.iter().filter_map(|setting| {
-            let mut named = setting.value.named.clone()?;
-            if let Some(stem) = setting.name.strip_suffix("Host") {
-                let port = self.ports.iter().find(|p| p.name.strip_suffix("Port") == Some(stem));
-                let (scheme, default) = match stem {
-                    "-Dhttps.proxy" => (Scheme::Http, 443),
-                    "-DsocksProxy" => (Scheme::Socks, 1080),
-                    _ => (Scheme::Http, 80),
-                };
-                named.scheme = scheme;
-                named.written_port = port.and_then(|port| port.value).or(Some(default));
-            }
-            Some(named)
-        })
+        self.proxies.iter().filter_map(|setting| self.proxy_named_by(setting))
+    }
+
+    /// Where `setting` says that its proxy is, with the port that a JVM takes from beside it.
+    pub(super) fn proxy_named_by(&self, setting: &ProxySetting) -> Option<NamedProxy> {
+        let mut named = setting.value.named.clone()?;
+        if let Some(stem) = setting.name.strip_suffix("Host") {
+            let port = self.ports.iter().find(|p| p.name.strip_suffix("Port") == Some(stem));
+            let (scheme, default) = match stem {
+                "-Dhttps.proxy" => (Scheme::Http, 443),
+                "-DsocksProxy" => (Scheme::Socks, 1080),
+                _ => (Scheme::Http, 80),
+            };
+            named.scheme = scheme;
+            named.written_port = port.and_then(|port| port.value).or(Some(default));
+        }
+        Some(named)
     }
 
     /// Roughly how many bytes this holds.

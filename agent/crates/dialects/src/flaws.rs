@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::cause::Cause;
 use super::environment::{Environment, ListSetting};
-use super::fault::Cause;
 use super::repair::{self, Repair};
 
 /// Something wrong with an environment, whatever the destination.

@@ -2,6 +2,7 @@
 
 use crate::diagnosis::Evidence;
 use crate::model::{Client, Patterns, Recognition, version_in};
+use crate::program::Program;
 
 /// How many words of a `User-Agent` are looked at.
 const MAX_WORDS: usize = 16;
@@ -44,11 +45,7 @@ impl Model {
 
     pub fn fitting(&self, evidence: &Evidence<'_>) -> Fitting {
         let Evidence { process, program, user_agent, protocol, shape, .. } = *evidence;
-        let by_program = narrowest([
-            self.by_name(program.script.as_deref(), |signs| signs.scripts),
-            self.by_name(process, |signs| signs.programs),
-            self.by_name(program.executable.as_deref(), |signs| signs.programs),
-        ]);
+        let by_program = self.by_program(process, program);
         let is_plausible =
             |client: &Client| program.script.is_some() || !client.recognition().needs_script;
         let announced = user_agent.and_then(|user_agent| self.by_user_agent(user_agent));
@@ -71,7 +68,7 @@ impl Model {
                 basis: Basis::Name,
             };
         }
-        let in_process = self.in_process(evidence);
+        let in_process = self.in_process(process, program);
         // A name that the model does not know says that the layout is a coincidence.
         let candidates = match (user_agent, process, in_process) {
             (None, _, Some(clients)) => Some(clients),
@@ -98,12 +95,21 @@ impl Model {
     /// Whether the sender's process is a JVM, or is not known at all.
     pub fn may_be_jvm(&self, evidence: &Evidence<'_>) -> bool {
         let is_jvm = |client: &Client| client.dialect().is_jvm();
-        evidence.process.is_none() || self.in_process(evidence).iter().flatten().any(is_jvm)
+        let Evidence { process, program, .. } = *evidence;
+        process.is_none() || self.in_process(process, program).iter().flatten().any(is_jvm)
+    }
+
+    /// The clients that the name of the sender, or of its script, stands for.
+    pub fn by_program(&self, process: Option<&str>, program: &Program) -> Option<Vec<Client>> {
+        narrowest([
+            self.by_name(program.script.as_deref(), |signs| signs.scripts),
+            self.by_name(process, |signs| signs.programs),
+            self.by_name(program.executable.as_deref(), |signs| signs.programs),
+        ])
     }
 
     /// The clients whose runtime or library the sender has.
-    fn in_process(&self, evidence: &Evidence<'_>) -> Option<Vec<Client>> {
-        let Evidence { process, program, .. } = *evidence;
+    pub fn in_process(&self, process: Option<&str>, program: &Program) -> Option<Vec<Client>> {
         let names = [process, program.executable.as_deref()];
         let runtimes = names.into_iter().map(|name| self.by_name(name, |signs| signs.runtime));
         let libraries =

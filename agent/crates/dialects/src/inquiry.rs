@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use super::additions::{Role, additions, why_it_will_not_last};
+use super::cause::Cause;
 use super::diagnosis::{Diagnosis, Evidence};
 use super::environment::{Environment, ProxySetting};
-use super::fault::{Cause, ListFault, describe_ruling, spellings};
 use super::fix::Planner;
 use super::identify::{Basis, Fitting, Model};
+use super::list_fault::{ListFault, describe_ruling, spellings};
 use super::model::{Client, Route, Ruling};
 use super::repair::Repair;
 use super::url::Url;

@@ -2,6 +2,8 @@
 //!
 //! Nothing before the last `@` is kept, so any password is safe, however badly it is escaped.
 
+use std::net::SocketAddr;
+
 use crate::request::address::{split_host, unbracket};
 use crate::request::{Host, Scheme};
 use crate::url::number;
@@ -27,6 +29,8 @@ pub(super) struct ProxyValue {
     pub kind: ProxyKind,
     /// Where it is, if the value can be read so far.
     pub named: Option<NamedProxy>,
+    /// Whether it has a user or a password, so that it cannot be written out again.
+    pub has_credentials: bool,
 }
 
 /// A proxy that a setting names.
@@ -40,6 +44,29 @@ pub struct NamedProxy {
 }
 
 impl NamedProxy {
+    /// The proxy at `host` and `port`.
+    pub fn new(scheme: Scheme, host: Host, port: u16) -> Self {
+        Self { host, scheme, written_port: Some(port) }
+    }
+
+    /// Its host and its port.
+    pub fn authority(&self) -> String {
+        match self.host {
+            Host::Address(address) => SocketAddr::new(address, self.port()).to_string(),
+            ref name => format!("{name}:{}", self.port()),
+        }
+    }
+
+    /// The value of a variable that names it. A SOCKS proxy is left to resolve names.
+    pub(super) fn url(&self) -> String {
+        let scheme = match self.scheme {
+            Scheme::Https => "https",
+            Scheme::Socks => "socks5h",
+            _ => "http",
+        };
+        format!("{scheme}://{}", self.authority())
+    }
+
     /// The port that most clients connect to.
     pub fn port(&self) -> u16 {
         self.written_port.or(self.scheme.default_port()).unwrap_or(CURL_DEFAULT_PORT)
@@ -79,7 +106,7 @@ impl ProxyValue {
             _ if starts("socks") && text.contains("://") => (ProxyKind::Socks, Scheme::Socks),
             _ => (ProxyKind::Bare, Scheme::Http),
         };
-        Self { kind, named: NamedProxy::parse(text, scheme) }
+        Self { kind, named: NamedProxy::parse(text, scheme), has_credentials: text.contains('@') }
     }
 }
 

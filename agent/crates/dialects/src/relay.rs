@@ -6,10 +6,11 @@
 use ipnet::IpNet;
 
 use super::additions::{Addition, is_modest};
+use super::cause::Cause;
 use super::diagnosis::{Diagnosis, Evidence};
 use super::environment::Environment;
-use super::fault::{Cause, ListFault};
 use super::fix::Planner;
+use super::list_fault::ListFault;
 use super::model::Client;
 use super::url::Url;
 use crate::request::Host;

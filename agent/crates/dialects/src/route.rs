@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::environment::Environment;
-use super::fault::{ListFault, describe_ruling, spellings};
+use super::list_fault::{ListFault, describe_ruling, spellings};
 use super::model::{Client, Route};
 use super::url::Url;
 

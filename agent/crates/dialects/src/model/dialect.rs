@@ -160,6 +160,13 @@ impl Dialect {
         found.find(|proxy| !proxy.value.is_blank())
     }
 
+    /// The variable or property from which the client would take this proxy above any other but
+    /// its own private one.
+    pub fn proxy_name(&self, secure: bool) -> Option<&'static str> {
+        let lookups = if secure { self.https } else { self.http };
+        lookups.iter().flat_map(Lookup::names).copied().find(|name| *name != "grpc_proxy")
+    }
+
     /// The list that the client obeys, even if empty.
     pub fn list<'a>(&self, environment: &'a Environment) -> Option<&'a ListSetting> {
         let found = || {

@@ -1,7 +1,6 @@
 //! Finds why one client's list did not keep one URL from the proxy.
 
-use serde::{Deserialize, Serialize};
-
+use super::cause::Cause;
 use super::environment::{Environment, ListSetting};
 use super::intent::meaning;
 use super::model::{Client, Lists, Route, Ruling};
@@ -11,45 +10,6 @@ use super::wording::{distinct, series, shown};
 use crate::request::Host;
 
 const MAX_ALIASES: usize = 16;
-
-/// Why a request went to the proxy. Where several fit, the first counts.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumIter,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Cause {
-    /// The process's environment was not read, or not far enough.
-    Unknown,
-    /// No variable or property names any proxy.
-    ProxySetElsewhere,
-    /// The client reads no list, or the list covers the target by its ordinary rules.
-    ClientIgnoresNoProxy,
-    /// The variable in the other letter case covers the target, but the client does not use it.
-    VariableShadowed,
-    /// The list is absent or empty.
-    NoProxyUnset,
-    /// Quotes, a wrong separator, a stray character or an unexpanded reference spoil the entry.
-    MalformedList,
-    /// An entry plainly means the target, but the client does not read it so.
-    SyntaxUnsupported,
-    /// The list covers the destination under another spelling.
-    SpellingDiffers,
-    /// Nothing in the list means the target.
-    EntryMissing,
-}
 
 /// A cause, with the particulars that a sentence needs.
 #[derive(Clone, Debug, PartialEq)]
