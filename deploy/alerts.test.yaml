@@ -233,3 +233,84 @@ tests:
               summary: proxywatch lost capture events.
               description: The agent on n1 fell behind the kernel in the last 10 minutes. Its counts are too low, and it may have missed a misrouted request.
       - {eval_time: 21m, alertname: ProxywatchEventsLost, exp_alerts: []}
+
+  - name: a bypass is one alert for each workload, on however many nodes
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="bypass", cause="client_ignores_variables", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *once
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ProxywatchProxyBypassed
+        exp_alerts:
+          - exp_labels: {severity: warning, source_workload: containerd.service}
+            exp_annotations:
+              summary: External traffic skips the proxy and fails.
+              description: containerd.service tried to reach an external host without the proxy in the last 10 minutes, and failed.
+          - exp_labels: {severity: warning, source_namespace: shop, source_workload: Deployment/cart}
+            exp_annotations:
+              summary: External traffic skips the proxy and fails.
+              description: shop/Deployment/cart tried to reach an external host without the proxy in the last 10 minutes, and failed.
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 2}]}
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: a proxy that is down for everyone is one alert, and a refused target is none
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="host", source_workload="containerd.service"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_denied", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *once
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ProxywatchProxyUnusable
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: proxy_unreachable}
+            exp_annotations:
+              summary: The proxy cannot be used.
+              description: One or more sources could not use the proxy in the last 10 minutes (proxy_unreachable).
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 1}]}
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: a proxy setting that is one workload's own fault names that workload
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *once
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ProxywatchProxyUnusable
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: proxy_unreachable, source_namespace: ci, source_workload: Job/build}
+            exp_annotations:
+              summary: The proxy cannot be used.
+              description: ci/Job/build could not use the proxy in the last 10 minutes (proxy_unreachable).
+          - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/web}
+            exp_annotations:
+              summary: The proxy cannot be used.
+              description: shop/Deployment/web could not use the proxy in the last 10 minutes (proxy_on_loopback).
+          - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/cart}
+            exp_annotations:
+              summary: The proxy cannot be used.
+              description: shop/Deployment/cart could not use the proxy in the last 10 minutes (proxy_on_loopback).
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}

@@ -22,6 +22,8 @@ const ANSWER_BUDGET: u64 = 32 << 10;
 const SOCKS_BUDGET: u64 = 257 + 513 + 262;
 /// `HTTP/1.1 200`
 const STATUS_BYTES: u32 = 12;
+const TLS_HANDSHAKE: u8 = 0x16;
+const ECONNREFUSED: u8 = 111;
 
 /// Cookies of connections that the agent has no more use for.
 #[map]
@@ -149,8 +151,12 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
                 4 => phase::SOCKS4,
                 5 => phase::SOCKS5,
                 b'A'..=b'Z' | b'a'..=b'z' | b'\r' | b'\n' => phase::HTTP,
+                TLS_HANDSHAKE => {
+                    socket.client.copy_until = 2;
+                    phase::TLS
+                }
                 _ => {
-                    // Enough for the agent to tell TLS from the rest.
+                    // Enough for the agent to see that it is none of those.
                     (socket.client.copy_until, last) = (2, true);
                     phase::DONE
                 }
@@ -165,7 +171,7 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
         phase::ADOPTED if start == Start::Other => return preexisting(socket),
         phase::ADOPTED => socket.phase = phase::MUTED,
         // A TLS handshake after a success: the CONNECT was pipelined behind another request.
-        phase::HTTP if new_turn && last_status == b'2' && first[..2] == [0x16, 3] => {
+        phase::HTTP if new_turn && last_status == b'2' && first[..2] == [TLS_HANDSHAKE, 3] => {
             return close(socket);
         }
         _ if socket.reported && PW_IGNORED.get_ptr(socket.cookie).is_some() => {
@@ -215,7 +221,7 @@ pub fn proxy_sent(ctx: &SkBuffContext, socket: &mut Socket) {
     let Some(mut segment) = Segment::parse(ctx) else { return };
     if !socket.established {
         if segment.flags & RST != 0 {
-            return never_connected(socket);
+            return never_connected(socket, ECONNREFUSED);
         }
         if segment.flags & SYN == 0 {
             return;
@@ -249,6 +255,7 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
     let mut last = false;
     match socket.phase {
         phase::ADOPTED => return preexisting(socket),
+        phase::TLS => (proxy.copy_until, last) = (1, true),
         phase::SOCKS4 | phase::SOCKS5 => {
             proxy.extend_lead(ctx, segment);
             // How far into the stream the code that ends the handshake stands.
@@ -306,10 +313,10 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
 
 /// Reports an attempt that ends without having reached the proxy.
 #[inline(always)]
-pub fn never_connected(socket: &mut Socket) {
+pub fn never_connected(socket: &mut Socket, error: u8) {
     if !socket.established {
         socket.phase = phase::DONE;
-        ring::notice(socket, kind::FAILED, true);
+        ring::failure(socket, error);
     }
 }
 

@@ -103,9 +103,10 @@ impl Scan {
         self.tally % prefix::NAMES_PROXY
     }
 
+    /// What the table said of the strings that may name a proxy. It is zero if there are none.
     #[inline(always)]
-    pub fn may_name_proxy(&self) -> bool {
-        self.tally >= prefix::NAMES_PROXY
+    pub fn proxy_settings(&self) -> u32 {
+        self.tally - self.count()
     }
 
     #[inline(always)]

@@ -5,7 +5,10 @@
 
 #[path = "../../agent/src/capture/ebpf/abi.rs"]
 mod abi;
+mod attempts;
+mod callers;
 mod conversation;
+mod dns;
 mod environment;
 mod finder;
 mod kernel;

@@ -5,7 +5,7 @@ use aya_ebpf::helpers::generated::bpf_get_current_task;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::LruHashMap;
 
-use crate::abi::{CGROUP_LEVELS, DESCRIBED_BYTES, Image, Offsets, RawCaller, kind};
+use crate::abi::{CGROUP_LEVELS, DESCRIBED_BYTES, Image, Offsets, RawCaller, RawEndpoint, kind};
 use crate::environment::{self, Scan};
 use crate::kernel::{self, cgroup_id_of, cgroup_of, field};
 use crate::socket::Socket;
@@ -24,7 +24,7 @@ static PW_IMAGES: LruHashMap<u64, Described> = LruHashMap::with_max_entries(4096
 mod state {
     /// The agent has the description, or is about to.
     pub const SENT: u64 = 0;
-    /// The process has no proxy setting, and has not used a proxy.
+    /// The process has no proxy setting, and has connected to no proxy and no public web server.
     pub const NOT_NEEDED: u64 = 1;
     /// There was no room for it.
     pub const DROPPED: u64 = 2;
@@ -42,8 +42,14 @@ const _: () = assert!(size_of::<Described>() == DESCRIBED_BYTES);
 static UNDESCRIBED: Described = Described { state: state::SENT, scan: Scan::EMPTY };
 
 #[inline(always)]
-pub fn mix(hash: u64, value: u64) -> u64 {
+fn mix(hash: u64, value: u64) -> u64 {
     (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+}
+
+/// Stands for one process image together with one server.
+#[inline(always)]
+pub fn paired(image: u64, server: &RawEndpoint) -> u64 {
+    server.address.iter().fold(mix(image, server.port.into()), |pair, &word| mix(pair, word.into()))
 }
 
 /// The first thread of the calling process. Others may have names such as `pool-1-thread-3`.
@@ -53,6 +59,12 @@ fn leader(at: &Offsets) -> u64 {
     field(unsafe { bpf_get_current_task() }, at.task_group_leader)
 }
 
+/// The id of the calling process's cgroup.
+#[inline(always)]
+pub fn current_cgroup(at: &Offsets) -> u64 {
+    cgroup_id_of(leader(at), at)
+}
+
 /// Stands for one process between two `exec` calls, and in one cgroup.
 #[inline(always)]
 fn image_of(task: u64, pid: u32, at: &Offsets) -> u64 {
@@ -60,9 +72,9 @@ fn image_of(task: u64, pid: u32, at: &Offsets) -> u64 {
     mix(mix(image, field(task, at.task_self_exec_id)), field(task, at.task_cgroups))
 }
 
-/// Fills in `caller` for the calling process, and describes it if it has a proxy or `uses_proxy`.
+/// Fills in `caller` for the calling process, and describes it if it has a proxy or `is_wanted`.
 #[inline(always)]
-pub fn introduce(caller: &mut RawCaller, uses_proxy: bool) -> Option<()> {
+pub fn introduce(caller: &mut RawCaller, is_wanted: bool) -> Option<()> {
     let at = kernel::offsets()?;
     let task = leader(at);
     kernel::read_into(&mut caller.pid, task, at.task_tgid);
@@ -70,7 +82,7 @@ pub fn introduce(caller: &mut RawCaller, uses_proxy: bool) -> Option<()> {
     // Older kernels under lockdown load the program, and fail each read.
     if task != 0 {
         caller.image = image_of(task, caller.pid, at);
-        caller.has_settings = pw_describe(caller.image, uses_proxy.into());
+        caller.proxy_settings = pw_describe(caller.image, is_wanted.into());
     }
     None
 }
@@ -96,19 +108,19 @@ pub fn introduce_sender(sk: *mut bpf_sock, socket: &mut Socket) -> Option<()> {
     None
 }
 
-/// Describes the calling process once, and returns 1 if it has a setting that may name a proxy.
+/// Describes the calling process once, and returns what its settings say of proxies.
 ///
 /// The verifier checks an exported function only once, however many paths lead to it. Each loop
 /// below is in one too, or all that follows would be checked again for each way out of the loop.
 #[unsafe(no_mangle)]
 #[inline(never)]
-extern "C" fn pw_describe(image: u64, uses_proxy: u32) -> u32 {
+extern "C" fn pw_describe(image: u64, is_wanted: u32) -> u32 {
     let mut was_dropped = false;
     if let Some(known) = described(image) {
         was_dropped = known.state == state::DROPPED;
-        let is_due = known.state == state::NOT_NEEDED && uses_proxy != 0;
+        let is_due = known.state == state::NOT_NEEDED && is_wanted != 0;
         if !is_due && (!was_dropped || ring::is_crowded()) {
-            return known.scan.may_name_proxy().into();
+            return known.scan.proxy_settings();
         }
         let _ = PW_IMAGES.remove(image);
     }
@@ -122,7 +134,7 @@ extern "C" fn pw_describe(image: u64, uses_proxy: u32) -> u32 {
     if at.read_memory != 0 {
         environment::scan(image, &mut new.scan, memory, at);
     }
-    if uses_proxy == 0 && !new.scan.may_name_proxy() {
+    if is_wanted == 0 && new.scan.proxy_settings() == 0 {
         new.state = state::NOT_NEEDED;
     } else if !send_description(image, &mut new.scan, at) {
         new.state = state::DROPPED;
@@ -133,7 +145,7 @@ extern "C" fn pw_describe(image: u64, uses_proxy: u32) -> u32 {
     if at.read_memory != 0 {
         environment::wipe();
     }
-    new.scan.may_name_proxy().into()
+    new.scan.proxy_settings()
 }
 
 #[inline(always)]

@@ -1,12 +1,12 @@
-//! The ring buffer to the agent, and who gets room in it when it is scarce.
+//! The ring buffers to the agent, and who gets room in them when it is scarce.
 
-use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_CONS_POS};
+use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_CONS_POS, BPF_RB_NO_WAKEUP};
 use aya_ebpf::helpers::generated::{bpf_ktime_get_ns, bpf_skb_load_bytes};
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{LruHashMap, PerCpuArray, RingBuf};
 use aya_ebpf::programs::SkBuffContext;
 
-use crate::abi::{RING_BYTES, Record};
+use crate::abi::{QUIET_RING_BYTES, RING_BYTES, Record, kind};
 use crate::socket::Socket;
 use crate::verifier::{proven, unknown};
 
@@ -20,6 +20,10 @@ const MAX_PIECES: u32 = 16;
 
 #[map]
 static PW_RING: RingBuf = RingBuf::with_byte_size(RING_BYTES as u32, 0);
+
+/// It wakes nobody, and a flood in it takes no room from a request.
+#[map]
+static PW_QUIET_RING: RingBuf = RingBuf::with_byte_size(QUIET_RING_BYTES as u32, 0);
 
 #[map]
 static PW_LOST: PerCpuArray<u64> = PerCpuArray::with_max_entries(1, 0);
@@ -86,11 +90,50 @@ pub fn admits_description(cgroup: u64, length: usize) -> bool {
     admits(!cgroup, length as u32)
 }
 
+/// The same for attempts to connect that have failed.
+#[inline(always)]
+pub fn admits_failure(cgroup: u64) -> bool {
+    admits(cgroup | 1 << 63, 0)
+}
+
+/// Whether the rest of the quiet ring is kept for successes, without which a failure is misjudged.
+#[inline(always)]
+pub fn is_quiet_ring_crowded() -> bool {
+    PW_QUIET_RING.query(BPF_RB_AVAIL_DATA.into()) > QUIET_RING_BYTES as u64 / 4 * 3
+}
+
+/// As [`send`], in the quiet ring. The agent is woken only when that begins to fill.
+#[inline(always)]
+pub fn send_quietly<T: 'static>(
+    kind: u8,
+    subject: u64,
+    fill: impl FnOnce(&mut Record, *mut T),
+) -> bool {
+    let is_sent = send_in(&PW_QUIET_RING, BPF_RB_NO_WAKEUP.into(), kind, subject, fill);
+    if PW_QUIET_RING.query(BPF_RB_AVAIL_DATA.into()) > QUIET_RING_BYTES as u64 / 8
+        && PW_RING.query(BPF_RB_AVAIL_DATA.into()) == 0
+    {
+        send(kind::NUDGE, 0, |_, _: *mut ()| {});
+    }
+    is_sent
+}
+
 /// Sends a record with room for a `T`, which `fill` writes in place. No buffer is shared between
 /// programs, so none can be overwritten by one that interrupts.
 #[inline(always)]
 pub fn send<T: 'static>(kind: u8, subject: u64, fill: impl FnOnce(&mut Record, *mut T)) -> bool {
-    let Some(mut entry) = PW_RING.reserve::<Entry<T>>(0) else { return false };
+    send_in(&PW_RING, 0, kind, subject, fill)
+}
+
+#[inline(always)]
+fn send_in<T: 'static>(
+    ring: &RingBuf,
+    flags: u64,
+    kind: u8,
+    subject: u64,
+    fill: impl FnOnce(&mut Record, *mut T),
+) -> bool {
+    let Some(mut entry) = ring.reserve::<Entry<T>>(0) else { return false };
     // SAFETY: the reservation is this program's alone, and any bytes make a valid record.
     unsafe {
         let at = entry.as_mut_ptr();
@@ -98,7 +141,7 @@ pub fn send<T: 'static>(kind: u8, subject: u64, fill: impl FnOnce(&mut Record, *
         *record = Record { subject, time: bpf_ktime_get_ns(), kind, ..Record::default() };
         fill(record, &raw mut (*at).data);
     }
-    entry.submit(0);
+    entry.submit(flags);
     true
 }
 
@@ -109,6 +152,20 @@ pub fn notice(socket: &Socket, kind: u8, last: bool) {
         record.origin = socket.origin;
         (record.offset, record.last) = (socket.client.offset, last.into());
     };
+    send_notice(socket, kind, fill);
+}
+
+/// Tells that the proxy was never reached, and why.
+#[inline(always)]
+pub fn failure(socket: &Socket, error: u8) {
+    send_notice(socket, kind::FAILED, |record, _| {
+        record.origin = socket.origin;
+        (record.offset, record.error, record.last) = (record.time - socket.opened, error, 1);
+    });
+}
+
+#[inline(always)]
+fn send_notice(socket: &Socket, kind: u8, fill: impl FnOnce(&mut Record, *mut ())) {
     let allowed = socket.reported || admits(socket.origin.cgroup, 0);
     if !(allowed && send(kind, socket.cookie, fill)) {
         count_loss();

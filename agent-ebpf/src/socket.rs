@@ -4,8 +4,9 @@ use core::ptr;
 
 use aya_ebpf::bindings::{BPF_SK_STORAGE_GET_F_CREATE, bpf_sock};
 use aya_ebpf::btf_maps::SkStorage;
-use aya_ebpf::helpers::generated::bpf_sk_storage_get;
+use aya_ebpf::helpers::generated::{bpf_ktime_get_ns, bpf_sk_storage_get};
 use aya_ebpf::macros::btf_map;
+use aya_ebpf::programs::SockOpsContext;
 
 use crate::abi::{RawEndpoint, SocketOrigin};
 use crate::verifier::words;
@@ -29,6 +30,8 @@ pub mod phase {
     pub const HTTP: u8 = 4;
     pub const SOCKS4: u8 = 5;
     pub const SOCKS5: u8 = 6;
+    /// Only the first byte of the answer is still of interest.
+    pub const TLS: u8 = 7;
 }
 
 /// One direction of a connection. A turn is what one side sends before the other speaks.
@@ -49,6 +52,8 @@ pub struct Flow {
 #[derive(Default)]
 pub struct Socket {
     pub cookie: u64,
+    /// When it began to be followed.
+    pub opened: u64,
     pub origin: SocketOrigin,
     pub client: Flow,
     pub proxy: Flow,
@@ -98,7 +103,15 @@ pub fn follow(sk: *mut bpf_sock, cookie: u64, phase: u8) -> Option<&'static mut 
         *socket = Socket::default();
     }
     (socket.cookie, socket.phase, socket.origin.proxy) = (cookie, phase, remote(sk));
+    // SAFETY: the helper takes no arguments.
+    socket.opened = unsafe { bpf_ktime_get_ns() };
     Some(socket)
+}
+
+/// Turns on these callbacks. Other programs may have asked for others.
+#[inline(always)]
+pub fn ask_for(ctx: &SockOpsContext, callbacks: u32) {
+    let _ = ctx.set_cb_flags((ctx.cb_flags() | callbacks).cast_signed());
 }
 
 #[inline(always)]

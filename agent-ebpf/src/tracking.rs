@@ -3,8 +3,8 @@
 //! `PROCESSES` is false in the programs that may not read memory.
 
 use aya_ebpf::bindings::{
-    BPF_SOCK_OPS_STATE_CB, BPF_SOCK_OPS_STATE_CB_FLAG, BPF_SOCK_OPS_TCP_CONNECT_CB, BPF_TCP_CLOSE,
-    BPF_TCP_SYN_SENT, bpf_sock,
+    BPF_SOCK_OPS_RTO_CB, BPF_SOCK_OPS_STATE_CB, BPF_SOCK_OPS_STATE_CB_FLAG,
+    BPF_SOCK_OPS_TCP_CONNECT_CB, BPF_TCP_CLOSE, BPF_TCP_ESTABLISHED, BPF_TCP_SYN_SENT, bpf_sock,
 };
 use aya_ebpf::helpers::generated::{bpf_get_socket_cookie, bpf_skb_cgroup_id, bpf_tcp_sock};
 use aya_ebpf::programs::{SkBuffContext, SockOpsContext};
@@ -12,18 +12,21 @@ use aya_ebpf::programs::{SkBuffContext, SockOpsContext};
 use crate::abi::port;
 use crate::packet::Segment;
 use crate::socket::{self, Socket, phase};
-use crate::{conversation, finder, process, proxies};
+use crate::{attempts, callers, conversation, dns, finder, process, proxies};
 
 #[inline(always)]
 pub fn socket_event<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     let operation = ctx.op();
     if operation == BPF_SOCK_OPS_TCP_CONNECT_CB {
         connecting::<PROCESSES>(ctx)?;
-    } else if operation == BPF_SOCK_OPS_STATE_CB
-        && ctx.arg(0) == BPF_TCP_SYN_SENT
-        && ctx.arg(1) == BPF_TCP_CLOSE
-    {
-        conversation::never_connected(socket::followed(socket_of_event(ctx)?)?);
+    } else if operation == BPF_SOCK_OPS_STATE_CB && ctx.arg(0) == BPF_TCP_SYN_SENT {
+        attempt_ended::<PROCESSES>(ctx)?;
+    } else if PROCESSES && operation == BPF_SOCK_OPS_RTO_CB {
+        let sk = socket_of_event(ctx)?;
+        // SAFETY: every socket has the field.
+        if unsafe { (*sk).state } == BPF_TCP_SYN_SENT {
+            attempts::is_slow(sk, cookie_of_event(ctx));
+        }
     }
     None
 }
@@ -32,14 +35,10 @@ pub fn socket_event<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
 #[inline(always)]
 fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     let sk = socket_of_event(ctx)?;
-    // SAFETY: the kernel passes a valid context.
-    let cookie = || unsafe { bpf_get_socket_cookie(ctx.ops.cast()) };
     let port_state = proxies::port_state(socket::remote_port(sk));
     if port_state == port::WATCHED && proxies::is_known(&socket::remote(sk)) {
-        let socket = socket::follow(sk, cookie(), phase::FRESH)?;
-        // Other programs may have asked for other callbacks.
-        let callbacks = ctx.cb_flags() | BPF_SOCK_OPS_STATE_CB_FLAG;
-        let _ = ctx.set_cb_flags(callbacks.cast_signed());
+        let socket = socket::follow(sk, cookie_of_event(ctx), phase::FRESH)?;
+        socket::ask_for(ctx, BPF_SOCK_OPS_STATE_CB_FLAG);
         if PROCESSES {
             socket.introduced = true;
             process::introduce(&mut socket.origin.caller, true);
@@ -52,8 +51,31 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     {
         socket.phase = phase::DONE;
     }
-    if PROCESSES && finder::is_on() {
-        finder::note_caller(cookie());
+    let may_be_bypass = PROCESSES && attempts::may_be_bypass(sk);
+    if may_be_bypass || (PROCESSES && finder::is_on()) {
+        let at = callers::readable()?;
+        let noted = callers::note(cookie_of_event(ctx), may_be_bypass)?;
+        if may_be_bypass || noted.caller.proxy_settings != 0 {
+            attempts::begin(ctx, noted, at);
+        }
+    }
+    None
+}
+
+#[inline(always)]
+fn attempt_ended<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
+    let (sk, state) = (socket_of_event(ctx)?, ctx.arg(1));
+    if PROCESSES && state == BPF_TCP_ESTABLISHED {
+        attempts::succeeded(sk, cookie_of_event(ctx));
+    } else if state == BPF_TCP_CLOSE {
+        match socket::followed(sk) {
+            Some(socket) => {
+                let error = if PROCESSES { attempts::error_of(sk) } else { 0 };
+                conversation::never_connected(socket, error);
+            }
+            None if PROCESSES => attempts::failed(sk, cookie_of_event(ctx))?,
+            None => {}
+        }
     }
     None
 }
@@ -61,7 +83,11 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
 #[inline(always)]
 pub fn packet_received(ctx: &SkBuffContext) -> Option<()> {
     let sk = socket_of_packet(ctx)?;
-    if proxies::port_state(socket::remote_port(sk)) != 0 {
+    let port = socket::remote_port(sk);
+    if dns::may_be_resolver(sk, port) {
+        dns::answer_received(ctx);
+    }
+    if proxies::port_state(port) != 0 {
         conversation::proxy_sent(ctx, socket::followed(sk)?);
     }
     None
@@ -70,7 +96,11 @@ pub fn packet_received(ctx: &SkBuffContext) -> Option<()> {
 #[inline(always)]
 pub fn packet_sent<const PROCESSES: bool>(ctx: &SkBuffContext) -> Option<()> {
     let sk = socket_of_packet(ctx)?;
-    let port_state = proxies::port_state(socket::remote_port(sk));
+    let port = socket::remote_port(sk);
+    if PROCESSES && dns::may_be_resolver(sk, port) {
+        dns::query_sent(ctx);
+    }
+    let port_state = proxies::port_state(port);
     let remembered = if port_state == 0 { None } else { socket::remembered(sk) };
     let socket = match remembered {
         Some(socket) if socket.phase == phase::DONE => return None,
@@ -109,11 +139,13 @@ fn take_up(ctx: &SkBuffContext, sk: *mut bpf_sock, port_state: u8) -> Option<&'s
     let segment = Segment::parse(ctx)?;
     let is_opening =
         is_new && segment.length > 0 && segment.sequence.wrapping_sub(tcp.snd_una) <= 1;
-    if !is_known && !(is_opening && finder::may_lead_to_proxy(ctx, sk, &segment)) {
+    if !(is_known || (is_opening && finder::may_lead_to_proxy(ctx, sk, &segment))) {
         return None;
     }
     let socket = socket::follow(sk, cookie(), phase::ADOPTED)?;
-    finder::recall_caller(socket);
+    if let Some(noted) = callers::noted(socket.cookie) {
+        socket.origin.caller = noted.caller;
+    }
     if is_opening {
         conversation::join_at_start(socket, &segment);
     }
@@ -125,6 +157,12 @@ fn socket_of_event(ctx: &SockOpsContext) -> Option<*mut bpf_sock> {
     // SAFETY: the kernel passes a valid context.
     let sk = unsafe { (*ctx.ops).__bindgen_anon_2.sk };
     (!sk.is_null()).then_some(sk)
+}
+
+#[inline(always)]
+fn cookie_of_event(ctx: &SockOpsContext) -> u64 {
+    // SAFETY: the kernel passes a valid context.
+    unsafe { bpf_get_socket_cookie(ctx.ops.cast()) }
 }
 
 #[inline(always)]

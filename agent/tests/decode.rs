@@ -38,6 +38,7 @@ impl Tap {
             Event::Request(request) => request.target.to_string(),
             Event::Answer(number, answer) => format!("{number} {}", <&str>::from(answer.outcome)),
             Event::Unreadable(reason) => <&str>::from(reason).to_owned(),
+            Event::PlainAnswerToTls => "plain answer".to_owned(),
         };
         self.events.iter().map(tell).collect()
     }

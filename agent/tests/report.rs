@@ -10,7 +10,7 @@ use proxywatch_core::classify::Kind;
 use proxywatch_core::cluster::Workload;
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
-use proxywatch_dialects::{Cause, Diagnosis, Protocol};
+use proxywatch_dialects::{Cause, Diagnosis, Fault, Protocol};
 
 /// The lines that were printed; `None` while stdout is blocked.
 #[derive(Clone)]
@@ -59,19 +59,21 @@ fn at(second: i64) -> Timestamp {
 
 fn finding(second: i64, process: &str, host: &str) -> Finding {
     Finding {
+        fault: Fault::Misroute,
         time: at(second),
         count: 1,
-        protocol: Protocol::Http,
+        protocol: Some(Protocol::Http),
         proxy: None,
         outcome: Outcome::Denied,
         status: None,
-        target: FoundTarget {
+        target: Some(FoundTarget {
+            address: None,
             kind: Kind::Pod,
             host: Some(host.into()),
             port: None,
             object: None,
             known_by: None,
-        },
+        }),
         source: Source {
             process: Some(process.into()),
             workload: Some(Workload::Named(process.into())),
@@ -154,6 +156,6 @@ fn tenants_that_fill_every_table_do_not_hide_a_newcomer() {
     assert!(series(&reporter) <= 2 * 501 && ledger.lock().findings().len() <= 4096);
     reporter.finish();
     let lines = lines.take();
-    assert!(lines.iter().any(|line| line.target.host.as_deref() == Some("db")));
+    assert!(lines.iter().any(|line| line.target.as_ref().unwrap().host.as_deref() == Some("db")));
     assert_eq!(lines.iter().map(|line| line.count).sum::<u64>(), 20_001);
 }

@@ -3,6 +3,8 @@
 proxy: []
 # Whether the agent finds the proxies that processes or pod specs name. If not, proxy is required.
 findProxies: true
+# Whether external traffic that skips the proxy and fails is reported. It needs the ebpf back end.
+findBypasses: true
 
 image:
   # Required. No image is published: build one and push it to your registry.
@@ -26,12 +28,12 @@ clusterDomain: ""
 # In a larger cluster the agent lists no other nodes, and needs nodeCIDR and podCIDR.
 maxNodes: 1000
 
-# Requests that go to the proxy on purpose. Each matcher is a string or a list.
+# Traffic that looks like a fault, and is meant. Each matcher is a string or a list.
 allow: []
 # - reason: The control plane reaches nodes through a tunnel
 #   source:
 #     process: kube-apiserver   # also: namespace, workload
-#   kind: [node, pod]           # also: target, proxy
+#   kind: [node, pod]           # also: target, proxy, fault
 #   expires: "2030-01-31"
 
 # auto, ebpf or netfilter. The pod gets only the privileges that this back end needs.
@@ -44,6 +46,8 @@ nflogGroup: null
 kubernetesEvents: true
 # How findings are printed: json or text.
 output: json
+# Which findings are printed: all or misroutes. Default: misroutes for json, and all for text.
+print: ""
 logLevel: info
 
 # The node's cgroups, mounted read-only for the auto and ebpf back ends.

@@ -199,6 +199,21 @@ impl Agent<'_> {
         output(status.args(["status", "--output", format, "--status-socket"]).arg(&self.socket))
     }
 
+    /// The bypasses and proxy failures in its status, the latest first.
+    pub fn faults(&self) -> Result<Vec<Value>> {
+        let status: Value = serde_json::from_str(&self.status("json")?)?;
+        status["faults"].as_array().cloned().context("no faults")
+    }
+
+    /// Waits for the fault of the sender in `unit`.
+    pub fn fault_of(&self, unit: &str) -> Result<Value> {
+        eventually(|| {
+            let faults = self.faults()?;
+            let found = faults.iter().find(|fault| fault["source"]["unit"] == unit).cloned();
+            found.with_context(|| format!("{unit} has none of {faults:#?}"))
+        })
+    }
+
     /// The proxies in its status, each as `address origin requests`.
     pub fn proxies(&self) -> Result<Vec<String>> {
         let status: Value = serde_json::from_str(&self.status("json")?)?;

@@ -4,6 +4,8 @@
 pub mod agent;
 pub mod api_server;
 pub mod cgroup;
+pub mod dns;
+pub mod firewalled;
 pub mod hooks;
 pub mod incidents;
 pub mod metrics;
@@ -12,6 +14,7 @@ pub mod process;
 pub mod proxies;
 pub mod recorder;
 pub mod script;
+pub mod scripted_faults;
 pub mod stand_in;
 pub mod topology;
 pub mod unnamed_proxies;

@@ -1,7 +1,7 @@
 //! Network namespaces without names, which vanish with their last user.
 
 use std::fs::File;
-use std::net::UdpSocket;
+use std::net::{Ipv4Addr, UdpSocket};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::process::Command;
 
@@ -43,6 +43,15 @@ impl Netns {
         Ok(String::from_utf8(output.stdout)?)
     }
 
+    /// Gives its loopback `address`, which makes the rest of that network local too.
+    pub fn add_to_loopback(&self, address: Ipv4Addr) -> Result<()> {
+        // The address follows the two bytes of a port.
+        let byte = |at: usize| address.octets().get(at.wrapping_sub(2)).copied().unwrap_or(0);
+        let sa_data = std::array::from_fn(|at| libc::c_char::from_ne_bytes([byte(at)]));
+        let ifru_addr = libc::sockaddr { sa_family: libc::AF_INET.try_into()?, sa_data };
+        self.enter(|| configure("lo:1", libc::SIOCSIFADDR, InterfaceSetting { ifru_addr }))
+    }
+
     /// A path that `ip` takes for this namespace.
     pub fn path(&self) -> String {
         format!("/proc/{}/fd/{}", std::process::id(), self.0.as_raw_fd())
@@ -60,19 +69,24 @@ fn on_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         .map_err(|_| anyhow!("a thread panicked"))?
 }
 
-/// Moves this thread to a new namespace, and brings loopback up without needing `ip`.
+/// Moves this thread to a new namespace, and brings loopback up.
 #[expect(unsafe_code, reason = "the kernel boundary")]
 fn unshare() -> Result<()> {
     // SAFETY: the table of file descriptors stays shared.
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET)? };
+    configure("lo", libc::SIOCSIFFLAGS, InterfaceSetting { ifru_flags: libc::IFF_UP.try_into()? })
+}
+
+type InterfaceSetting = libc::__c_anonymous_ifr_ifru;
+
+/// Sets something of an interface without needing `ip`.
+#[expect(unsafe_code, reason = "the kernel boundary")]
+fn configure(interface: &str, request: libc::Ioctl, ifr_ifru: InterfaceSetting) -> Result<()> {
     let socket = UdpSocket::bind("0.0.0.0:0")?;
-    let ifr_name =
-        std::array::from_fn(|at| b"lo".get(at).map_or(0, |&b| libc::c_char::from_ne_bytes([b])));
-    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP.try_into()? };
-    // SAFETY: this request takes an `ifreq` that holds a name and flags.
-    let result = unsafe {
-        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS, &libc::ifreq { ifr_name, ifr_ifru })
-    };
+    let letter = |at| interface.as_bytes().get(at).map_or(0, |&b| libc::c_char::from_ne_bytes([b]));
+    let setting = libc::ifreq { ifr_name: std::array::from_fn(letter), ifr_ifru };
+    // SAFETY: these requests take an `ifreq`, and only read it.
+    let result = unsafe { libc::ioctl(socket.as_raw_fd(), request, &setting) };
     ensure!(result == 0, std::io::Error::last_os_error());
     Ok(())
 }

@@ -54,6 +54,10 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// A name that the process takes before each connection; `{n}` stands for its number.
     pub rename: Option<String>,
+    /// A name that it asks the stand-in DNS server about before each connection.
+    pub lookup: Option<String>,
+    /// Whether each attempt to connect must fail.
+    pub in_vain: bool,
 }
 
 /// A client that has been started.
@@ -66,7 +70,19 @@ pub struct Client {
 impl Script {
     /// One connection.
     pub fn new(server: SocketAddr, steps: impl Into<Vec<Step>>) -> Self {
-        Self { server, connections: 1, steps: steps.into(), rename: None }
+        Self {
+            server,
+            connections: 1,
+            steps: steps.into(),
+            rename: None,
+            lookup: None,
+            in_vain: false,
+        }
+    }
+
+    /// One attempt to connect that must fail, after a lookup of `name` if there is one.
+    pub fn in_vain(server: SocketAddr, name: Option<&str>) -> Self {
+        Self { lookup: name.map(str::to_owned), in_vain: true, ..Self::new(server, []) }
     }
 
     /// The same, this many times.
@@ -95,6 +111,13 @@ impl Script {
         for n in 0..self.connections {
             if let Some(name) = &self.rename {
                 std::fs::write("/proc/self/comm", name.replace("{n}", &n.to_string()))?;
+            }
+            if let Some(name) = &self.lookup {
+                crate::dns::look_up(&name.replace("{n}", &n.to_string()))?;
+            }
+            if self.in_vain {
+                ensure!(TcpStream::connect(self.server).is_err(), "connection {n} came about");
+                continue;
             }
             let mut stream = TcpStream::connect(self.server)?;
             stream.set_nodelay(true)?;

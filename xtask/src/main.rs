@@ -71,7 +71,7 @@ enum Task {
     /// Measure what watching costs, against tcpdump and tshark
     Bench {
         /// Default: all
-        #[arg(value_parser = ["traffic", "footprint", "churn", "scaling", "replay"])]
+        #[arg(value_parser = ["traffic", "footprint", "lookups", "churn", "scaling", "replay"])]
         parts: Vec<String>,
     },
     /// Fuzz the parsers

@@ -44,11 +44,13 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
             Suite::Unit => cmd!(sh, "cargo test --locked --workspace -- {arguments...}").run()?,
             Suite::Kernel => {
                 prepare_rig(sh)?;
+                prepare_firewalled_rig(sh)?;
                 tools::apt(sh, &["tcpdump", "tshark"])?;
                 black_box(sh, "kernel", arguments)?;
             }
             Suite::Clients => {
                 prepare_rig(sh)?;
+                prepare_firewalled_rig(sh)?;
                 // The suites that follow must not find this one's Node.js.
                 let sh = &sh.clone();
                 clients::install(sh)?;
@@ -95,6 +97,11 @@ fn prepare_rig(sh: &Shell) -> Result<()> {
         ],
     )?;
     build::debug_program(sh, "rig-client").map(drop)
+}
+
+fn prepare_firewalled_rig(sh: &Shell) -> Result<()> {
+    tools::apt(sh, &["openssl"])?;
+    tools::prepend_path(sh, [tools::conda(sh, "coredns", &["coredns=1.8.4"])?.join("bin")])
 }
 
 fn black_box(sh: &Shell, name: &str, arguments: &[String]) -> Result<()> {

@@ -32,6 +32,8 @@ pub struct BackendOptions<'a> {
     pub wanted: Option<&'a [&'a str]>,
     /// Whether to look for proxies that nothing names.
     pub find_proxies: bool,
+    /// Whether to look for traffic that skips the proxy.
+    pub find_bypasses: bool,
     /// The NFLOG group, if not a free one.
     pub nflog_group: Option<u16>,
 }
@@ -48,7 +50,7 @@ impl BackendChoice {
             Err(error) if options.cgroup.is_some() => return Err(error),
             scope => scope.and_then(|scope| {
                 let path = scope.path().to_owned();
-                let ebpf = Ebpf::attach(scope, options.wanted, options.find_proxies)?;
+                let ebpf = Ebpf::attach(scope, options)?;
                 Ok((Box::new(ebpf) as _, Some(path)))
             }),
         };

@@ -62,6 +62,9 @@ pub trait Backend: Send {
     /// Whether it shows connections to proxies that it was not told of, with their clients' settings.
     fn finds_proxies(&self) -> bool;
 
+    /// Whether it shows direct connections and DNS answers, with their clients' settings.
+    fn finds_bypasses(&self) -> bool;
+
     /// Whose traffic the back end sees.
     fn reach(&self) -> Reach;
 }

@@ -6,7 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use proxywatch_core::observation::{Activity, Interest, Observation, Process, Sink};
+use proxywatch_core::observation::{
+    Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
+};
 use proxywatch_core::proxies::Endpoint;
 
 use super::Backend;
@@ -44,6 +46,15 @@ impl Sink for Filter<'_> {
             _ => {}
         }
         if self.answer_seen { Interest::None } else { Interest::More }
+    }
+
+    fn observe_direct(
+        &mut self,
+        activity: DirectActivity<'_>,
+        origin: &ConnectionOrigin,
+        time: Time,
+    ) {
+        self.others.observe_direct(activity, origin, time);
     }
 
     fn describe(&mut self, image: u64, process: Process) -> Vec<u64> {

@@ -25,7 +25,7 @@ use tracing::warn;
 use super::{Definition, Found};
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW};
-use crate::config::{Format, Layers, options};
+use crate::config::{Format, Layers, Printed, options};
 use crate::discovery::HostReader;
 use crate::report::{KnownRanges, Metrics, Outlets, Printer, ProxyList, Reporter, SharedLedger};
 use crate::{capture, report};
@@ -35,9 +35,9 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 pub const COMMAND: Definition = Definition {
     name: "replay",
-    about: "Find misroutes in a pcap or pcapng file",
+    about: "Find misroutes and proxy failures in a pcap or pcapng file",
     flags: &[
-        &[options::PROXY.flag, options::FIND_PROXIES.flag],
+        &[options::PROXY.flag, options::FIND_PROXIES.flag, options::PRINT.flag],
         options::LAYOUT,
         &[options::NODE_NAME.flag],
     ],
@@ -61,6 +61,7 @@ struct ReplaySettings {
     allow: Vec<AllowRule>,
     node_name: Option<String>,
     output: Format,
+    printed: Printed,
 }
 
 impl ReplaySettings {
@@ -81,6 +82,7 @@ impl ReplaySettings {
             proxies,
             node_name: layers.one(&options::NODE_NAME)?,
             output: layers.output()?,
+            printed: layers.printed()?,
         })
     }
 }
@@ -160,11 +162,11 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     flows.finish(&mut pipeline);
     pipeline.finish();
     clear_progress();
+    let proxies = found_proxies(&ledger.lock().proxies);
     let _ = writeln!(
         io::stderr(),
-        "{}{packets} packets, {proxy_packets} to or from a proxy; {}",
-        found_proxies(&ledger.lock().proxies),
-        summary(&metrics)
+        "{proxies}{packets} packets, {proxy_packets} to or from a proxy; {}",
+        summary(&metrics, &ledger)
     );
     if let Some(error) = damage {
         let cause = match error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind) {
@@ -220,7 +222,8 @@ impl Replay {
             out: BufWriter::new(io::stdout()),
             at_once,
         };
-        let reporter = Reporter::new(Arc::clone(metrics), ledger, Outlets::new(stdout));
+        let outlets = Outlets { printed: settings.printed, ..Outlets::new(stdout) };
+        let reporter = Reporter::new(Arc::clone(metrics), ledger, outlets);
         let host = settings.host_root.map(|root| HostReader::new(root).read()).unwrap_or_default();
         let classifier = Classifier::new(settings.layout, Snapshot { host, ..Snapshot::default() });
         let mut pipeline = Pipeline::new(
@@ -288,13 +291,17 @@ fn found_proxies(proxies: &ProxyList) -> String {
     text
 }
 
-fn summary(metrics: &Metrics) -> String {
+fn summary(metrics: &Metrics, ledger: &SharedLedger) -> String {
     let [misrouted, external, allowed] =
         [Verdict::Misrouted, Verdict::External, Verdict::Allowed].map(|v| metrics.requests(v));
     let mut text = format!(
         "{} requests: {misrouted} misrouted, {external} external, {allowed} allowed",
         misrouted + external + allowed
     );
+    let failures = ledger.lock().fault_count;
+    if failures > 0 {
+        let _ = write!(text, "; proxy failures: {failures}");
+    }
     for (reason, count) in Unreadable::iter()
         .map(|reason| (reason, metrics.unreadable(reason)))
         .filter(|(_, count)| *count > 0)

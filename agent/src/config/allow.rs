@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use proxywatch_core::classify::{AllowRule, Pattern};
 use proxywatch_core::proxies::Proxy;
-use proxywatch_dialects::{Host, printable};
+use proxywatch_dialects::{Fault, Host, printable};
 use serde_json::Value;
 
 use super::file::Mapping;
@@ -24,7 +24,7 @@ pub(super) fn rules(value: Value, proxies: Option<&[Proxy]>) -> Result<Vec<Allow
 
 fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
     let mut keys =
-        Mapping::new(value, &["reason", "source", "target", "kind", "proxy", "expires"])?;
+        Mapping::new(value, &["reason", "fault", "source", "target", "kind", "proxy", "expires"])?;
     let empty = keys.empty_key().filter(|key| !["expires", "reason"].contains(key));
     let source = Mapping::new(keys.take("source"), &["process", "namespace", "workload"])
         .context("source")?;
@@ -43,6 +43,7 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
         .filter(|name| !name.is_empty());
     let rule = AllowRule {
         reason: printable(keys.texts("reason")?.join(" ").as_bytes()),
+        faults: parse_list(&keys.texts("fault")?, "fault", values::choice)?,
         processes: processes.map(str::to_owned).collect(),
         namespaces: parse_list(&source.texts("namespace")?, "namespace", values::text)?,
         workloads: parse_list(&source.texts("workload")?, "workload", values::parsed)?,
@@ -56,8 +57,17 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
         },
     };
     ensure!(!rule.reason.is_empty(), "it has no `reason`; say why this traffic is fine");
-    let matches_all =
-        AllowRule { reason: rule.reason.clone(), expires: rule.expires, ..AllowRule::default() };
+    let matches_all = AllowRule {
+        reason: rule.reason.clone(),
+        // To allow every bypass or every proxy failure is to choose which faults are watched.
+        faults: if rule.faults.contains(&Fault::Misroute) {
+            rule.faults.clone()
+        } else {
+            Vec::new()
+        },
+        expires: rule.expires,
+        ..AllowRule::default()
+    };
     ensure!(
         rule != matches_all,
         "it would allow everything; give it a source, target, kind or proxy"

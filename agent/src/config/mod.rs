@@ -7,10 +7,12 @@ mod file;
 mod format;
 mod layers;
 pub mod options;
+mod printed;
 mod shared;
 pub mod values;
 
 pub use file::read_text;
 pub use format::Format;
 pub use layers::Layers;
+pub use printed::Printed;
 pub use shared::DiscoverySettings;

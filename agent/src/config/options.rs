@@ -11,7 +11,7 @@ use proxywatch_core::proxies::Proxy;
 use proxywatch_dialects::{Client, Host};
 use tracing::level_filters::LevelFilter;
 
-use super::{Format, values};
+use super::{Format, Printed, values};
 use crate::capture::BackendChoice;
 
 /// What the command line and the config file know of a setting, whatever its type.
@@ -64,6 +64,11 @@ settings! {
     /// Whether proxies that `--proxy` does not name are watched too: `true` or `false`. Default:
     /// `true`
     FIND_PROXIES: one bool = "find-proxies" "BOOL", values::switch;
+    /// Whether external traffic that skips the proxy and fails is reported: `true` or `false`.
+    /// Default: `true`
+    FIND_BYPASSES: one bool = "find-bypasses" "BOOL", values::switch;
+    /// Which findings go to stdout: `all` or `misroutes`. Default: all for text, misroutes for JSON
+    PRINT: one Printed = "print" "WHICH", values::choice;
     /// Range of Service addresses; its first address is the API server
     SERVICE_CIDR: list IpNet = "service-cidr" "RANGE", parse_range;
     /// Range of pod addresses

@@ -11,7 +11,7 @@ use proxywatch_core::attribute::SourceKind;
 use proxywatch_core::bounded::BoundedLru;
 use proxywatch_core::classify::Kind;
 use proxywatch_core::finding::Finding;
-use proxywatch_dialects::Cause;
+use proxywatch_dialects::{Cause, Fault};
 use tokio::sync::mpsc;
 use tracing::warn;
 
@@ -31,7 +31,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 const NEW_VALUES: &str = "; that is: ";
 
 /// One Event stands for all requests with the same pod or node, sender, kind of target and cause.
-type EventKey = (Option<String>, SourceKind, Option<String>, Kind, Cause);
+type EventKey = (Option<String>, SourceKind, Option<String>, Option<Kind>, Fault, Cause);
 
 struct AggregatedEvent {
     event: Event,
@@ -98,7 +98,8 @@ fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, finding: &Findin
     } else {
         source.workload.as_ref().map(ToString::to_string)
     };
-    let key = (uid, source.kind, sender, finding.target.kind, finding.diagnosis.cause);
+    let target_kind = finding.target.as_ref().map(|target| target.kind);
+    let key = (uid, source.kind, sender, target_kind, finding.fault, finding.diagnosis.cause);
     let mut aggregate = aggregates.remove(&key).unwrap_or_else(|| AggregatedEvent {
         event: event(finding, node),
         created: false,
@@ -132,6 +133,11 @@ fn event(finding: &Finding, node: &str) -> Event {
         .as_deref()
         .map_or(("Node", node, Some(node.to_owned())), |pod| ("Pod", pod, source.pod_uid.clone()));
     let prefix = name.get(..200).unwrap_or(name).trim_end_matches(['-', '.']);
+    let reason = match finding.fault {
+        Fault::Misroute => "ProxyMisroute",
+        Fault::Bypass => "ProxyBypass",
+        Fault::ProxyFailure => "ProxyFailure",
+    };
     Event {
         metadata: ObjectMeta {
             name: Some(format!("{prefix}.{:016x}", fastrand::u64(..))),
@@ -147,7 +153,7 @@ fn event(finding: &Finding, node: &str) -> Event {
             ..ObjectReference::default()
         },
         type_: Some("Warning".into()),
-        reason: Some("ProxyMisroute".into()),
+        reason: Some(reason.into()),
         first_timestamp: Some(Time(finding.time)),
         source: Some(EventSource { component: Some("proxywatch".into()), host: Some(node.into()) }),
         reporting_component: Some("proxywatch".into()),

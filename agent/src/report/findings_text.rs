@@ -7,10 +7,10 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use proxywatch_core::finding::Finding;
 
-use super::ledger::Tally;
+use super::finding_table::Tally;
 use super::text;
 
-type Group<'a> = Vec<&'a Tally<Finding>>;
+pub(super) type Group<'a> = Vec<&'a Tally<Finding>>;
 
 /// `findings` has the latest first, and so has the text.
 pub(super) fn of(findings: &[Tally<Finding>]) -> String {
@@ -18,7 +18,12 @@ pub(super) fn of(findings: &[Tally<Finding>]) -> String {
     let all: Group<'_> = findings.iter().collect();
     for workload in grouped(&all, |it| (it.source.settings_owner(), it.source.settings_hash)) {
         let cause_of = |it: &'_ Finding| {
-            (it.source.kind, it.source.process.clone(), it.target.kind, it.diagnosis.cause)
+            (
+                it.source.kind,
+                it.source.process.clone(),
+                it.target.as_ref().map(|it| it.kind),
+                it.diagnosis.cause,
+            )
         };
         for item in grouped(&workload, cause_of) {
             rows.push(row(&item));
@@ -38,7 +43,7 @@ pub(super) fn of(findings: &[Tally<Finding>]) -> String {
 }
 
 /// Those that have the same key, in the order of the first of each.
-fn grouped<'a, K: Hash + Eq>(
+pub(super) fn grouped<'a, K: Hash + Eq>(
     all: &[&'a Tally<Finding>],
     key: impl Fn(&'a Finding) -> K,
 ) -> Vec<Group<'a>> {
@@ -53,20 +58,25 @@ fn grouped<'a, K: Hash + Eq>(
     groups
 }
 
-fn row(item: &Group<'_>) -> [String; 7] {
-    let latest = &item[0].what;
-    let and_others = |distinct: usize, what: &str| match distinct - 1 {
+/// What follows the first of so many `distinct` things.
+pub(super) fn and_others(distinct: usize, what: &str) -> String {
+    match distinct - 1 {
         0 => String::new(),
         1 => format!(" and 1 more {what}"),
         others => format!(" and {others} more {what}s"),
-    };
+    }
+}
+
+fn row(item: &Group<'_>) -> [String; 7] {
+    let latest = &item[0].what;
     let outcome: &str = latest.outcome.into();
     let status = latest.status.map(|status| format!(" {status}")).unwrap_or_default();
     let first_seen = item.iter().map(|seen| seen.first_seen).min().unwrap_or_default();
     [
         text::who(&latest.source)
             + &and_others(grouped(item, |it| &it.source.pod_uid).len(), "pod"),
-        text::target(&latest.target) + &and_others(grouped(item, |it| &it.target).len(), "target"),
+        latest.target.as_ref().map(text::target).unwrap_or_default()
+            + &and_others(grouped(item, |it| &it.target).len(), "target"),
         format!("{outcome}{status}"),
         latest.diagnosis.cause.to_string(),
         item.iter().map(|seen| seen.what.count).sum::<u64>().to_string(),

@@ -7,7 +7,7 @@ use foldhash::quality::RandomState;
 use proxywatch_core::attribute::Source;
 use proxywatch_core::bounded::BoundedLru;
 use proxywatch_core::finding::Finding;
-use proxywatch_dialects::Change;
+use proxywatch_dialects::{Change, Fault};
 
 const MAX_WORKLOADS: usize = 1024;
 const MAX_BYTES: usize = 2 << 20;
@@ -31,7 +31,8 @@ impl MergedFixes {
 
     /// Takes in the changes of a new finding.
     pub fn add(&mut self, finding: &Finding) {
-        if finding.diagnosis.changes.is_empty() {
+        // Only lists that grow can be merged, so the other faults keep their own changes.
+        if finding.fault != Fault::Misroute || finding.diagnosis.changes.is_empty() {
             return;
         }
         let key = self.key(&finding.source);

@@ -12,8 +12,11 @@ use strum::IntoEnumIterator;
 
 use super::{KnownRanges, ProxyList};
 
-pub(super) const MISROUTE_LABELS: [&str; 6] =
+const MISROUTE_LABELS: [&str; 6] =
     ["target_kind", "source_kind", "source_namespace", "source_workload", "cause", "outcome"];
+
+const FAULT_LABELS: [&str; 5] =
+    ["fault", "cause", "source_kind", "source_namespace", "source_workload"];
 
 /// Every metric of the agent.
 pub struct Metrics {
@@ -22,6 +25,8 @@ pub struct Metrics {
     verdicts: Vec<IntCounter>,
     pub(super) misrouted: IntCounterVec,
     pub(super) last_seen: GaugeVec,
+    pub(super) faults: IntCounterVec,
+    pub(super) fault_last_seen: GaugeVec,
     lost: IntCounter,
     unreadable: IntCounterVec,
     folded: IntCounterVec,
@@ -48,6 +53,10 @@ impl Metrics {
         let requests = counters("requests_total", "Requests sent to a proxy.", &["verdict"])?;
         let last_seen =
             options("misroute_last_seen_timestamp_seconds", "When a request was last misrouted.");
+        let fault_last_seen = options(
+            "fault_last_seen_timestamp_seconds",
+            "When a bypass or a proxy failure last happened.",
+        );
         let build = gauges("build_info", "The agent's version, as a label.", "version")?;
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         let metrics = Self {
@@ -58,6 +67,12 @@ impl Metrics {
                 &MISROUTE_LABELS,
             )?,
             last_seen: register(&registry, GaugeVec::new(last_seen, &MISROUTE_LABELS[..5])?)?,
+            faults: counters(
+                "faults_total",
+                "Connections and requests that skipped the proxy and failed, or could not use it.",
+                &FAULT_LABELS,
+            )?,
+            fault_last_seen: register(&registry, GaugeVec::new(fault_last_seen, &FAULT_LABELS)?)?,
             lost: counter(
                 "events_lost_total",
                 "Events that the kernel could not hand to the agent.",

@@ -1,6 +1,8 @@
 //! Tells what was found: as metrics, as lines on stdout, and to `proxywatch status`.
 
 pub mod events;
+mod faults_text;
+mod finding_table;
 mod findings_text;
 mod health;
 pub mod http;
@@ -20,7 +22,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
-use proxywatch_core::analysis::{Recorder, Table, Verdict};
+use proxywatch_core::analysis::{BypassWatch, Recorder, Table, Verdict};
 use proxywatch_core::attribute::Source;
 use proxywatch_core::decode::Unreadable;
 use proxywatch_core::finding::Finding;
@@ -35,10 +37,11 @@ pub use output::{QueuedStdout, line};
 pub use proxies::ProxyList;
 pub use ranges::KnownRanges;
 
-/// The last stage: counts every request, and keeps and prints the misrouted ones.
+/// The last stage: counts every request, and keeps and prints the findings.
 pub struct Reporter {
     metrics: Arc<Metrics>,
-    series: Series,
+    misroute_series: Series,
+    fault_series: Series,
     ledger: SharedLedger,
     outlets: Outlets,
     /// The configured proxies that the log has called unused.
@@ -60,7 +63,8 @@ impl Reporter {
     /// A reporter that counts in `metrics`, keeps findings in `ledger` and tells `outlets`.
     pub fn new(metrics: Arc<Metrics>, ledger: SharedLedger, outlets: Outlets) -> Self {
         Self {
-            series: Series::new(Arc::clone(&metrics)),
+            misroute_series: Series::of_misroutes(&metrics),
+            fault_series: Series::of_faults(&metrics),
             metrics,
             ledger,
             outlets,
@@ -88,10 +92,20 @@ impl Recorder for Reporter {
     }
 
     fn misrouted(&mut self, finding: Finding, tenant: u64) {
-        self.series.count(&finding, tenant);
+        self.misroute_series.count(&finding, tenant);
         self.ledger.lock().record(finding, tenant, &mut self.outlets, &self.metrics);
         // Last, so that whoever sees this count also sees the rest.
         self.metrics.count(Verdict::Misrouted);
+    }
+
+    fn faulted(&mut self, finding: Finding, tenant: u64) {
+        // The ledger comes first, so that whoever sees the count also finds it in `status`.
+        self.ledger.lock().record(finding.clone(), tenant, &mut self.outlets, &self.metrics);
+        self.fault_series.count(&finding, tenant);
+    }
+
+    fn describe_bypass_watch(&mut self, watch: BypassWatch) {
+        self.ledger.lock().bypass_watch = watch;
     }
 
     fn unreadable(
@@ -113,7 +127,8 @@ impl Recorder for Reporter {
 
     /// Prints the repeats that are due, and forgets what has been idle for long.
     fn tick(&mut self, now: Timestamp) {
-        self.series.expire(now);
+        self.misroute_series.expire(now);
+        self.fault_series.expire(now);
         let mut ledger = self.ledger.lock();
         ledger.tick(now, &mut self.outlets, &self.metrics);
         let proxies = ledger.proxies.clone();

@@ -2,8 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::finding::Finding;
+use proxywatch_dialects::Cause;
 
 use super::merged::MergedFixes;
+use crate::config::Printed;
 
 const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
@@ -20,6 +22,8 @@ pub trait Printer: Send {
 pub struct Outlets {
     /// Standard output.
     pub stdout: Box<dyn Printer>,
+    /// Which findings go there.
+    pub printed: Printed,
     /// Kubernetes Events, if they are written.
     pub events: Option<Box<dyn Printer>>,
 }
@@ -27,7 +31,7 @@ pub struct Outlets {
 impl Outlets {
     /// Standard output alone.
     pub fn new(stdout: impl Printer + 'static) -> Self {
-        Self { stdout: Box::new(stdout), events: None }
+        Self { stdout: Box::new(stdout), printed: Printed::All, events: None }
     }
 }
 
@@ -45,9 +49,15 @@ struct OutletBacklog {
 }
 
 impl PendingOutput {
-    pub fn add_request(&mut self) {
-        self.stdout.requests += 1;
-        self.events.requests += 1;
+    /// Counts the requests of `finding` for each outlet that is to hear of it.
+    pub fn add(&mut self, finding: &Finding, outlets: &Outlets) {
+        if outlets.printed.includes(finding.fault) {
+            self.stdout.requests += finding.count;
+        }
+        // A refusal may be the company's policy.
+        if finding.diagnosis.cause != Cause::ProxyDenied {
+            self.events.requests += finding.count;
+        }
     }
 
     /// How many requests no line on stdout stands for.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use foldhash::quality::RandomState;
 use jiff::Timestamp;
-use prometheus::{Gauge, IntCounter};
+use prometheus::{Gauge, GaugeVec, IntCounter, IntCounterVec};
 use proxywatch_core::analysis::Table;
 use proxywatch_core::bounded::{BoundedLru, Quota};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::Finding;
+use proxywatch_dialects::Fault;
 
 use super::{IDLE_LIMIT, Metrics};
 
@@ -23,38 +24,57 @@ struct LabelSet {
     labels: [String; 5],
     last_seen: Timestamp,
     gauge: Gauge,
-    counters: Vec<(Outcome, IntCounter)>,
+    /// By outcome, where that is a label.
+    counters: Vec<(Option<Outcome>, IntCounter)>,
     tenant: u64,
 }
 
+/// A counter, and the gauge of when it last rose.
 pub(super) struct Series {
     metrics: Arc<Metrics>,
+    total: IntCounterVec,
+    last_seen: GaugeVec,
     sets: BoundedLru<u64, LabelSet>,
     tenants: Quota,
     hasher: RandomState,
 }
 
 impl Series {
-    pub fn new(metrics: Arc<Metrics>) -> Self {
-        let (sets, tenants) =
-            (BoundedLru::new(MAX_LABEL_SETS, usize::MAX), Quota::new(MAX_PER_TENANT));
-        Self { metrics, sets, tenants, hasher: RandomState::default() }
+    pub fn of_misroutes(metrics: &Arc<Metrics>) -> Self {
+        Self::new(metrics, &metrics.misrouted, &metrics.last_seen)
+    }
+
+    pub fn of_faults(metrics: &Arc<Metrics>) -> Self {
+        Self::new(metrics, &metrics.faults, &metrics.fault_last_seen)
+    }
+
+    fn new(metrics: &Arc<Metrics>, total: &IntCounterVec, last_seen: &GaugeVec) -> Self {
+        Self {
+            metrics: Arc::clone(metrics),
+            total: total.clone(),
+            last_seen: last_seen.clone(),
+            sets: BoundedLru::new(MAX_LABEL_SETS, usize::MAX),
+            tenants: Quota::new(MAX_PER_TENANT),
+            hasher: RandomState::default(),
+        }
     }
 
     pub fn count(&mut self, finding: &Finding, tenant: u64) {
         let source = &finding.source;
-        let (kinds, cause) = ((finding.target.kind, source.kind), finding.diagnosis.cause);
+        let target_kind =
+            finding.target.as_ref().map(|it| it.kind).filter(|_| finding.fault == Fault::Misroute);
+        let closed_sets = (finding.fault, target_kind, source.kind, finding.diagnosis.cause);
         let mut owner = Some((&source.namespace, &source.workload));
-        let mut key = self.hasher.hash_one((kinds, cause, owner));
+        let mut key = self.hasher.hash_one((closed_sets, owner));
         // The last places are kept for tenants that have no series yet.
         let limit =
             if self.tenants.is_new(tenant) { MAX_LABEL_SETS } else { MAX_LABEL_SETS - RESERVED };
         if (self.sets.count() >= limit || !self.tenants.has_room(tenant))
             && self.sets.touch(&key).is_none()
         {
-            self.metrics.count_folded(Table::Series, 1);
+            self.metrics.count_folded(Table::Series, finding.count);
             owner = None;
-            key = self.hasher.hash_one((kinds, cause, owner));
+            key = self.hasher.hash_one((closed_sets, owner));
         }
         if self.sets.touch(&key).is_none() {
             let workload = source.workload.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -62,8 +82,12 @@ impl Series {
                 Some((namespace, _)) => (namespace.as_deref().unwrap_or_default(), &*workload),
                 None => (OVERFLOW, OVERFLOW),
             };
-            let labels = [kinds.0.into(), kinds.1.into(), namespace, workload, cause.into()];
-            let gauge = self.metrics.last_seen.with_label_values(&labels);
+            let (source_kind, cause) = (source.kind.into(), finding.diagnosis.cause.into());
+            let labels = match target_kind {
+                Some(kind) => [kind.into(), source_kind, namespace, workload, cause],
+                None => [finding.fault.into(), cause, source_kind, namespace, workload],
+            };
+            let gauge = self.last_seen.with_label_values(&labels);
             let labels = labels.map(str::to_owned);
             self.sets.insert(
                 key,
@@ -73,7 +97,7 @@ impl Series {
             self.tenants.take(tenant);
         }
         if let Some(set) = self.sets.touch(&key) {
-            set.count(finding, &self.metrics);
+            set.count(finding, &self.total);
         }
     }
 
@@ -82,29 +106,28 @@ impl Series {
             self.sets.pop_oldest_if(|set| now.duration_since(set.last_seen) > IDLE_LIMIT)
         {
             self.tenants.give_back(set.tenant);
-            let _ = self.metrics.last_seen.remove_label_values(&set.labels);
+            let _ = self.last_seen.remove_label_values(&set.labels);
             for &(outcome, _) in &set.counters {
-                let _ = self.metrics.misrouted.remove_label_values(&set.with_outcome(outcome));
+                let _ = self.total.remove_label_values(&set.with_outcome(outcome));
             }
         }
     }
 }
 
 impl LabelSet {
-    fn count(&mut self, finding: &Finding, metrics: &Metrics) {
+    fn count(&mut self, finding: &Finding, total: &IntCounterVec) {
         self.last_seen = self.last_seen.max(finding.time);
         self.gauge.set(self.last_seen.as_duration().as_secs_f64());
-        if let Some((_, counter)) =
-            self.counters.iter().find(|(outcome, _)| *outcome == finding.outcome)
-        {
-            return counter.inc();
+        let outcome = (finding.fault == Fault::Misroute).then_some(finding.outcome);
+        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == outcome) {
+            return counter.inc_by(finding.count);
         }
-        let counter = metrics.misrouted.with_label_values(&self.with_outcome(finding.outcome));
-        counter.inc();
-        self.counters.push((finding.outcome, counter));
+        let counter = total.with_label_values(&self.with_outcome(outcome));
+        counter.inc_by(finding.count);
+        self.counters.push((outcome, counter));
     }
 
-    fn with_outcome(&self, outcome: Outcome) -> Vec<&str> {
-        self.labels.iter().map(String::as_str).chain([outcome.into()]).collect()
+    fn with_outcome(&self, outcome: Option<Outcome>) -> Vec<&str> {
+        self.labels.iter().map(String::as_str).chain(outcome.map(Into::into)).collect()
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use proxywatch_core::analysis::Verdict;
+use proxywatch_core::analysis::{BypassWatch, Verdict};
 use proxywatch_core::finding::Finding;
 use serde::Serialize;
 use strum::IntoEnumIterator;
@@ -17,8 +17,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tracing::debug;
 
-use super::ledger::{BlindSpot, Tally};
-use super::{Health, KnownRanges, ProxyList, SharedLedger, findings_text, text};
+use super::finding_table::Tally;
+use super::ledger::BlindSpot;
+use super::{Health, KnownRanges, ProxyList, SharedLedger, faults_text, findings_text, text};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -36,6 +37,8 @@ struct Status<'a> {
     /// How many requests have been judged since the agent started.
     requests: u64,
     findings: Vec<Tally<Finding>>,
+    faults: Vec<Tally<Finding>>,
+    bypass_watch: BypassWatch,
     unreadable: Vec<Tally<BlindSpot>>,
 }
 
@@ -82,6 +85,8 @@ impl StatusSocket {
                     known_ranges: health.metrics().ranges(),
                     requests: Verdict::iter().map(|it| health.metrics().requests(it)).sum(),
                     findings: ledger.findings(),
+                    faults: ledger.faults(),
+                    bypass_watch: ledger.bypass_watch,
                     unreadable: ledger.blind_spots(),
                 }
             };
@@ -156,6 +161,7 @@ impl Status<'_> {
         } else {
             out += &findings_text::of(&self.findings);
         }
+        out += &faults_text::of(&self.faults, self.bypass_watch);
         if !self.unreadable.is_empty() {
             let rows = self.unreadable.iter().map(|seen| {
                 let BlindSpot { reason, count, proxy, source } = &seen.what;

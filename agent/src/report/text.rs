@@ -6,8 +6,8 @@ use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::cluster::{ProbeKind, Workload};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
-use proxywatch_dialects::{Change, Diagnosis, Protocol};
-use textwrap::{Options, WordSplitter};
+use proxywatch_dialects::{Change, Diagnosis, Fault, Protocol};
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 /// The lines that a terminal shows.
 pub(super) fn finding(finding: &Finding) -> String {
@@ -40,20 +40,40 @@ pub(super) fn advice(diagnosis: &Diagnosis, separator: &str) -> String {
 }
 
 /// Who sent what where, and how it ended.
-fn sentence(finding: &Finding) -> String {
+pub(super) fn sentence(finding: &Finding) -> String {
+    let (who, ending) = (who(&finding.source), ending(finding));
     let proxy =
         finding.proxy.map_or_else(|| "a proxy".to_owned(), |proxy| format!("proxy {proxy}"));
+    match (finding.fault, finding.target.as_ref().map(target)) {
+        (Fault::Bypass, Some(target)) if finding.outcome == Outcome::NoSuchName => {
+            format!("{who} skipped the proxy and looked up {target}, which {ending}")
+        }
+        (Fault::Bypass, Some(target)) => {
+            format!("{who} skipped the proxy and tried {target}, which {ending}")
+        }
+        (_, Some(target)) => format!("{who} sent {target} to {proxy}, which {ending}"),
+        (_, None) => format!("{who} could not use {proxy}, which {ending}"),
+    }
+}
+
+/// What the proxy or the server did.
+fn ending(finding: &Finding) -> String {
     let status = finding.status.map(|status| format!(" ({status})")).unwrap_or_default();
-    let ending = match (finding.outcome, finding.protocol, finding.status) {
+    match (finding.outcome, finding.protocol, finding.status) {
         (Outcome::NoAnswer, ..) => "did not answer".to_owned(),
+        (Outcome::TimedOut, ..) => "timed out".to_owned(),
+        (Outcome::Refused, ..) => "refused the connection".to_owned(),
+        (Outcome::Unreachable, ..) => "cannot be reached".to_owned(),
+        (Outcome::Abandoned, ..) => "had not answered when the client gave up".to_owned(),
+        (Outcome::NoSuchName, ..) => "does not resolve".to_owned(),
         (Outcome::AuthRequired, ..) => format!("asked for credentials{status}"),
+        (_, None, _) => "did not take its TLS handshake".to_owned(),
         // The status may be the target's, passed on.
-        (_, Protocol::Http, Some(status)) => format!("answered {status}"),
+        (_, Some(Protocol::Http), Some(status)) => format!("answered {status}"),
         (Outcome::Forwarded, ..) => format!("forwarded it{status}"),
         (Outcome::Denied, ..) => format!("refused it{status}"),
         (Outcome::Failed, ..) => format!("could not reach it{status}"),
-    };
-    format!("{} sent {} to {proxy}, which {ending}", who(&finding.source), target(&finding.target))
+    }
 }
 
 /// A sender in a few words.
@@ -93,7 +113,8 @@ pub fn who(source: &Source) -> String {
 }
 
 pub(super) fn target(target: &FoundTarget) -> String {
-    let place = match (target.host.as_deref(), target.port) {
+    let address = target.address.map(|address| address.to_string());
+    let place = match (target.host.as_deref().or(address.as_deref()), target.port) {
         (None, _) if target.object.is_none() => "many targets".to_owned(),
         // A call that the API server relays shows its object, and no address.
         (None, Some(port)) => format!("a call for port {port}"),
@@ -104,17 +125,23 @@ pub(super) fn target(target: &FoundTarget) -> String {
         (Some(host), Some(port)) => format!("{host}:{port}"),
     };
     let kind: &str = target.kind.into();
-    match &target.object {
-        Some(object) => format!("{place} ({kind}, {object})"),
+    match target.object.as_ref().or(target.host.as_ref().and(address.as_ref())) {
+        Some(detail) => format!("{place} ({kind}, {detail})"),
         None => format!("{place} ({kind})"),
     }
 }
 
 /// A paragraph in lines that fit a terminal of 80 columns.
 pub fn wrapped(paragraph: &str) -> String {
+    indented("", "", paragraph)
+}
+
+/// The same, with `first` before the first line and `rest` before the others.
+pub(super) fn indented(first: &str, rest: &str, paragraph: &str) -> String {
     // A break at a hyphen would cut a name or a flag in two.
     let options = Options::new(80).word_splitter(WordSplitter::NoHyphenation).break_words(false);
-    textwrap::fill(paragraph, options) + "\n"
+    let options = options.word_separator(WordSeparator::AsciiSpace);
+    textwrap::fill(paragraph, options.initial_indent(first).subsequent_indent(rest)) + "\n"
 }
 
 /// Rows in aligned columns.

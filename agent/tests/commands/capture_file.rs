@@ -20,6 +20,13 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn open(client: &str, proxy: &str) -> Self {
+        let mut this = Self::attempt(client, proxy);
+        this.segment(1, b"", "syn").segment(0, b"", "");
+        this
+    }
+
+    /// A SYN, and nothing more.
+    pub fn attempt(client: &str, proxy: &str) -> Self {
         let ends = [client, proxy].map(|end| end.parse().unwrap());
         let mut this = Self {
             ends,
@@ -27,7 +34,7 @@ impl Conversation {
             now: Duration::from_secs(1_767_323_045),
             packets: Vec::new(),
         };
-        this.segment(0, b"", "syn").segment(1, b"", "syn").segment(0, b"", "");
+        this.segment(0, b"", "syn");
         this
     }
 
@@ -37,6 +44,10 @@ impl Conversation {
 
     pub fn proxy(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         self.segment(1, bytes.as_ref(), "")
+    }
+
+    pub fn reset(&mut self) -> Vec<Packet> {
+        self.segment(1, b"", "rst").packets.clone()
     }
 
     pub fn close(&mut self) -> Vec<Packet> {
@@ -67,6 +78,7 @@ impl Conversation {
                 tcp.syn().options(&[TcpOptionElement::Timestamp(from.port().into(), 0)]).unwrap()
             }
             "fin" => tcp.fin(),
+            "rst" => tcp.rst(),
             _ => tcp,
         };
         let mut packet = Vec::new();

@@ -7,6 +7,7 @@ mod config;
 mod explain;
 mod released_interface;
 mod replay;
+mod replay_faults;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

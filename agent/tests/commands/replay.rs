@@ -42,6 +42,7 @@ fn every_format_link_type_and_address_family_gives_the_same_finding() {
                 );
                 let address = client.parse::<std::net::SocketAddr>().unwrap().ip();
                 let want = json!({
+                    "fault": "misroute",
                     "time": "2026-01-02T03:04:05Z",
                     "count": 1,
                     "protocol": "http_connect",

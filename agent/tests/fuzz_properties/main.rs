@@ -1,6 +1,7 @@
 //! The properties that the fuzz targets check, on seeded input and on every input that has broken one.
 
 mod cgroup_paths;
+mod dns_answers;
 mod no_proxy_lists;
 mod packets;
 mod request_heads;
@@ -44,4 +45,4 @@ macro_rules! properties {
     )*};
 }
 
-properties!(cgroup_paths, no_proxy_lists, packets, request_heads, socks);
+properties!(cgroup_paths, dns_answers, no_proxy_lists, packets, request_heads, socks);

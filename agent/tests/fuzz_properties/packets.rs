@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use proxywatch::capture::file::CaptureFile;
 use proxywatch::capture::tcp::{Arrival, Flows, Link, Packet};
-use proxywatch_core::observation::{Activity, Interest, Observation, Process, Sink};
+use proxywatch_core::observation::{
+    Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink,
+};
 use proxywatch_core::proxies::Endpoint;
 
 #[derive(Default)]
@@ -24,6 +26,10 @@ impl Sink for Forward {
             *reached = offset + bytes.len() as u64;
         }
         Interest::More
+    }
+
+    fn observe_direct(&mut self, _: DirectActivity<'_>, _: &ConnectionOrigin, _: Duration) {
+        panic!("a capture shows only connections to proxies");
     }
 
     fn describe(&mut self, _: u64, _: Process) -> Vec<u64> {

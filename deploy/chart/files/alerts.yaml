@@ -46,6 +46,41 @@ groups:
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for an internal target in the last 10 minutes.
 
+      - alert: ProxywatchProxyBypassed
+        expr: |
+          time() - max by (source_namespace, source_workload) (
+            max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="bypass"}[10m])
+          ) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: External traffic skips the proxy and fails.
+          description: >-
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
+            tried to reach an external host without the proxy in the last 10 minutes, and failed.
+
+      # A proxy that is down, or a password that has expired, hits every workload at once. Those two
+      # causes give one alert without a workload as soon as a second workload has them. A target
+      # that the proxy refuses may be policy, and gives none.
+      - alert: ProxywatchProxyUnusable
+        expr: |
+          count by (cause) (
+            time() - max by (cause, source_namespace, source_workload) (
+              max_over_time(proxywatch_fault_last_seen_timestamp_seconds{cause=~"proxy_unreachable|proxy_auth_failed"}[10m])
+            ) < 600
+          ) > 1
+          or on (cause)
+          time() - max by (cause, source_namespace, source_workload) (
+            max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="proxy_failure", cause!="proxy_denied"}[10m])
+          ) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: The proxy cannot be used.
+          description: >-
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "One or more sources" }}
+            could not use the proxy in the last 10 minutes ({{ $labels.cause }}).
+
       # In order: an agent says that it does not capture; one cannot be scraped, and is known by its
       # labels or by having answered before; kube-state-metrics counts more nodes that should run an
       # agent than there are scrape targets; no agent is scraped at all.

@@ -50,6 +50,12 @@ user name or password.
     {{- fail "with findProxies off, set proxy to the proxy's address, such as --set proxy=proxy.example.com:3128" }}
   {{- end }}
 {{- end }}
+{{- if eq (toString .Values.findBypasses) "false" }}
+  {{- $_ := set $config "find-bypasses" false }}
+{{- end }}
+{{- with .Values.print }}
+  {{- $_ := set $config "print" . }}
+{{- end }}
 {{- with .Values.clusterDomain }}
   {{- $_ := set $config "cluster-domain" . }}
 {{- end }}

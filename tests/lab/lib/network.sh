@@ -14,6 +14,7 @@ EOF
   ip -netns "$CORP_NETNS" -batch - <<EOF
 address add $GATEWAY_IP/24 dev corp0
 address add $PROXY_IP/32 dev lo
+address add $REFUSING_IP/32 dev lo
 link set lo up
 link set corp0 up
 route add $POD_CIDR via $NODE_IP

@@ -13,6 +13,8 @@ readonly POD_CIDR=10.244.0.0/16
 readonly NODE_POD_CIDR=10.244.0.0/24
 readonly SERVICE_CIDR=10.96.0.0/12
 readonly DNS_IP=10.96.0.10
+# An external address at which the corporate network refuses every connection.
+readonly REFUSING_IP=203.0.113.7
 
 STATE=${LAB_STATE:+$(readlink -m "$LAB_STATE")}
 CNI_BIN=$(readlink -m "${LAB_CNI_BIN:-/usr/lib/cni}")

@@ -1,7 +1,7 @@
 //! Plays the core incidents against the real agent, and shows what it finds.
 
 use anyhow::{Context, Result};
-use rig::{Rig, eventually, incidents};
+use rig::{Rig, eventually, incidents, scripted_faults};
 
 fn main() -> Result<()> {
     outlive_interrupts();
@@ -12,18 +12,31 @@ fn main() -> Result<()> {
         "The agent watches a sealed network namespace, with a stand-in proxy at {}.",
         incidents::PROXY
     );
-    for incident in &core {
-        println!("\n# {}", incident.story);
+    let show = |story: &str, play: &dyn Fn() -> Result<()>| {
+        println!("\n# {story}");
         let shown = agent.stdout().len();
-        incident.play(&rig, &agent)?;
+        play()?;
         let unseen =
             || agent.stdout().get(shown..).filter(|new| new.ends_with('\n')).map(str::to_owned);
         print!("{}", eventually(|| unseen().context("the agent printed no finding"))?);
+        anyhow::Ok(())
+    };
+    for incident in &core {
+        show(&incident.story, &|| incident.play(&rig, &agent))?;
+    }
+    for fault in &scripted_faults::ALL {
+        show(fault.story, &|| fault.play(&rig, &agent).map(drop))?;
     }
     println!("\n$ proxywatch status\n{}", agent.status("text")?);
     println!("$ curl {}/metrics", agent.address()?);
     let metrics = agent.metrics()?;
-    for name in ["capture_up", "requests_total", "misrouted_requests_total", "events_lost_total"] {
+    for name in [
+        "capture_up",
+        "requests_total",
+        "misrouted_requests_total",
+        "faults_total",
+        "events_lost_total",
+    ] {
         metrics.select(name).for_each(|line| println!("{line}"));
     }
     agent.terminate()

@@ -6,6 +6,7 @@
 mod closed_loop;
 mod evidence;
 mod exact_causes;
+mod faults;
 mod generate;
 mod proxy;
 mod real;

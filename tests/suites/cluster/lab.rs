@@ -130,11 +130,15 @@ impl Lab {
 
     /// Waits until `kubectl describe` of an object shows a Warning of the agent that holds `story`.
     pub fn await_event(&self, object: &str, story: &str) -> Result<()> {
+        self.await_warning(object, "ProxyMisroute", story)
+    }
+
+    /// The same, for a Warning with another `reason`.
+    pub fn await_warning(&self, object: &str, reason: &str, story: &str) -> Result<()> {
         eventually(|| {
             let text = self.kubectl(&format!("describe {object}"))?;
             let told = text.lines().any(|line| {
-                line.split_whitespace().take(2).eq(["Warning", "ProxyMisroute"])
-                    && line.contains(story)
+                line.split_whitespace().take(2).eq(["Warning", reason]) && line.contains(story)
             });
             ensure!(told, "no Event says `{story}`:\n{text}");
             Ok(())

@@ -65,6 +65,19 @@ mod cgroup2 {
     }
 
     #[test]
+    fn ebpf_finds_bypasses_and_proxy_failures() -> Result<()> {
+        let rig = Rig::in_virtual_machine("ebpf")?;
+        let agent = rig.agent(&format!("--proxy {PROXY}"))?;
+        for fault in &rig::scripted_faults::ALL {
+            let found = fault.play(&rig, &agent)?;
+            assert_eq!(found["diagnosis"]["cause"], fault.cause, "{found}");
+            assert_eq!(found["target"]["host"].as_str(), fault.host, "{found}");
+            assert_eq!(found["outcome"], "refused", "{found}");
+        }
+        Ok(())
+    }
+
+    #[test]
     fn ebpf_finds_proxies_without_being_told() -> Result<()> {
         let rig = Rig::in_virtual_machine("ebpf")?;
         let agent = rig.agent("")?;

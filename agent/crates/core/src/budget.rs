@@ -5,16 +5,24 @@ use std::time::Duration;
 /// Reads a clock that never steps back. The caller supplies it, since this crate has none.
 pub type Clock = fn() -> Duration;
 
+const SECOND: Duration = Duration::from_secs(1);
+
 /// How much unused time can be saved up for a burst.
 const SAVINGS: Duration = Duration::from_secs(1);
 
 /// The longest pause after one piece of work. It may only have seemed long, on a busy machine.
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+/// So many pieces of work are let through a pause, and one more each second. On a slow machine a
+/// few of them must not pass for a flood.
+const EXCEPTIONS: u32 = 16;
+
 /// Allows work for one part in `PARTS` of the time.
 #[derive(Debug, Default)]
 pub struct TimeBudget<const PARTS: u32> {
     busy_until: Duration,
+    /// When every exception is available again.
+    exceptions_back: Duration,
 }
 
 impl<const PARTS: u32> TimeBudget<PARTS> {
@@ -22,7 +30,11 @@ impl<const PARTS: u32> TimeBudget<PARTS> {
     pub fn run<T>(&mut self, clock: Clock, work: impl FnOnce() -> T) -> Option<T> {
         let start = clock();
         if start < self.busy_until {
-            return None;
+            let back = self.exceptions_back.max(start) + SECOND;
+            if back > start + SECOND * EXCEPTIONS {
+                return None;
+            }
+            self.exceptions_back = back;
         }
         let result = work();
         let saved_since = start.saturating_sub(SAVINGS).max(self.busy_until);
@@ -37,7 +49,7 @@ impl<const PARTS: u32> TimeBudget<PARTS> {
 mod tests {
     use std::cell::Cell;
 
-    use super::{Duration, TimeBudget};
+    use super::{Duration, EXCEPTIONS, TimeBudget};
 
     thread_local!(static NOW: Cell<Duration> = const { Cell::new(Duration::from_mins(1)) });
 
@@ -57,7 +69,8 @@ mod tests {
         };
         assert_eq!(worked_in(100), 100);
         worked_in(100);
-        assert_eq!(worked_in(1000), 100);
+        worked_in(1000);
+        assert_eq!(worked_in(10_000), 1000);
     }
 
     #[test]
@@ -66,6 +79,8 @@ mod tests {
         let pass = |milliseconds| NOW.set(NOW.get() + Duration::from_millis(milliseconds));
         budget.run(|| NOW.get(), || pass(5000));
         pass(99);
+        let let_through = std::iter::from_fn(|| budget.run(|| NOW.get(), || ())).take(100).count();
+        assert_eq!(let_through, EXCEPTIONS as usize);
         assert_eq!(budget.run(|| NOW.get(), || ()), None);
         pass(1);
         assert_eq!(budget.run(|| NOW.get(), || ()), Some(()));

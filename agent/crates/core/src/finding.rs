@@ -1,10 +1,10 @@
-//! One misroute, in the form that scripts read.
+//! One fault, in the form that scripts read.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use proxywatch_dialects::{Diagnosis, Protocol};
+use proxywatch_dialects::{Diagnosis, Fault, Protocol};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
@@ -12,25 +12,28 @@ use crate::attribute::Source;
 use crate::classify::{Kind, KnownBy};
 use crate::decode::Outcome;
 
-/// Requests from one source to one internal target that went to a proxy.
+/// Requests from one source to one target that met the same fault.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
+    /// What went wrong.
+    #[serde(default)]
+    pub fault: Fault,
     /// When the latest was sent.
     #[serde(serialize_with = "to_the_second")]
     pub time: Timestamp,
     /// How many requests this stands for.
     pub count: u64,
-    /// How they were put to the proxy.
-    pub protocol: Protocol,
+    /// How they were put to the proxy, if they got that far.
+    pub protocol: Option<Protocol>,
     /// The proxy.
     pub proxy: Option<SocketAddr>,
-    /// What it did.
+    /// What it did, or how the attempt to connect ended.
     pub outcome: Outcome,
     /// Its latest HTTP status.
     pub status: Option<u16>,
-    /// Where they were meant to go.
-    pub target: FoundTarget,
+    /// Where they were meant to go. A client that cannot reach its proxy never says.
+    pub target: Option<FoundTarget>,
     /// Who sent them.
     pub source: Source,
     /// Why, and what to change.
@@ -40,7 +43,7 @@ pub struct Finding {
     pub folded: bool,
 }
 
-/// An internal target.
+/// A target.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FoundTarget {
@@ -48,6 +51,8 @@ pub struct FoundTarget {
     pub kind: Kind,
     /// Its host, as the client spelled it.
     pub host: Option<String>,
+    /// The address that a client connected to, when it skipped the proxy.
+    pub address: Option<IpAddr>,
     /// Its port.
     pub port: Option<u16>,
     /// The Kubernetes object behind it.

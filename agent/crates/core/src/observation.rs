@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use proxywatch_dialects::{Extent, Program};
 
+use crate::decode::Outcome;
+
 /// A moment on the back end's clock.
 pub type Time = Duration;
 
 /// Who opened a connection, as far as the back end can tell, and to which proxy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConnectionOrigin {
-    /// The proxy.
+    /// The proxy, or the server of a connection that may lead to none.
     pub proxy: SocketAddr,
     /// The client's address.
     pub client: Option<IpAddr>,
@@ -34,7 +36,8 @@ pub struct Caller {
     pub image: u64,
 }
 
-/// What the kernel told of a process that has a proxy setting, or has connected to a proxy.
+/// What the kernel told of a process that has a proxy setting, or has connected to a proxy or to
+/// a public web server.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Process {
     /// The last levels of its cgroup's path.
@@ -74,11 +77,31 @@ pub enum Activity<'a> {
     /// The proxy will send no more. The client had sent this many bytes.
     Closed(u64),
     /// The proxy was never reached.
-    Failed,
+    Failed(Failure),
     /// The connection was in use before the capture began.
     Preexisting,
     /// The client began to speak HTTP/2 without TLS, to a proxy or to a web server on its port.
     Http2,
+}
+
+/// How an attempt to connect ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// What ended it.
+    pub outcome: Outcome,
+    /// How long the client is known to have waited.
+    pub waited: Duration,
+}
+
+/// Something that a client did away from any known proxy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DirectActivity<'a> {
+    /// It tried in vain to connect.
+    Failed(Failure),
+    /// It connected to a public web server.
+    Reached,
+    /// It got this DNS answer, which may be cut short.
+    Answered(&'a [u8]),
 }
 
 /// One thing seen on one connection. Each direction's bytes come in order, possibly with gaps.
@@ -109,6 +132,15 @@ pub enum Interest {
 pub trait Sink {
     /// Takes one observation.
     fn observe(&mut self, observation: &Observation<'_>) -> Interest;
+
+    /// Takes something that happened away from any known proxy. It may come before observations
+    /// and descriptions that are older, but never after newer ones.
+    fn observe_direct(
+        &mut self,
+        activity: DirectActivity<'_>,
+        origin: &ConnectionOrigin,
+        time: Time,
+    );
 
     /// Takes the description of a process image. Returns the images that were forgotten to make
     /// room for it, which must be described again if they connect again.

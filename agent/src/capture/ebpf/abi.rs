@@ -2,6 +2,8 @@
 
 /// Bytes in the ring buffer. It is mapped twice, so it counts double in the resident size.
 pub const RING_BYTES: usize = 2 << 20;
+/// Bytes in the second ring, for what is frequent and never urgent: DNS answers and successes.
+pub const QUIET_RING_BYTES: usize = 256 << 10;
 /// The most proxy addresses that can be watched at once.
 pub const MAX_ENDPOINTS: usize = 2048;
 /// The longest start of a variable or argument that is compared with the wanted ones.
@@ -34,6 +36,8 @@ pub mod prefix {
     pub const WANTED: u32 = 1;
     /// Added to `WANTED` if it may name a proxy, which is a reason to describe the process.
     pub const NAMES_PROXY: u32 = 1 << 16;
+    /// Added as well if its value starts with `https://`.
+    pub const NAMES_TLS_PROXY: u32 = 1 << 24;
 }
 
 /// The values of [`Record::kind`].
@@ -46,7 +50,7 @@ pub mod kind {
     pub const CLIENT_FINISHED: u8 = 3;
     /// The proxy will send no more; `offset` is how much the client sent.
     pub const CLOSED: u8 = 4;
-    /// The connection was never established.
+    /// The connection to a proxy was never established; `offset` is how many nanoseconds it took.
     pub const FAILED: u8 = 5;
     /// The connection was already in use when the programs were attached.
     pub const PREEXISTING: u8 = 6;
@@ -62,6 +66,14 @@ pub mod kind {
     pub const HTTP2: u8 = 11;
     /// The paths of a process's shared libraries, each padded to the same size.
     pub const LIBRARIES: u8 = 12;
+    /// As `FAILED`, for a server that is not known to be a proxy.
+    pub const ATTEMPT_FAILED: u8 = 13;
+    /// A connection to a public address on a web port was established.
+    pub const REACHED: u8 = 14;
+    /// The start of a DNS answer.
+    pub const DNS_ANSWER: u8 = 15;
+    /// Nothing but a reason to wake up, since the quiet ring is filling.
+    pub const NUDGE: u8 = 16;
 }
 
 /// The size of what the kernel remembers of a process image. The agent only ever removes it.
@@ -82,8 +94,8 @@ pub struct RawCaller {
     pub image: u64,
     pub name: [u8; 16],
     pub pid: u32,
-    /// Non-zero when it has a setting that may name a proxy.
-    pub has_settings: u32,
+    /// The sum of `NAMES_PROXY` and `NAMES_TLS_PROXY` over its settings.
+    pub proxy_settings: u32,
 }
 
 /// Who opened a connection, and to where. What is not known is zero.
@@ -113,7 +125,8 @@ pub struct Record {
     pub last: u8,
     /// Which of a process's wanted strings this is a piece of.
     pub slot: u8,
-    pub padding: u8,
+    /// The `errno` of a connection that failed. It is zero if the client gave up.
+    pub error: u8,
 }
 
 /// What was learned about one process between two `exec` calls.
@@ -171,6 +184,7 @@ pub struct Offsets {
     pub pid_level: u32,
     pub pid_numbers: u32,
     pub sock_lock_owned: u32,
+    pub sock_error: u32,
     /// Non-zero when variables and arguments may be read.
     pub read_memory: u32,
 }
@@ -179,4 +193,4 @@ const _: () = assert!(size_of::<RawEndpoint>() == 20);
 const _: () = assert!(size_of::<SocketOrigin>() == 64);
 const _: () = assert!(size_of::<Record>() == 96);
 const _: () = assert!(size_of::<Image>() == 2128);
-const _: () = assert!(size_of::<Offsets>() == 104);
+const _: () = assert!(size_of::<Offsets>() == 108);

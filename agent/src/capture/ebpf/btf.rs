@@ -68,6 +68,7 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
         pid_level: offset(pid, "level")?,
         pid_numbers: offset(pid, "numbers")?,
         sock_lock_owned: offset(sock, "sk_lock.owned")?,
+        sock_error: offset(sock, "sk_err")?,
         read_memory: 0,
     })
 }

@@ -13,7 +13,7 @@ use tracing::warn;
 use super::abi::{CASE_BIT, Offsets, PREFIX_BYTES, prefix};
 use super::hooks::Hook;
 use super::{btf, take_map};
-use crate::capture::Scope;
+use crate::capture::{BackendOptions, Scope};
 
 /// Built from `agent-ebpf` by `cargo xtask ebpf`.
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
@@ -26,11 +26,7 @@ const READING: Programs = [(Hook::Egress, "pw_egress"), (Hook::SockOps, "pw_sock
 const PLAIN: Programs = [(Hook::Egress, "pw_plain_egress"), (Hook::SockOps, "pw_plain_socket")];
 
 /// Returns the attached programs, and whether they are the ones that read processes.
-pub(super) fn load(
-    scope: &Scope,
-    wanted: Option<&[&str]>,
-    find_proxies: bool,
-) -> Result<(Ebpf, bool)> {
+pub(super) fn load(scope: &Scope, options: BackendOptions<'_>) -> Result<(Ebpf, bool)> {
     check_capabilities()?;
     // Below 5.7 aya would attach without a link, and the programs would survive SIGKILL.
     let kernel =
@@ -62,11 +58,12 @@ pub(super) fn load(
     let mut loader = EbpfLoader::new();
     // The object needs no relocation, and the parsed BTF would be held for the life of the process.
     loader.btf(None).verifier_log_level(VerifierLogLevel::STATS);
-    let find_proxies = u8::from(find_proxies);
+    let [find_proxies, find_bypasses] = [options.find_proxies, options.find_bypasses].map(u8::from);
     loader.override_global("PW_FIND", &find_proxies, true);
+    loader.override_global("PW_BYPASSES", &find_bypasses, true);
     let mut programs = loader.load(OBJECT).map_err(|error| explain(error.into()))?;
     INGRESS.0.load(&mut programs, INGRESS.1).map_err(explain)?;
-    let reading = prepare_reading(&mut programs, wanted);
+    let reading = prepare_reading(&mut programs, options.wanted);
     if let Err(error) = &reading {
         load_all(&mut programs, PLAIN).map_err(explain)?;
         warn!(
@@ -127,11 +124,15 @@ fn prepare_reading(programs: &mut Ebpf, wanted: Option<&[&str]>) -> Result<()> {
     let offsets = Offsets { read_memory: wanted.is_some().into(), ..btf::kernel_offsets()? };
     load_all(programs, READING)?;
     let mut prefixes: LpmTrie<MapData, [u8; PREFIX_BYTES], u32> = take_map(programs, "PW_WANTED")?;
-    let with_value = |&start| {
-        (start, prefix::WANTED + if may_name_proxy(start) { prefix::NAMES_PROXY } else { 0 })
-    };
-    let wanted = wanted.unwrap_or_default().iter().map(with_value);
-    for (start, value) in wanted.chain([("", prefix::UNWANTED)]) {
+    let mut values = vec![(String::new(), prefix::UNWANTED)];
+    for &start in wanted.unwrap_or_default() {
+        let value = prefix::WANTED + if may_name_proxy(start) { prefix::NAMES_PROXY } else { 0 };
+        values.push((start.to_owned(), value));
+        if may_name_proxy(start) && start.ends_with("_proxy=") {
+            values.push((format!("{start}https://"), value + prefix::NAMES_TLS_PROXY));
+        }
+    }
+    for (start, value) in values {
         ensure!(start.len() < PREFIX_BYTES, "the prefix {start} is too long");
         let data = std::array::from_fn(|at| start.as_bytes().get(at).map_or(0, |b| b | CASE_BIT));
         prefixes.insert(&Key::new(u32::try_from(start.len() * 8)?, data), value, 0)?;

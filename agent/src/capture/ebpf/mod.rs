@@ -17,13 +17,14 @@ use proxywatch_core::observation::Sink;
 use proxywatch_core::proxies::Endpoint;
 use records::{Records, Unwanted};
 
-use super::{Backend, Backlog, Reach, Scope};
+use super::{Backend, BackendOptions, Backlog, Reach, Scope};
 
 /// Attached programs. The kernel detaches them when this is dropped, or when the process dies.
 pub struct Ebpf {
     _programs: aya::Ebpf,
     scope: Scope,
     ring: RingBuf<MapData>,
+    quiet_ring: RingBuf<MapData>,
     ports: Array<MapData, u8>,
     proxies: HashMap<MapData, abi::RawEndpoint, u8>,
     images: HashMap<MapData, u64, [u8; abi::DESCRIBED_BYTES]>,
@@ -32,16 +33,19 @@ pub struct Ebpf {
     watched: BTreeSet<Endpoint>,
     records: Records,
     finds_proxies: bool,
+    finds_bypasses: bool,
 }
 
 impl Ebpf {
     /// Loads the programs and attaches them to `scope`. Of a caller's variables and arguments they
-    /// let out those that start with one of `wanted`, the start of its command line, and the names
-    /// of its libraries. With `None`, they read none of those.
-    pub fn attach(scope: Scope, wanted: Option<&[&str]>, find_proxies: bool) -> Result<Self> {
-        let (mut programs, reads_processes) = loader::load(&scope, wanted, find_proxies)?;
+    /// let out those that `options` wants, the start of its command line, and the names of its
+    /// libraries. If it wants none, they read none of those.
+    pub fn attach(scope: Scope, options: BackendOptions<'_>) -> Result<Self> {
+        let (mut programs, reads_processes) = loader::load(&scope, options)?;
+        let reads_settings = reads_processes && options.wanted.is_some();
         Ok(Self {
             ring: take_map(&mut programs, "PW_RING")?,
+            quiet_ring: take_map(&mut programs, "PW_QUIET_RING")?,
             ports: take_map(&mut programs, "PW_PORTS")?,
             proxies: take_map(&mut programs, "PW_PROXIES")?,
             images: take_map(&mut programs, "PW_IMAGES")?,
@@ -51,7 +55,8 @@ impl Ebpf {
             scope,
             watched: BTreeSet::new(),
             records: Records::default(),
-            finds_proxies: find_proxies && reads_processes && wanted.is_some(),
+            finds_proxies: options.find_proxies && reads_settings,
+            finds_bypasses: options.find_bypasses && reads_settings,
         })
     }
 }
@@ -90,7 +95,17 @@ impl Backend for Ebpf {
 
     fn drain(&mut self, sink: &mut dyn Sink) -> Result<Backlog> {
         let mut bytes = 0;
-        while let Some(entry) = self.ring.next() {
+        loop {
+            let entry = self.ring.next();
+            // Whatever the quiet ring had before this entry was written is delivered before it.
+            let mut quiet_bytes = 0;
+            while quiet_bytes <= abi::QUIET_RING_BYTES
+                && let Some(quiet) = self.quiet_ring.next()
+            {
+                self.records.deliver(&quiet, sink);
+                quiet_bytes += quiet.len();
+            }
+            let Some(entry) = entry else { break };
             match self.records.deliver(&entry, sink) {
                 Some(Unwanted::Connection(cookie)) => self.ignored.insert(cookie, 1, 0)?,
                 // The kernel may have forgotten an image already.
@@ -119,6 +134,10 @@ impl Backend for Ebpf {
 
     fn finds_proxies(&self) -> bool {
         self.finds_proxies
+    }
+
+    fn finds_bypasses(&self) -> bool {
+        self.finds_bypasses
     }
 
     fn reach(&self) -> Reach {

@@ -5,9 +5,10 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::decode::Outcome;
 use proxywatch_core::observation::{
-    Activity, Caller, ConnectionOrigin, EntryProcess, Interest, Observation, Process, Sink,
-    until_nul,
+    Activity, Caller, ConnectionOrigin, DirectActivity, EntryProcess, Failure, Interest,
+    Observation, Process, Sink, until_nul,
 };
 
 use proxywatch_dialects::{Extent, Program};
@@ -54,12 +55,21 @@ impl Records {
         let (record, data) = entry.split_at_checked(size_of::<Record>())?;
         let record: Record = bytemuck::pod_read_unaligned(record);
         let data = data.get(..record.captured as usize)?;
+        let time = Duration::from_nanos(record.time);
+        let mut direct = |activity| {
+            sink.observe_direct(activity, &origin(&record)?, time);
+            None
+        };
         let activity = match record.kind {
             kind::CLIENT_BYTES => Activity::ClientSent(record.offset, data),
             kind::PROXY_BYTES => Activity::ProxySent(record.offset, data),
             kind::CLIENT_FINISHED => Activity::ClientFinished(record.offset),
             kind::CLOSED => Activity::Closed(record.offset),
-            kind::FAILED => Activity::Failed,
+            kind::FAILED => Activity::Failed(failure(&record)),
+            kind::ATTEMPT_FAILED => return direct(DirectActivity::Failed(failure(&record))),
+            kind::REACHED => return direct(DirectActivity::Reached),
+            kind::DNS_ANSWER => return direct(DirectActivity::Answered(data)),
+            kind::NUDGE => return None,
             kind::PREEXISTING => Activity::Preexisting,
             kind::HTTP2 => Activity::Http2,
             kind::IMAGE => {
@@ -74,7 +84,7 @@ impl Records {
         };
         let observation = Observation {
             connection: record.subject,
-            time: Duration::from_nanos(record.time),
+            time,
             origin: origin(&record)?,
             activity,
             last: record.last != 0,
@@ -105,6 +115,16 @@ impl Records {
             + parts.libraries.len();
         self.parts.cache(record.subject, parts, bytes);
     }
+}
+
+fn failure(record: &Record) -> Failure {
+    let outcome = match record.error.into() {
+        0 => Outcome::Abandoned,
+        libc::ETIMEDOUT => Outcome::TimedOut,
+        libc::ECONNREFUSED | libc::ECONNRESET => Outcome::Refused,
+        _ => Outcome::Unreachable,
+    };
+    Failure { outcome, waited: Duration::from_nanos(record.offset) }
 }
 
 fn origin(record: &Record) -> Option<ConnectionOrigin> {

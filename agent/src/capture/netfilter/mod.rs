@@ -189,6 +189,10 @@ impl Backend for Netfilter {
         false
     }
 
+    fn finds_bypasses(&self) -> bool {
+        false
+    }
+
     fn reach(&self) -> Reach {
         // The kubelet writes another first line for a pod on the host's network.
         let hosts = std::fs::read_to_string("/etc/hosts").unwrap_or_default();

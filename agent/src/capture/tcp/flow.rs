@@ -1,9 +1,17 @@
 //! One connection to a proxy: turns its ordered segments into observations.
 
-use proxywatch_core::observation::{Activity, ConnectionOrigin, Interest, Observation, Sink, Time};
+use std::time::Duration;
+
+use proxywatch_core::decode::Outcome;
+use proxywatch_core::observation::{
+    Activity, ConnectionOrigin, Failure, Interest, Observation, Sink, Time,
+};
 
 use super::order::{CLIENT, Piece};
 use crate::capture::start::{HTTP2_PREFACE, Start};
+
+/// A SYN is repeated after a second. One that comes much sooner is a copy from another interface.
+pub(super) const FIRST_REPEAT: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -144,9 +152,17 @@ impl Flow {
         self.reset || self.finished[1] && (self.finished[0] || self.reached[0] > 0)
     }
 
-    /// Tells the sink that nothing more will come.
-    pub fn end(mut self, failed: bool, time: Time, sink: &mut dyn Sink) {
-        let activity = if failed { Activity::Failed } else { Activity::Closed(0) };
+    /// Tells the sink that nothing more will come. `waited` is for a connection that never came
+    /// about: the time from its first SYN to its last.
+    pub fn end(mut self, waited: Option<Duration>, time: Time, sink: &mut dyn Sink) {
+        // Packets do not show who gave up. A SYN that was not repeated may have lost a race.
+        let outcome = match (self.reset, waited) {
+            (true, _) => Outcome::Refused,
+            (false, Some(waited)) if waited >= FIRST_REPEAT => Outcome::TimedOut,
+            _ => Outcome::Abandoned,
+        };
+        let failed = |waited| Activity::Failed(Failure { outcome, waited });
+        let activity = waited.map_or(Activity::Closed(0), failed);
         self.tell(activity, time, true, sink);
     }
 }

@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use finder::Finder;
-use flow::Flow;
+use flow::{FIRST_REPEAT, Flow};
 use order::{CLIENT, Order, PROXY};
 use proxywatch_core::bounded::BoundedLru;
 use proxywatch_core::observation::{ConnectionOrigin, Sink, Time};
@@ -40,6 +40,8 @@ struct TcpConnection {
     order: Order,
     /// The client's first sequence number and when it was sent, if the handshake was seen.
     syn: Option<(u32, Time)>,
+    /// When the latest SYN was sent.
+    last_syn: Time,
     established: bool,
 }
 
@@ -203,6 +205,7 @@ impl Flows {
             flow: Flow::new(self.made, origin),
             order: Order::default(),
             syn: None,
+            last_syn: Time::ZERO,
             established: false,
         })
     }
@@ -249,7 +252,8 @@ impl Flows {
     fn end(&mut self, key: FlowKey, mut connection: TcpConnection, now: Time, sink: &mut dyn Sink) {
         self.timers.remove(&key);
         connection.release(self.arrival, Time::MAX, sink);
-        connection.flow.end(connection.syn.is_some() && !connection.established, now, sink);
+        let waited = connection.waited_in_vain();
+        connection.flow.end(waited, now, sink);
     }
 
     /// Stops waiting for segments and connections that are overdue.
@@ -265,11 +269,21 @@ impl Flows {
     pub fn finish(mut self, sink: &mut dyn Sink) {
         while let Some((_, mut connection)) = self.open.pop_oldest_if(|_| true) {
             connection.release(self.arrival, Time::MAX, sink);
+            // A handshake that the capture merely cuts off has not failed.
+            if let Some(waited) = connection.waited_in_vain().filter(|&it| it >= FIRST_REPEAT) {
+                connection.flow.end(Some(waited), connection.last_syn, sink);
+            }
         }
     }
 }
 
 impl TcpConnection {
+    /// The time from its first SYN to its last, if none was answered.
+    fn waited_in_vain(&self) -> Option<Duration> {
+        let (_, first) = self.syn.filter(|_| !self.established)?;
+        Some(self.last_syn.saturating_sub(first))
+    }
+
     fn take(&mut self, side: usize, packet: &Packet<'_>, time: Time, sink: &mut dyn Sink) {
         let header = packet.header;
         if header.syn {
@@ -277,7 +291,7 @@ impl TcpConnection {
             self.order.starts_at(side, header.sequence);
             let first = header.acknowledged.unwrap_or(header.sequence);
             self.order.starts_at(CLIENT, first);
-            self.syn = self.syn.or(Some((first, time)));
+            (self.syn, self.last_syn) = (self.syn.or(Some((first, time))), time);
         }
         if header.rst && !self.established {
             return self.flow.take(side, time, &order::Piece::Reset, sink);

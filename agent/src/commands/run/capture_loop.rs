@@ -107,6 +107,7 @@ struct Worker {
 impl Worker {
     fn run(&mut self, stop: &PipeReader) -> Result<()> {
         let mut next_tick = Time::ZERO;
+        self.pipeline.set_finds_bypasses(self.backend.finds_bypasses());
         loop {
             // Taken before draining: all that happened until now is then known.
             let now = capture::now();
@@ -213,6 +214,8 @@ impl Worker {
             Reach::AgentAndOthers => {
                 let proof = self_test(&mut *self.backend, &self.watched, &mut self.pipeline)
                     .map_err(|error| format!("the self-test failed: {error:#}"))?;
+                self.pipeline
+                    .set_finds_bypasses(proof.names_processes && self.backend.finds_bypasses());
                 if !proof.names_processes && self.links.finds_proxies.send_replace(false) {
                     warn!(
                         "the kernel lets no process be read, so senders and causes are unknown, and \

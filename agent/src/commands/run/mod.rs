@@ -72,6 +72,7 @@ async fn serve(settings: RunSettings) -> Result<()> {
         cgroup: settings.cgroup.as_deref(),
         wanted,
         find_proxies: settings.find_proxies,
+        find_bypasses: settings.find_bypasses,
         nflog_group: settings.nflog_group,
     })?;
     info!(backend = backend.name(), "listening on {}", listener.local_addr()?);
@@ -107,6 +108,7 @@ async fn serve(settings: RunSettings) -> Result<()> {
     tasks.spawn(host.follow(snapshots.clone()));
     let has_discovery = api.is_some();
     let mut outlets = Outlets::new(QueuedStdout::spawn(settings.output, node.clone())?);
+    outlets.printed = settings.printed;
     if let Some(api) = api.filter(|_| settings.kubernetes_events) {
         let (sender, findings) = mpsc::channel(256);
         tasks.spawn(events::publish(api.client, node.clone(), findings));

@@ -9,12 +9,17 @@ use proxywatch_core::proxies::Proxy;
 
 use crate::capture::BackendChoice;
 use crate::config::options::{self, Flag};
-use crate::config::{DiscoverySettings, Format, Layers};
+use crate::config::{DiscoverySettings, Format, Layers, Printed};
 
 const DEFAULT_PORT: u16 = 9873;
 
 pub(super) const FLAGS: &[&[Flag]] = &[
-    &[options::PROXY.flag, options::FIND_PROXIES.flag],
+    &[
+        options::PROXY.flag,
+        options::FIND_PROXIES.flag,
+        options::FIND_BYPASSES.flag,
+        options::PRINT.flag,
+    ],
     options::LAYOUT,
     &[
         options::LISTEN.flag,
@@ -32,9 +37,11 @@ pub(super) const FLAGS: &[&[Flag]] = &[
 
 /// What the agent is told, checked.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub struct RunSettings {
     pub(super) proxies: Vec<Proxy>,
     pub(super) find_proxies: bool,
+    pub(super) find_bypasses: bool,
     pub(super) layout: Layout,
     pub(super) host_root: PathBuf,
     pub(super) allow: Vec<AllowRule>,
@@ -47,6 +54,7 @@ pub struct RunSettings {
     pub(super) discovery: DiscoverySettings,
     pub(super) kubernetes_events: bool,
     pub(super) output: Format,
+    pub(super) printed: Printed,
 }
 
 impl RunSettings {
@@ -59,6 +67,7 @@ impl RunSettings {
             host_root: layers.host_root()?.unwrap_or_else(|| "/".into()),
             allow: layers.allow_rules(Some(&proxies))?,
             find_proxies: layers.find_proxies(&proxies)?,
+            find_bypasses: layers.one(&options::FIND_BYPASSES)?.unwrap_or(true),
             proxies,
             listen: layers.one(&options::LISTEN)?.unwrap_or(everywhere),
             cgroup: layers.one(&options::CGROUP)?,
@@ -69,6 +78,7 @@ impl RunSettings {
             discovery: layers.discovery()?,
             kubernetes_events: layers.one(&options::KUBERNETES_EVENTS)?.unwrap_or(true),
             output: layers.output()?,
+            printed: layers.printed()?,
         })
     }
 }

@@ -5,6 +5,7 @@ mod cluster;
 mod figures;
 mod footprint;
 mod load;
+mod lookups;
 mod replay;
 mod traffic;
 mod watcher;
@@ -32,9 +33,10 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
+        ("lookups", lookups::run),
         ("churn", churn::run),
         ("scaling", footprint::scaling),
         ("replay", replay::run),

@@ -4,6 +4,7 @@
 //! slice in a second namespace and cgroup, which no watcher sees, a few milliseconds apart.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddrV4;
 
 use anyhow::Result;
 use rig::netns::Netns;
@@ -18,11 +19,14 @@ use crate::watcher::{NAMES, Watcher, cpu_at_rest};
 const ROUNDS: usize = 15;
 const PAIRS: u32 = 24;
 const OTHER: &str = "127.0.0.1:8080";
+/// A public address on a web port, where every connection may be a bypass. It is on loopback.
+const PUBLIC: &str = "203.0.113.1:443";
 const CONNECTIONS: u32 = 150;
 
 /// A name, a server, the bytes that an operation echoes, and the operations in a slice.
-const LOADS: [(&str, &str, usize, u32); 5] = [
+const LOADS: [(&str, &str, usize, u32); 6] = [
     ("Unrelated connection", OTHER, 0, CONNECTIONS),
+    ("The same, to a public web server", PUBLIC, 0, CONNECTIONS),
     ("Unrelated round trip, 64 B", OTHER, 64, 300),
     ("Unrelated bulk, 32 KiB each way", OTHER, 32 << 10, 200),
     ("Bulk in a tunnel, 32 KiB each way", PROXY, 32 << 10, 200),
@@ -44,6 +48,9 @@ fn cpu_for_external_requests(rig: &Rig) -> Result<f64> {
 
 pub fn run() -> Result<()> {
     let (rig, control) = (Rig::new("ebpf")?, Netns::new()?);
+    for netns in [&rig.node, &control] {
+        netns.add_to_loopback(*PUBLIC.parse::<SocketAddrV4>()?.ip())?;
+    }
     let (mut plain, mut added, mut cpu) =
         (BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new());
     let mut external_cpu = BTreeMap::<_, Rounds>::new();

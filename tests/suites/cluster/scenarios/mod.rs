@@ -3,6 +3,7 @@
 mod advice;
 mod clients;
 mod discovery;
+mod faults;
 mod host_agent;
 mod installation;
 mod monitoring;
@@ -52,6 +53,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     installation::seccomp_is_lifted_only_for_an_old_cri_o,
     installation::no_pod_is_made_for_fargate_or_a_virtual_node,
     advice::each_origin_is_named_and_the_fix_made_there_ends_every_finding,
+    faults::a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_alerts,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
     discovery::a_proxy_that_is_a_service_is_matched_by_its_endpoints,

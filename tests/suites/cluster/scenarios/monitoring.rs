@@ -32,6 +32,7 @@ pub fn an_external_request_is_counted_and_fires_nothing(
 
 pub fn every_query_of_the_dashboard_returns_data(lab: &Lab, _: &mut Agent) -> Result<()> {
     lab.ask_proxy("dashboard.svc:80", &[])?;
+    lab.ask_proxy("refused.example.com:80", &[])?;
     let dashboard: Value = serde_json::from_str(DASHBOARD)?;
     let panels = dashboard["panels"].as_array().into_iter().flatten();
     let targets = panels.filter_map(|panel| panel["targets"].as_array()).flatten();

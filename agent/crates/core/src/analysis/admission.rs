@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use super::assessor::RequestAssessor;
+use super::faults::ExternalRequest;
 use super::placement::Placement;
 use super::processes::ProcessInfo;
 use super::waiting::{SentRequest, WaitingRequest};
@@ -21,6 +22,14 @@ pub enum Trust {
     Bytes,
 }
 
+/// What becomes of a request until it has its answer.
+pub(super) enum Admitted {
+    /// It may be a misroute, and is reported even if no answer comes.
+    Waiting(WaitingRequest),
+    /// It has been counted, and matters again only if the proxy turns it away.
+    External(ExternalRequest),
+}
+
 /// A connection, or a part of one, that could not be read.
 pub(super) struct Gap<'a> {
     pub reason: Unreadable,
@@ -31,14 +40,17 @@ pub(super) struct Gap<'a> {
 }
 
 impl<R: Recorder> RequestAssessor<R> {
-    /// Takes a request that has just been sent. Returns it if it must wait for its answer.
-    pub fn admit(&mut self, mut asked: SentRequest) -> Option<WaitingRequest> {
+    /// Takes a request that has just been sent.
+    pub fn admit(&mut self, mut asked: SentRequest) -> Admitted {
         asked.process = asked.process.or_else(|| self.processes.get(&asked.origin));
         if !self.count_if_known(&asked, None) {
-            return Some(WaitingRequest { asked, placement: None });
+            return Admitted::Waiting(WaitingRequest { asked, placement: None });
         }
-        let placement = self.classify(&asked)?;
-        Some(WaitingRequest { asked, placement: Some(placement) })
+        self.faults.note_request(&asked);
+        match self.classify(&asked) {
+            None => Admitted::External(asked.request.into()),
+            placement => Admitted::Waiting(WaitingRequest { asked, placement }),
+        }
     }
 
     /// Takes a request that has had its answer, or has waited in vain.
@@ -57,7 +69,12 @@ impl<R: Recorder> RequestAssessor<R> {
 
     fn admit_late(&mut self, asked: &SentRequest, answer: Answer) -> Option<Placement> {
         if self.count_if_known(asked, Some(answer)) {
-            return self.classify(asked);
+            let placement = self.classify(asked);
+            if placement.is_none() {
+                let (request, process) = (asked.request.clone().into(), asked.process.as_ref());
+                self.take_external_answer(request, answer, &asked.origin, process, asked.sent);
+            }
+            return placement;
         }
         if self.suspect(&asked.origin).acts_as_proxy(&asked.request, answer) {
             let owner = owner(&asked.origin, asked.process.as_deref());
@@ -149,7 +166,7 @@ impl<R: Recorder> RequestAssessor<R> {
         }
     }
 
-    fn suspect(&self, origin: &ConnectionOrigin) -> Suspect<'_> {
+    pub fn suspect(&self, origin: &ConnectionOrigin) -> Suspect<'_> {
         Suspect { server: origin.proxy, cluster: &self.classifier }
     }
 }

@@ -5,10 +5,11 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use proxywatch_dialects::{Evidence, Program, Role};
+use proxywatch_dialects::{Evidence, Fault, Program, Role};
 
 use super::admission::{Gap, Trust};
 use super::diagnoses::Diagnoses;
+use super::faults::Faults;
 use super::placement::{Grounds, Placement, relayed_to};
 use super::processes::{ProcessInfo, Processes};
 use super::settings::SenderSettings;
@@ -16,14 +17,14 @@ use super::waiting::SentRequest;
 use super::{Recorder, Table, Verdict};
 use crate::attribute::{Attributor, Source, recognise_kubelet_probe};
 use crate::budget::Clock;
-use crate::classify::{AllowRule, Classifier, Identity, Kind, KnownBy, Witnesses};
+use crate::classify::{AllowRule, Candidate, Classifier, Identity, Kind, KnownBy, Witnesses};
 use crate::decode::Answer;
 use crate::finding::{Finding, FoundTarget};
 use crate::observation::{ConnectionOrigin, Time};
 use crate::proxies::ProxyTable;
 
 /// A container can send its first request before the API server has heard that it started.
-const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_UNNAMED: usize = 1024;
 
 pub(super) struct RequestAssessor<R> {
@@ -35,9 +36,10 @@ pub(super) struct RequestAssessor<R> {
     pub trust: Trust,
     /// The date and time at which the back end's clock read zero.
     pub epoch: Timestamp,
+    pub faults: Faults,
+    pub diagnoses: Diagnoses,
     attributor: Attributor,
     allow: Vec<AllowRule>,
-    diagnoses: Diagnoses,
     /// Requests that wait for news of the pod that sent them.
     unnamed: VecDeque<(SentRequest, Placement, Answer)>,
 }
@@ -60,6 +62,7 @@ impl<R: Recorder> RequestAssessor<R> {
             epoch: Timestamp::UNIX_EPOCH,
             attributor,
             allow,
+            faults: Faults::default(),
             diagnoses: Diagnoses::new(clock),
             unnamed: VecDeque::new(),
         }
@@ -105,23 +108,22 @@ impl<R: Recorder> RequestAssessor<R> {
                 self.classifier.identify(&request.target.host, kind, source.namespace.as_deref())
             }
         };
-        if self.is_allowed(&asked, placement, &source) {
+        let candidate = source.asking(&asked.request.target, kind, Some(asked.origin.proxy));
+        if self.is_allowed(&candidate, asked.sent) {
             return self.recorder.count(Verdict::Allowed);
         }
         self.report(asked, placement, answer, source, identity);
     }
 
-    fn sender(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> Source {
+    pub fn sender(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> Source {
         self.attributor.sender(origin, process.map(|known| &known.lineage), &self.classifier)
     }
 
-    fn is_allowed(&self, asked: &SentRequest, placement: Placement, source: &Source) -> bool {
-        let candidate =
-            source.asking(&asked.request.target, placement.kind, Some(asked.origin.proxy));
-        let sent = || self.timestamp(asked.sent);
+    pub fn is_allowed(&self, candidate: &Candidate<'_>, sent: Time) -> bool {
+        let sent = || self.timestamp(sent);
         self.allow
             .iter()
-            .any(|rule| rule.covers(&candidate, self.proxies.named()) && !rule.has_expired(sent()))
+            .any(|rule| rule.covers(candidate, self.proxies.named()) && !rule.has_expired(sent()))
     }
 
     fn report(
@@ -169,19 +171,21 @@ impl<R: Recorder> RequestAssessor<R> {
         };
         let has_host = grounds != Grounds::Relay || !target.spelling.is_empty();
         let finding = Finding {
+            fault: Fault::Misroute,
             time: self.timestamp(sent),
             count: 1,
-            protocol: request.protocol,
+            protocol: Some(request.protocol),
             proxy: Some(origin.proxy),
             outcome: answer.outcome,
             status: answer.status,
-            target: FoundTarget {
+            target: Some(FoundTarget {
                 kind,
                 host: has_host.then_some(target.spelling),
+                address: None,
                 port: target.port,
                 object: identity.object,
                 known_by: Some(known_by),
-            },
+            }),
             source: Source { settings_hash, spec: None, ..source },
             diagnosis,
             folded: false,

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use foldhash::quality::RandomState;
 use ipnet::IpNet;
-use proxywatch_dialects::{Cause, Diagnosis, Evidence, diagnose, diagnose_relay};
+use proxywatch_dialects::{
+    BypassEvidence, Cause, Diagnosis, Evidence, diagnose, diagnose_bypass, diagnose_relay,
+};
 
 use super::settings::SenderSettings;
 use crate::bounded::BoundedLru;
@@ -66,13 +68,35 @@ impl Diagnoses {
             self.hasher.hash_one((settings.map(|it| it.hash), stand_in, process, program, place));
         let request = (protocol, target, user_agent, shape, aliases, role, range);
         let key = self.hasher.hash_one((sender, request, cluster_domain, relayed_within));
+        self.recall_or_make(key, sender, settings, || match relayed_within {
+            Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
+            None => diagnose(evidence),
+        })
+    }
+
+    /// The same for a bypass.
+    pub fn of_bypass(
+        &mut self,
+        evidence: &BypassEvidence<'_>,
+        settings: Option<SenderSettings<'_>>,
+    ) -> Option<Arc<Diagnosis>> {
+        let sender = self.hasher.hash_one(settings.map(|it| it.hash));
+        self.recall_or_make(self.hasher.hash_one(evidence), sender, settings, || {
+            diagnose_bypass(evidence)
+        })
+    }
+
+    fn recall_or_make(
+        &mut self,
+        key: u64,
+        sender: u64,
+        settings: Option<SenderSettings<'_>>,
+        explain: impl FnOnce() -> Diagnosis,
+    ) -> Option<Arc<Diagnosis>> {
         if let Some(known) = self.known.touch(&key) {
             return Some(Arc::clone(known));
         }
-        let explain = || match relayed_within {
-            Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
-            None => diagnose(evidence),
-        };
+        let stand_in = settings.and_then(|settings| settings.stand_in);
         let mut diagnosis = if settings.is_some() {
             let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
             let diagnosis = budget.run(self.clock, || self.overall.run(self.clock, explain));

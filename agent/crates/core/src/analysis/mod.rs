@@ -3,6 +3,7 @@
 mod admission;
 mod assessor;
 mod diagnoses;
+mod faults;
 mod placement;
 mod processes;
 mod recorder;
@@ -14,8 +15,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use admission::Gap;
+use admission::{Admitted, Gap};
 use assessor::RequestAssessor;
+use faults::ExternalRequest;
 use jiff::Timestamp;
 use processes::ProcessInfo;
 use proxywatch_dialects::Protocol;
@@ -28,10 +30,13 @@ use crate::budget::Clock;
 use crate::classify::{AllowRule, Classifier};
 use crate::cluster::Snapshot;
 use crate::decode::{Answer, Connection, Event, Request, Unreadable, is_socks4_reply};
-use crate::observation::{Activity, Interest, Observation, Process, Sink, Time};
+use crate::observation::{
+    Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
+};
 use crate::proxies::{Endpoint, Proxies, Standing};
 
 pub use admission::Trust;
+pub use faults::{BypassState, BypassWatch};
 pub use recorder::{Recorder, Table, Verdict};
 
 /// A request without an answer after this long is reported as `no_answer`.
@@ -45,6 +50,8 @@ struct TrackedConnection {
     decoder: Connection,
     /// The requests that wait for an answer, by their number on this connection.
     tickets: VecDeque<(u64, Ticket)>,
+    /// The latest request for an external target, until it has its answer.
+    external: Option<ExternalRequest>,
     /// False if the client's side was read to its end and forgotten before the answer came.
     heard_client: bool,
     client_finished: bool,
@@ -90,6 +97,11 @@ impl<R: Recorder> Pipeline<R> {
         self.assessor.trust = trust;
     }
 
+    /// Says whether the back end shows direct connections and lookups, with their processes.
+    pub fn set_finds_bypasses(&mut self, finds: bool) {
+        self.assessor.faults.finds_bypasses = finds;
+    }
+
     /// Says which proxies the operator and the cluster name, and what their names stand for.
     pub fn set_proxies(&mut self, proxies: Proxies) {
         self.assessor.proxies.set_named(proxies);
@@ -105,6 +117,7 @@ impl<R: Recorder> Pipeline<R> {
     pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
         self.assessor.witnesses.update(&snapshot);
         self.assessor.classifier.update(snapshot);
+        self.assessor.faults.forget_cluster_list();
         self.assessor.retry_unnamed(now);
     }
 
@@ -115,16 +128,18 @@ impl<R: Recorder> Pipeline<R> {
 
     /// When [`Self::expire`] will next have something to do.
     pub fn next_deadline(&self) -> Option<Time> {
-        self.waiting.oldest().map(|sent| sent.saturating_add(ANSWER_TIMEOUT))
+        let unanswered = self.waiting.oldest().map(|sent| sent.saturating_add(ANSWER_TIMEOUT));
+        unanswered.into_iter().chain(self.assessor.faults.next_deadline()).min()
     }
 
     /// Reports the requests whose time is up. All that happened before `now` must have been observed.
     pub fn expire(&mut self, now: Time) {
-        while self.next_deadline().is_some_and(|deadline| deadline <= now)
+        while self.waiting.oldest().is_some_and(|sent| sent.saturating_add(ANSWER_TIMEOUT) <= now)
             && let Some(waiting) = self.waiting.take_oldest()
         {
             self.assessor.settle(waiting, Answer::NONE);
         }
+        self.assessor.judge_troubles(now);
     }
 
     /// Prints the repeats that are due. To be called about once a second.
@@ -132,6 +147,7 @@ impl<R: Recorder> Pipeline<R> {
         self.assessor.retry_unnamed(now);
         self.assessor.proxies.expire(now);
         self.assessor.publish_proxies();
+        self.assessor.publish_bypass_watch(now);
         let now = self.assessor.timestamp(now);
         self.assessor.recorder.tick(now);
     }
@@ -155,7 +171,10 @@ impl<R: Recorder> Pipeline<R> {
                 decoder.client_finished(if tracked.heard_client { sent } else { 0 }, events);
                 tracked.client_finished = true;
             }
-            Activity::Failed => events.push(Event::Unreadable(Unreadable::ConnectFailed)),
+            Activity::Failed(failure) => {
+                events.push(Event::Unreadable(Unreadable::ConnectFailed));
+                self.assessor.take_direct(DirectActivity::Failed(failure), &seen.origin, seen.time);
+            }
             Activity::Preexisting => events.push(Event::Unreadable(Unreadable::OpenedBeforeAgent)),
             Activity::Http2 => {
                 // A web server may share a port with a proxy, but not an address as well.
@@ -182,10 +201,12 @@ impl<R: Recorder> Pipeline<R> {
         tracked.has_asked = true;
         let (number, process) = (request.number, tracked.process.clone());
         let asked = SentRequest { request, origin: seen.origin, process, sent: seen.time };
-        if !self.sidecars.is_copy(&asked)
-            && let Some(waiting) = self.assessor.admit(asked)
-        {
-            tracked.tickets.push_back((number, self.waiting.push(waiting)));
+        if self.sidecars.is_copy(&asked) {
+            return;
+        }
+        match self.assessor.admit(asked) {
+            Admitted::Waiting(it) => tracked.tickets.push_back((number, self.waiting.push(it))),
+            Admitted::External(request) => tracked.external = Some(request),
         }
     }
 
@@ -207,6 +228,11 @@ impl<R: Recorder> Pipeline<R> {
             match event {
                 Event::Request(request) => self.take_request(request, tracked, seen),
                 Event::Answer(number, answer) => {
+                    if let Some(request) = tracked.external.take_if(|it| it.number == number) {
+                        let (origin, process) = (&seen.origin, tracked.process.as_ref());
+                        self.assessor
+                            .take_external_answer(request, answer, origin, process, seen.time);
+                    }
                     // Earlier requests whose answers were missed wait out their time.
                     while let Some((asked, ticket)) =
                         tracked.tickets.pop_front_if(|(asked, _)| *asked <= number)
@@ -216,6 +242,7 @@ impl<R: Recorder> Pipeline<R> {
                         }
                     }
                 }
+                Event::PlainAnswerToTls => self.assessor.take_plain_answer(&seen.origin, seen.time),
                 Event::Unreadable(reason) => self.assessor.admit_gap(&Gap {
                     reason,
                     origin: &seen.origin,
@@ -238,8 +265,9 @@ impl<R: Recorder> Pipeline<R> {
 
     fn keep(&mut self, connection: u64, tracked: Box<TrackedConnection>) {
         // A connection keeps its sender's settings alive after the table of processes has let go.
-        let held =
-            tracked.decoder.held_bytes() + tracked.process.as_ref().map_or(0, ProcessInfo::share);
+        let held = tracked.decoder.held_bytes()
+            + tracked.process.as_ref().map_or(0, ProcessInfo::share)
+            + tracked.external.as_ref().map_or(0, |it| 2 * it.target.spelling.len());
         self.connections.insert(connection, tracked, held);
         while self.connections.pop_excess().is_some() {
             self.assessor.recorder.count_folded(Table::Connections);
@@ -256,7 +284,7 @@ impl<R: Recorder> Sink for Pipeline<R> {
                 None,
                 Activity::ClientSent(..)
                 | Activity::ProxySent(0, _)
-                | Activity::Failed
+                | Activity::Failed(_)
                 | Activity::Preexisting
                 | Activity::Http2,
             ) => Box::new(TrackedConnection {
@@ -268,17 +296,27 @@ impl<R: Recorder> Sink for Pipeline<R> {
         self.decode(&mut tracked, seen);
         self.handle(&mut tracked, seen);
         let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
+        let awaits_answer = !tracked.tickets.is_empty() || tracked.external.is_some();
         if seen.last {
             for waiting in
                 tracked.tickets.iter().filter_map(|(_, ticket)| self.waiting.take(*ticket))
             {
                 self.assessor.settle(waiting, Answer::NONE);
             }
-        } else if !(tracked.client_finished && tracked.tickets.is_empty()) {
+        } else if !tracked.client_finished || awaits_answer {
             // A client that has finished sending may still be reading its answer.
             self.keep(seen.connection, tracked);
         }
         interest
+    }
+
+    fn observe_direct(
+        &mut self,
+        activity: DirectActivity<'_>,
+        origin: &ConnectionOrigin,
+        time: Time,
+    ) {
+        self.assessor.take_direct(activity, origin, time);
     }
 
     fn describe(&mut self, image: u64, process: Process) -> Vec<u64> {

@@ -71,7 +71,7 @@ impl Placement {
             Outcome::Forwarded | Outcome::AuthRequired => false,
             // A plain request that was forwarded waits for the application, which may be slow.
             Outcome::NoAnswer => protocol != Protocol::Http,
-            Outcome::Denied | Outcome::Failed => true,
+            _ => true,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use jiff::Timestamp;
 use strum::{EnumIter, IntoStaticStr};
 
+use super::BypassWatch;
 use crate::attribute::Source;
 use crate::decode::Unreadable;
 use crate::finding::Finding;
@@ -42,6 +43,8 @@ pub enum Table {
     Diagnoses,
     /// A request went to a found proxy that there was no room to list.
     Proxies,
+    /// A failure was not judged, because too many others were waiting to be.
+    Faults,
 }
 
 /// Takes the results of the analysis.
@@ -58,6 +61,12 @@ pub trait Recorder {
     /// Takes one misrouted request. `tenant` stands for the sender's cgroup or address, whose
     /// share of every table is limited.
     fn misrouted(&mut self, finding: Finding, tenant: u64);
+
+    /// Takes a bypass or a proxy failure.
+    fn faulted(&mut self, finding: Finding, tenant: u64);
+
+    /// Takes how far bypasses can be found at present. It is called about once a second.
+    fn describe_bypass_watch(&mut self, watch: BypassWatch);
 
     /// Takes a blind spot.
     fn unreadable(

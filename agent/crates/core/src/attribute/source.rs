@@ -5,12 +5,12 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
-use proxywatch_dialects::{Place, Target};
+use proxywatch_dialects::{Fault, Place, Target};
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use crate::classify::{Candidate, Kind};
-use crate::cluster::{Container, Pod, ProbeKind, SpecSettings, Workload};
+use crate::cluster::{Container, Pod, Pods, ProbeKind, SpecSettings, Workload};
 
 const SHELLS: [&str; 9] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "su", "sudo", "make"];
 const SCRIPT_RUNNERS: [&str; 3] = ["ansible", "puppet", "salt-"];
@@ -117,6 +117,14 @@ impl Source {
             && (self.pod.is_none() || (self.container_id.is_some() && self.container.is_none()))
     }
 
+    /// Whether its loopback is a container's, and not the node's.
+    pub fn has_own_loopback(&self, pods: &Pods) -> bool {
+        match &self.pod_uid {
+            Some(uid) => pods.sender(uid).is_none_or(|pod| !pod.host_network),
+            None => self.container_id.is_some(),
+        }
+    }
+
     /// Whether its workload is only its process's name, for want of a pod or a unit.
     pub fn is_named_after_process(&self) -> bool {
         match &self.workload {
@@ -168,7 +176,7 @@ impl Source {
         }
     }
 
-    /// Its request for `target`, as allow rules see it.
+    /// Its misrouted request for `target`, as allow rules see it.
     pub fn asking<'a>(
         &'a self,
         target: &'a Target,
@@ -176,6 +184,8 @@ impl Source {
         proxy: Option<SocketAddr>,
     ) -> Candidate<'a> {
         Candidate {
+            fault: Fault::Misroute,
+            address: None,
             process: self.process.as_deref(),
             namespace: self.namespace.as_deref(),
             workload: self.workload.as_ref(),

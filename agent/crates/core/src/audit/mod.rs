@@ -7,6 +7,7 @@ mod verdict;
 
 pub use exposure::{Destination, Exposure, exposures};
 use proxywatch_dialects::Environment;
+pub(crate) use targets::cluster_list;
 pub use verdict::Audit;
 
 use crate::attribute::Source;

@@ -1,11 +1,11 @@
-//! The operator's rules for internal traffic that goes through a proxy on purpose.
+//! The operator's rules for traffic that looks like a fault, and is meant.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use proxywatch_dialects::{Target, printable};
+use proxywatch_dialects::{Fault, Host, Target, printable};
 
 use super::{Kind, Pattern};
 use crate::cluster::Workload;
@@ -17,6 +17,8 @@ use crate::proxies::{Proxies, Proxy};
 pub struct AllowRule {
     /// Why this traffic is fine.
     pub reason: String,
+    /// The faults that it covers. With none, it covers misroutes.
+    pub faults: Vec<Fault>,
     /// Process names.
     pub processes: Vec<String>,
     /// Namespaces.
@@ -33,9 +35,11 @@ pub struct AllowRule {
     pub expires: Option<Date>,
 }
 
-/// An internal request, as far as rules can tell one from another.
+/// A request, as far as rules can tell one from another.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate<'a> {
+    /// What went wrong.
+    pub fault: Fault,
     /// The name of the process.
     pub process: Option<&'a str>,
     /// The namespace of its pod.
@@ -44,6 +48,8 @@ pub struct Candidate<'a> {
     pub workload: Option<&'a Workload>,
     /// Where it was meant to go.
     pub target: &'a Target,
+    /// The address that the client itself found for it.
+    pub address: Option<IpAddr>,
     /// What that is.
     pub kind: Kind,
     /// The proxy it went to. Without one, no rule that names a proxy covers it.
@@ -68,7 +74,13 @@ impl AllowRule {
         let is_process = |name: &String| {
             request.process.is_some_and(|it| it == name || it == printable(kept_name(name)))
         };
-        any(&self.processes, is_process)
+        let faults = if self.faults.is_empty() { &[Fault::Misroute] } else { &self.faults[..] };
+        let is_target = |hosts: &Pattern| {
+            hosts.matches(&request.target.host)
+                || request.address.is_some_and(|address| hosts.matches(&Host::Address(address)))
+        };
+        faults.contains(&request.fault)
+            && any(&self.processes, is_process)
             && any(&self.namespaces, |n| request.namespace == Some(n))
             && any(&self.workloads, is_workload)
             && any(&self.kinds, |&kind| kind == request.kind)
@@ -78,8 +90,7 @@ impl AllowRule {
                     .is_some_and(|used| proxies.endpoints_of(proxy).iter().any(|e| e.matches(used)))
             })
             && any(&self.targets, |(hosts, port)| {
-                hosts.matches(&request.target.host)
-                    && port.is_none_or(|port| request.target.port == Some(port))
+                is_target(hosts) && port.is_none_or(|port| request.target.port == Some(port))
             })
     }
 }

@@ -26,12 +26,12 @@ pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;
 pub use pattern::{Pattern, parse_domain, parse_range};
-pub(crate) use well_known::is_loopback;
+pub(crate) use well_known::{is_loopback, is_public};
 
 /// The ports on which a node is taken for the API server when nothing tells which it uses.
 const USUAL_API_PORTS: [u16; 2] = [443, 6443];
 
-/// What an internal target is. The first that fits counts.
+/// What a target is. The first that fits counts.
 #[derive(
     Clone,
     Copy,
@@ -68,6 +68,8 @@ pub enum Kind {
     Internal,
     /// Any other name of one label.
     ShortName,
+    /// None of these. Only a bypass and a proxy failure have such a target.
+    External,
 }
 
 /// What is known of the cluster, indexed for lookups.
@@ -169,6 +171,11 @@ impl Classifier {
     /// What was discovered.
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
+    }
+
+    /// What the operator has said.
+    pub fn configured(&self) -> &Layout {
+        &self.configured
     }
 
     /// The cluster's DNS domain.

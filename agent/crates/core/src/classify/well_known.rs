@@ -58,3 +58,22 @@ pub(super) fn is_link_local(host: &Host) -> bool {
         Host::Unix => false,
     }
 }
+
+/// Whether `address` may be on the Internet. The ranges kept for documentation count, and those
+/// that companies and clouds use inside do not.
+pub(crate) fn is_public(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => {
+            // Carrier-grade NAT, benchmarking, and everything from multicast up.
+            let is_reserved = matches!(
+                address.octets(),
+                [0 | 224.., ..] | [100, 64..128, ..] | [198, 18 | 19, ..]
+            );
+            !(is_reserved
+                || address.is_private()
+                || address.is_loopback()
+                || address.is_link_local())
+        }
+        IpAddr::V6(address) => matches!(address.segments()[0], 0x64 | 0x2000..0x4000),
+    }
+}

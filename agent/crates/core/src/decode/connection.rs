@@ -14,6 +14,8 @@ const TLS_HANDSHAKE: u8 = 0x16;
 enum ProtocolState {
     Http(Http),
     Socks(Socks),
+    /// Only the first byte of the answer is still of interest.
+    Tls,
     Finished,
 }
 
@@ -42,7 +44,7 @@ impl Connection {
                 Some(4 | 5) => self.state = ProtocolState::Socks(Socks::default()),
                 Some(&TLS_HANDSHAKE) => {
                     events.push(Event::Unreadable(Unreadable::Tls));
-                    self.state = ProtocolState::Finished;
+                    self.state = ProtocolState::Tls;
                 }
                 _ => {}
             }
@@ -59,7 +61,7 @@ impl Connection {
                 socks.give_up(Unreadable::FramingLost, events);
             }
             ProtocolState::Socks(socks) => socks.client_sent(bytes, events),
-            ProtocolState::Finished => {}
+            ProtocolState::Tls | ProtocolState::Finished => {}
         }
         self.release_if_finished();
     }
@@ -79,7 +81,14 @@ impl Connection {
                 self.state = ProtocolState::Finished;
             }
             ProtocolState::Socks(socks) => socks.proxy_sent(bytes, events),
-            ProtocolState::Finished => {}
+            ProtocolState::Tls if skipped > 0 || !bytes.is_empty() => {
+                // No TLS record starts with the H of a status line.
+                if offset == 0 && bytes.starts_with(b"H") {
+                    events.push(Event::PlainAnswerToTls);
+                }
+                self.state = ProtocolState::Finished;
+            }
+            ProtocolState::Tls | ProtocolState::Finished => {}
         }
         self.release_if_finished();
     }
@@ -90,7 +99,7 @@ impl Connection {
         match &mut self.state {
             ProtocolState::Http(http) => http.client_finished(events),
             ProtocolState::Socks(socks) => socks.give_up(Unreadable::Incomplete, events),
-            ProtocolState::Finished => {}
+            ProtocolState::Tls | ProtocolState::Finished => {}
         }
         self.release_if_finished();
     }
@@ -105,7 +114,7 @@ impl Connection {
         match &self.state {
             ProtocolState::Http(http) => http.held_bytes(),
             ProtocolState::Socks(socks) => socks.held_bytes(),
-            ProtocolState::Finished => 0,
+            ProtocolState::Tls | ProtocolState::Finished => 0,
         }
     }
 
@@ -113,7 +122,7 @@ impl Connection {
         if match &self.state {
             ProtocolState::Http(http) => http.is_finished(),
             ProtocolState::Socks(socks) => socks.is_finished(),
-            ProtocolState::Finished => false,
+            ProtocolState::Tls | ProtocolState::Finished => false,
         } {
             self.state = ProtocolState::Finished;
         }

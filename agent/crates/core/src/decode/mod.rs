@@ -3,6 +3,8 @@
 mod answers;
 mod body;
 mod connection;
+mod dns;
+mod fields;
 mod http;
 mod lines;
 mod relay;
@@ -11,6 +13,8 @@ mod requests;
 mod socks;
 
 pub use connection::Connection;
+pub(crate) use dns::is_expansion;
+pub use dns::{DnsAnswer, MAX_ADDRESSES};
 use proxywatch_dialects::{Protocol, Shape, Target};
 pub use relay::Relay;
 pub use requests::MAX_HEAD;
@@ -18,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use socks::is_socks4_reply;
 use strum::{EnumIter, IntoStaticStr};
 
-/// What the proxy did with a request.
+/// What the proxy did with a request, or how an attempt to connect ended.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, EnumIter, IntoStaticStr,
 )]
@@ -35,6 +39,16 @@ pub enum Outcome {
     Failed,
     /// It said nothing in time.
     NoAnswer,
+    /// The kernel gave up on connecting.
+    TimedOut,
+    /// The connection was refused.
+    Refused,
+    /// A router or a firewall said that the address cannot be reached.
+    Unreachable,
+    /// The client gave up on connecting.
+    Abandoned,
+    /// The name has no address.
+    NoSuchName,
 }
 
 /// Why a connection to a proxy, or a part of one, could not be read.
@@ -100,4 +114,6 @@ pub enum Event {
     Answer(u64, Answer),
     /// Requests may have been missed.
     Unreadable(Unreadable),
+    /// The proxy answered a TLS handshake in plain HTTP.
+    PlainAnswerToTls,
 }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use proxywatch_dialects::{Protocol, Shape, Target};
 
+use super::fields::{counted, take};
 use super::{Answer, Event, Outcome, Request, Unreadable};
 
 /// A greeting, a password and a request, each at its longest.
@@ -131,15 +132,6 @@ fn version_5(mut input: &[u8]) -> Option<Parsed> {
 
 fn by_address(address: IpAddr, port: Option<u16>) -> Target {
     Target::new(address.to_string().as_bytes(), port)
-}
-
-fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
-    input.split_off(..N)?.try_into().ok()
-}
-
-fn counted<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let [length] = take(input)?;
-    input.split_off(..usize::from(length))
 }
 
 fn until_nul<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {

@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 
 use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, Scheme, Shape};
 
-use crate::classify::{Classifier, Kind};
+use crate::classify::{Classifier, Kind, is_loopback};
 use crate::cluster::Service;
-use crate::decode::{Answer, Outcome, Request};
+use crate::decode::{Answer, Outcome, Request, is_expansion};
 
 const HTTPS_PORT: u16 = 443;
+/// The ports on which a connection is taken for web traffic.
+pub const WEB_PORTS: [u16; 4] = [80, HTTPS_PORT, 8080, 8443];
 
 /// A server that a client spoke to as it would to a proxy.
 #[derive(Clone, Copy)]
@@ -24,6 +26,31 @@ impl Suspect<'_> {
     /// DNS need not be the client's, and a name is matched by its port.
     pub fn is_named_in(self, environment: &Environment) -> bool {
         environment.named_proxies().any(|proxy| self.may_be(&proxy))
+    }
+
+    /// The setting in `environment` that stands for it, though it has answered no request. `name`
+    /// is what DNS last gave its address for, if that was seen.
+    pub fn setting_in(
+        self,
+        environment: &Environment,
+        name: Option<&str>,
+        is_known: bool,
+    ) -> Option<NamedProxy> {
+        environment.named_proxies().find(|proxy| {
+            let is_here = match (&proxy.host, name) {
+                (host @ Host::Name(_), _) if is_loopback(host) => self.server.ip().is_loopback(),
+                (Host::Name(written), Some(asked)) => is_expansion(asked, written),
+                (Host::Name(_), None) => is_known || self.stands_out(),
+                _ => self.has_address_of(proxy),
+            };
+            is_here && proxy.may_have_port(self.server.port())
+        })
+    }
+
+    /// Whether its port alone makes it likely to be the proxy that has that port.
+    pub fn stands_out(self) -> bool {
+        !WEB_PORTS.contains(&self.server.port())
+            && self.cluster.by_address(self.server.ip()).is_none()
     }
 
     /// Whether `request`, whose sender has `environment`, shows that it is a proxy.

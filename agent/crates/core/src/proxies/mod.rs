@@ -8,5 +8,5 @@ mod table;
 
 pub use configured::{Proxies, Proxy};
 pub use endpoint::Endpoint;
-pub use evidence::Suspect;
+pub use evidence::{Suspect, WEB_PORTS};
 pub use table::{ListedProxy, ProxyOrigin, ProxyTable, RequestCount, Standing};

@@ -1,11 +1,13 @@
 //! Every proxy that is known, with where it came from and how many requests it has had.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
+use proxywatch_dialects::Host;
 use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
@@ -161,6 +163,22 @@ impl ProxyTable {
             }
             (None, None) => Standing::Unknown,
         }
+    }
+
+    /// Whether it holds any proxy that a setting names.
+    pub fn knows_any(&self) -> bool {
+        !self.entries.is_empty() || self.confirmed.iter().next().is_some()
+    }
+
+    /// The proxies of this `origin` that have a name or an address, the busiest first.
+    pub fn named_by(&self, origin: ProxyOrigin) -> Vec<(Host, u16)> {
+        let mut entries: Vec<_> = self.entries.values().filter(|it| it.origin == origin).collect();
+        entries.sort_by_key(|entry| Reverse(entry.requests.get()));
+        let place = |entry: &&NamedEntry| match &entry.proxy {
+            Proxy::At(endpoint) => Some((Host::Address(endpoint.address?), endpoint.port)),
+            Proxy::Named(name, port) => Some((Host::parse(name), *port)),
+        };
+        entries.iter().filter_map(place).collect()
     }
 
     /// Counts a request to `server`, if that is in the table as a proxy.

@@ -1,0 +1,132 @@
+//! What is known to work on this node: direct access, external names, and which proxy.
+
+use std::hash::BuildHasher;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::quality::RandomState;
+use proxywatch_dialects::{Host, NamedProxy, Protocol, Scheme};
+
+use super::troubles::{Trouble, sender};
+use crate::analysis::processes::{ProcessInfo, Settings};
+use crate::bounded::BoundedLru;
+use crate::observation::{ConnectionOrigin, Time};
+
+/// How long one success speaks for the node.
+const MEMORY: Duration = Duration::from_hours(1);
+/// The kernel tells of one process's successes with one server only about once in this time.
+const SUCCESS_INTERVAL: Duration = Duration::from_millis(1100);
+const MAX_SUCCESSES: usize = 2048;
+
+/// The proxy that last forwarded an external request.
+#[derive(Debug)]
+struct WorkingProxy {
+    server: SocketAddr,
+    protocol: Protocol,
+    settings: Option<Arc<Settings>>,
+    time: Time,
+}
+
+#[derive(Debug)]
+pub(super) struct NodeAccess {
+    pub reached_outside: Option<Time>,
+    pub resolved_outside: Option<Time>,
+    /// Direct connections that succeeded, and whose processes may not have been described yet.
+    unweighed: Vec<(ConnectionOrigin, Time)>,
+    /// When a process last reached a port by one name, or over IPv4 by any.
+    successes: BoundedLru<u64, Time>,
+    working: Option<WorkingProxy>,
+    hasher: RandomState,
+}
+
+impl Default for NodeAccess {
+    fn default() -> Self {
+        Self {
+            reached_outside: None,
+            resolved_outside: None,
+            unweighed: Vec::new(),
+            successes: BoundedLru::new(MAX_SUCCESSES, usize::MAX),
+            working: None,
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+fn is_recent(time: Option<Time>, now: Time) -> bool {
+    time.is_some_and(|time| now.saturating_sub(time) < MEMORY)
+}
+
+impl NodeAccess {
+    pub fn has_direct_access(&self, now: Time) -> bool {
+        is_recent(self.reached_outside, now)
+    }
+
+    pub fn resolves_external_names(&self, now: Time) -> bool {
+        is_recent(self.resolved_outside, now)
+    }
+
+    /// Returns whether there is room for more before [`Self::take_unweighed`].
+    pub fn note_success(&mut self, origin: &ConnectionOrigin, time: Time) -> bool {
+        self.unweighed.push((*origin, time));
+        self.unweighed.len() < MAX_SUCCESSES
+    }
+
+    pub fn take_unweighed(&mut self) -> Vec<(ConnectionOrigin, Time)> {
+        std::mem::take(&mut self.unweighed)
+    }
+
+    fn key(&self, origin: &ConnectionOrigin, name: Option<&str>) -> u64 {
+        self.hasher.hash_one((sender(origin), origin.proxy.port(), name))
+    }
+
+    pub fn remember_success(&mut self, origin: &ConnectionOrigin, name: Option<&str>, time: Time) {
+        let any_name = origin.proxy.is_ipv4().then_some(None);
+        for name in name.map(Some).into_iter().chain(any_name) {
+            self.successes.cache(self.key(origin, name), time, 0);
+        }
+    }
+
+    /// Whether the client got through on another address of the same `name`. With no name, any
+    /// success over IPv4 makes up for a failure over IPv6.
+    pub fn is_made_up_for(&self, trouble: &Trouble, name: Option<&str>) -> bool {
+        let success = self.successes.peek(&self.key(&trouble.origin, name));
+        (name.is_some() || trouble.origin.proxy.is_ipv6())
+            && success.is_some_and(|&time| time + SUCCESS_INTERVAL >= trouble.started)
+    }
+
+    pub fn note_forwarded(
+        &mut self,
+        server: SocketAddr,
+        protocol: Protocol,
+        process: Option<&Arc<ProcessInfo>>,
+        time: Time,
+    ) {
+        match &mut self.working {
+            Some(working) if working.server == server => working.time = time,
+            // Nobody else can use what listens on one pod's loopback.
+            _ if server.ip().is_loopback() => {}
+            working => {
+                let settings = process.and_then(|it| it.settings.clone());
+                *working = Some(WorkingProxy { server, protocol, settings, time });
+            }
+        }
+    }
+
+    /// Where that proxy is, and how its client's settings name it.
+    pub fn working_proxy(&self, now: Time) -> Option<(SocketAddr, NamedProxy)> {
+        let working = self.working.as_ref().filter(|it| is_recent(Some(it.time), now))?;
+        let server = working.server;
+        let mut named = working.settings.iter().flat_map(|it| it.environment.named_proxies());
+        let is_it = |it: &NamedProxy| {
+            it.port() == server.port()
+                && !matches!(it.host, Host::Address(other) if other != server.ip())
+        };
+        let scheme = match working.protocol {
+            Protocol::Socks4 | Protocol::Socks5 => Scheme::Socks,
+            Protocol::Http | Protocol::HttpConnect => Scheme::Http,
+        };
+        let host = named.find(is_it).map_or(Host::Address(server.ip()), |named| named.host);
+        Some((server, NamedProxy::new(scheme, host, server.port())))
+    }
+}

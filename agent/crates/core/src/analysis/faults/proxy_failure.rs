@@ -1,0 +1,86 @@
+//! Decides whether a trouble was with the client's proxy, and which proxy would serve instead.
+
+use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, ProxyFailure, Scheme};
+
+use super::troubles::{Symptom, Trouble};
+use crate::analysis::Recorder;
+use crate::analysis::assessor::RequestAssessor;
+use crate::attribute::Source;
+use crate::classify::is_loopback;
+use crate::decode::{Outcome, is_expansion};
+use crate::observation::Time;
+use crate::proxies::{ProxyOrigin, Standing};
+
+impl<R: Recorder> RequestAssessor<R> {
+    /// The proxy that `trouble` was with, if any. `settings` are the client's.
+    pub(super) fn troubled_proxy(
+        &self,
+        trouble: &Trouble,
+        settings: Option<&Environment>,
+    ) -> Option<NamedProxy> {
+        if let Symptom::NoAddress(asked) = &trouble.symptom {
+            let is_asked =
+                |it: &NamedProxy| matches!(&it.host, Host::Name(name) if is_expansion(asked, name));
+            return settings?.named_proxies().find(is_asked);
+        }
+        let (server, suspect) = (trouble.origin.proxy, self.suspect(&trouble.origin));
+        let standing = self.proxies.standing(server);
+        let has_answered = matches!(trouble.symptom, Symptom::TurnedAway { .. });
+        let is_known = has_answered
+            || matches!(
+                standing,
+                Standing::Configured { by_address: true } | Standing::Found { .. }
+            );
+        let name = self.faults.names.of(&trouble.origin).map(|name| &**name);
+        let named = settings.and_then(|it| suspect.setting_in(it, name, is_known));
+        let is_proxy_anyway = match standing {
+            Standing::Configured { by_address } => by_address || suspect.stands_out(),
+            // One client's word must not turn another's database into a proxy that is down.
+            Standing::Found { is_used, .. } => is_used && settings.is_none(),
+            Standing::Unknown => false,
+        };
+        let by_address =
+            || NamedProxy::new(Scheme::Http, Host::Address(server.ip()), server.port());
+        named.or_else(|| (has_answered || is_proxy_anyway).then(by_address))
+    }
+
+    /// What went wrong with the proxy, unless the client has got over it.
+    pub(super) fn failure(&self, trouble: &Trouble, source: &Source) -> Option<ProxyFailure> {
+        let is_on_own_loopback = trouble.origin.proxy.ip().is_loopback()
+            && source.has_own_loopback(&self.classifier.snapshot().pods);
+        Some(match &trouble.symptom {
+            Symptom::NoConnection(_) if is_on_own_loopback => ProxyFailure::OnLoopback,
+            Symptom::NoConnection(_) => ProxyFailure::Unreachable,
+            Symptom::NoAddress(_) => ProxyFailure::Unresolved,
+            Symptom::PlainAnswerToTls => ProxyFailure::SchemeWrong,
+            Symptom::TurnedAway { request, answer, is_retried } => match answer.outcome {
+                Outcome::AuthRequired if *is_retried => return None,
+                Outcome::AuthRequired => ProxyFailure::AuthFailed,
+                _ if request.protocol == Protocol::Http => ProxyFailure::Forbidden,
+                _ => ProxyFailure::Denied,
+            },
+        })
+    }
+
+    /// A proxy that has lately worked, if that is not the one that has `failed`.
+    pub(super) fn other_proxy(&self, failed: &NamedProxy, trouble: &Trouble) -> Option<NamedProxy> {
+        let (server, working) = self.faults.node.working_proxy(trouble.last)?;
+        (server != trouble.origin.proxy && working.authority() != failed.authority())
+            .then_some(working)
+    }
+
+    /// The proxy for a client that has none. The operator's word comes before any pod's.
+    pub(super) fn proxy_for(&self, source: &Source, now: Time) -> Option<NamedProxy> {
+        let working = self.faults.node.working_proxy(now).map(|(_, proxy)| proxy);
+        let has_own_loopback = source.has_own_loopback(&self.classifier.snapshot().pods);
+        let named_by = |origin| {
+            let mut all = self.proxies.named_by(origin).into_iter();
+            let (host, port) = all.find(|(host, _)| !(has_own_loopback && is_loopback(host)))?;
+            let same_port = working.as_ref().filter(|working| working.port() == port);
+            Some(NamedProxy::new(same_port.map_or(Scheme::Http, |it| it.scheme), host, port))
+        };
+        named_by(ProxyOrigin::Configured)
+            .or_else(|| working.clone())
+            .or_else(|| named_by(ProxyOrigin::Cluster))
+    }
+}

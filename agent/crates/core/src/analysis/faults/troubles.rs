@@ -1,0 +1,216 @@
+//! Failures that wait to be judged, and the later events that show one to be harmless.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use proxywatch_dialects::Host;
+
+use super::ExternalRequest;
+use super::names::Names;
+use crate::analysis::assessor::tenant;
+use crate::analysis::waiting::SentRequest;
+use crate::bounded::Quota;
+use crate::decode::{Answer, Outcome, is_expansion};
+use crate::observation::{ConnectionOrigin, Time};
+
+/// How long a client has to succeed in another way.
+const GRACE: Duration = Duration::from_secs(2);
+const MAX_TROUBLES: usize = 1024;
+const MAX_PER_TENANT: usize = 128;
+
+#[derive(Debug)]
+pub(super) enum Symptom {
+    /// An attempt to connect ended so.
+    NoConnection(Outcome),
+    /// A lookup of this name failed.
+    NoAddress(String),
+    /// A TLS handshake was answered in plain HTTP.
+    PlainAnswerToTls,
+    /// The proxy refused an external request, or asked for credentials.
+    TurnedAway {
+        request: ExternalRequest,
+        answer: Answer,
+        /// The client has asked again, and has not been turned away since.
+        is_retried: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Trouble {
+    pub symptom: Symptom,
+    pub origin: ConnectionOrigin,
+    /// When the first attempt began.
+    pub started: Time,
+    /// When the first attempt failed, and the last.
+    pub first: Time,
+    pub last: Time,
+    pub count: u64,
+    pub due: Time,
+    /// See [`sender`].
+    pub sender: u64,
+}
+
+/// Stands for the client's process, or where that is not known, for its address or its cgroup.
+pub(super) fn sender(origin: &ConnectionOrigin) -> u64 {
+    origin.caller.map_or_else(|| tenant(origin), |caller| caller.image)
+}
+
+impl Trouble {
+    pub fn new(symptom: Symptom, origin: &ConnectionOrigin, time: Time) -> Self {
+        let (due, sender) = (time.saturating_add(GRACE), sender(origin));
+        Self {
+            symptom,
+            origin: *origin,
+            started: time,
+            first: time,
+            last: time,
+            count: 1,
+            due,
+            sender,
+        }
+    }
+
+    fn is_repeated_by(&self, new: &Self) -> bool {
+        use Symptom::{NoAddress, NoConnection, PlainAnswerToTls, TurnedAway};
+        (self.sender, self.origin.proxy) == (new.sender, new.origin.proxy)
+            && match (&self.symptom, &new.symptom) {
+                (NoConnection(one), NoConnection(other)) => one == other,
+                (NoAddress(one), NoAddress(other)) => one == other,
+                (PlainAnswerToTls, PlainAnswerToTls) => true,
+                (
+                    TurnedAway { request, answer, .. },
+                    TurnedAway { request: again, answer: same, .. },
+                ) => request.target == again.target && answer == same,
+                _ => false,
+            }
+    }
+
+    fn missed_name(&self) -> Option<&str> {
+        match &self.symptom {
+            Symptom::NoAddress(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Troubles {
+    /// In the order of their arrival, which is nearly that of their deadlines.
+    queue: VecDeque<Trouble>,
+    tenants: Quota,
+}
+
+impl Default for Troubles {
+    fn default() -> Self {
+        Self { queue: VecDeque::new(), tenants: Quota::new(MAX_PER_TENANT) }
+    }
+}
+
+impl Troubles {
+    /// Returns whether there was room.
+    pub fn hold(&mut self, new: Trouble) -> bool {
+        if let Some(earlier) = self.queue.iter_mut().find(|it| it.is_repeated_by(&new)) {
+            (earlier.symptom, earlier.last) = (new.symptom, new.last);
+            earlier.count += 1;
+            return true;
+        }
+        let has_room =
+            self.queue.len() < MAX_TROUBLES && self.tenants.has_room(tenant(&new.origin));
+        if has_room {
+            self.push(new);
+        }
+        has_room
+    }
+
+    /// Puts back a trouble that has just been taken.
+    pub fn postpone(&mut self, trouble: Trouble, now: Time) {
+        self.push(Trouble { due: now.saturating_add(GRACE), ..trouble });
+    }
+
+    fn push(&mut self, trouble: Trouble) {
+        self.tenants.take(tenant(&trouble.origin));
+        self.queue.push_back(trouble);
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.queue.front().map(|trouble| trouble.due)
+    }
+
+    pub fn take_due(&mut self, now: Time) -> Option<Trouble> {
+        let trouble = self.queue.pop_front_if(|trouble| trouble.due <= now)?;
+        self.tenants.give_back(tenant(&trouble.origin));
+        Some(trouble)
+    }
+
+    fn dismiss(&mut self, mut is_harmless: impl FnMut(&mut Trouble) -> bool) {
+        self.queue.retain_mut(|trouble| {
+            let is_dismissed = is_harmless(trouble);
+            if is_dismissed {
+                self.tenants.give_back(tenant(&trouble.origin));
+            }
+            !is_dismissed
+        });
+    }
+
+    /// The client has reached its proxy on another address, has fallen back to it, or tries again.
+    pub fn note_request(&mut self, asked: &SentRequest, names: &Names) {
+        if self.queue.is_empty() {
+            return;
+        }
+        let (sender, wanted) = (sender(&asked.origin), &asked.request.target.host);
+        let is_for =
+            |name: &str| matches!(wanted, Host::Name(wanted) if is_expansion(name, wanted));
+        self.dismiss(|trouble| match &mut trouble.symptom {
+            _ if trouble.sender != sender || trouble.started > asked.sent => false,
+            Symptom::NoConnection(_) => {
+                let server = trouble.origin.proxy;
+                server.port() == asked.origin.proxy.port()
+                    || *wanted == Host::Address(server.ip())
+                    || names.of(&trouble.origin).is_some_and(|name| is_for(name))
+            }
+            // Ruby looks a name up to see whether it is local, and then uses the proxy.
+            Symptom::NoAddress(name) => is_for(name),
+            Symptom::PlainAnswerToTls => false,
+            Symptom::TurnedAway { request, is_retried, .. } => {
+                *is_retried |= request.target.host == *wanted;
+                false
+            }
+        });
+    }
+
+    /// A resolver has found `name`, so its earlier misses on the search path were no failures.
+    pub fn note_resolved(&mut self, name: &str, origin: &ConnectionOrigin) {
+        self.dismiss(|trouble| {
+            trouble.origin.cgroup == origin.cgroup
+                && trouble
+                    .missed_name()
+                    .is_some_and(|missed| first_label(missed) == first_label(name))
+        });
+    }
+
+    /// Whether a miss of `name` says more than its sender's earlier ones. Of one walk along the
+    /// search path, only the name that was really wanted is kept.
+    pub fn is_new_miss(
+        &mut self,
+        name: &str,
+        origin: &ConnectionOrigin,
+        cluster_domain: &str,
+    ) -> bool {
+        let sender = sender(origin);
+        let is_longer = |one: &str, other: &str| one != other && is_expansion(one, other);
+        self.dismiss(|it| {
+            it.sender == sender && it.missed_name().is_some_and(|it| is_longer(it, name))
+        });
+        let mut earlier =
+            self.queue.iter().filter(|it| it.sender == sender).filter_map(Trouble::missed_name);
+        // Some resolvers never ask for a name of one label as it stands.
+        let is_same_walk = |missed: &str| {
+            missed.ends_with(cluster_domain) && first_label(missed) == first_label(name)
+        };
+        !earlier.any(|missed| is_longer(name, missed) || is_same_walk(missed))
+    }
+}
+
+fn first_label(name: &str) -> &str {
+    name.split('.').next().unwrap_or_default()
+}

@@ -1,0 +1,65 @@
+//! Proxy failures in a capture file.
+
+use std::time::Duration;
+
+use crate::capture_file::{Conversation, Packet, RAW, pcap, refused};
+use crate::{Ran, file, proxywatch, run};
+
+const CLIENT: &str = "10.44.0.2:40000";
+const PROXY: &str = "198.51.100.1:3128";
+const REQUEST: &str = "CONNECT www.example.com:443 HTTP/1.1\r\n\r\n";
+const CHALLENGE: &str = "HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n";
+
+fn replay(flags: &str, packets: &[Packet]) -> Ran {
+    let capture = file(pcap(RAW, 65_535, packets));
+    run(proxywatch(&format!("replay --proxy {PROXY} {flags}")).arg(capture.path()))
+}
+
+/// A SYN that is sent again after each of these many seconds.
+fn unanswered(repeats: &[u64]) -> Vec<Packet> {
+    let (first, syn) = Conversation::attempt(CLIENT, PROXY).packets.remove(0);
+    [0].iter()
+        .chain(repeats)
+        .map(|&after| (first + Duration::from_secs(after), syn.clone()))
+        .collect()
+}
+
+/// A challenge, and the right password after `pause`.
+fn answered_after(pause: Duration) -> Vec<Packet> {
+    let mut conversation = Conversation::open(CLIENT, PROXY);
+    conversation.client(REQUEST).proxy(CHALLENGE).now += pause;
+    conversation.client(REQUEST).proxy("HTTP/1.1 200 OK\r\n\r\n").close()
+}
+
+#[test]
+fn each_failure_has_its_cause_and_no_look_alike_has_any() {
+    let open = || Conversation::open(CLIENT, PROXY);
+    let hello = b"\x16\x03\x01\x00\x01x";
+    for (packets, want) in [
+        (Conversation::attempt(CLIENT, PROXY).reset(), "refused proxy_unreachable"),
+        (unanswered(&[1, 3, 7, 15]), "timed_out proxy_unreachable"),
+        (unanswered(&[1, 3]), "timed_out proxy_unreachable"),
+        (
+            open().client(hello).proxy("HTTP/1.1 400 Bad\r\n\r\n").close(),
+            "failed proxy_scheme_wrong",
+        ),
+        (open().client(REQUEST).proxy(CHALLENGE).close(), "auth_required proxy_auth_failed"),
+        (answered_after(Duration::from_millis(2100)), "auth_required proxy_auth_failed"),
+        (refused(CLIENT, PROXY, "www.example.com:443"), "denied proxy_denied"),
+        (unanswered(&[]), ""),
+        (open().client(hello).proxy(hello).close(), ""),
+        (answered_after(Duration::from_millis(1900)), ""),
+        (open().client(REQUEST).proxy("HTTP/1.1 502 Down\r\n\r\n").close(), ""),
+    ] {
+        let ran = replay("--print all", &packets);
+        let tell = |line: &serde_json::Value| {
+            format!("{} {}", line["outcome"], line["diagnosis"]["cause"])
+        };
+        let told: Vec<_> = ran.lines().iter().map(tell).collect();
+        assert_eq!(told.join(", ").replace('"', ""), want);
+        assert_eq!(ran.stderr.contains("proxy failures: 1"), !want.is_empty(), "{}", ran.stderr);
+        // A script that was written for misroutes sees nothing new.
+        let plain = replay("", &packets);
+        assert_eq!((plain.code, &*plain.stdout), (0, ""));
+    }
+}

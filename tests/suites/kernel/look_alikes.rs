@@ -1,0 +1,203 @@
+//! Failures that are neither a bypass nor a proxy failure, and must raise nothing.
+
+use anyhow::{Result, ensure};
+use rig::agent::Agent;
+use rig::firewalled::{CLOSED_PORT, ExternalNames, Firewalled, PROXY_URL};
+use rig::proxies::{Mode, PASSWORD, USER};
+use rig::topology::PROXY;
+use rig::{Rig, eventually};
+use serde_json::Value;
+
+use crate::{EXTERNAL, unreadable};
+
+const TOLD: &str = "--proxy 198.51.100.1:3128";
+/// curl does not read this one for HTTP, so it goes direct though it has a proxy setting.
+const UNREAD: (&str, &str) = ("HTTP_PROXY", PROXY_URL);
+
+struct Node<'a> {
+    network: Firewalled<'a>,
+    agent: Agent<'a>,
+}
+
+impl<'a> Node<'a> {
+    fn new(rig: &'a Rig, flags: &str, names: ExternalNames) -> Result<Self> {
+        let network = Firewalled::new(rig, names)?;
+        Ok(Self { network, agent: rig.agent(&format!("--print all {flags}"))? })
+    }
+
+    /// Runs curl, which must exit with `code`.
+    fn curl(&self, variables: &[(&str, &str)], arguments: &str, code: i32) -> Result<()> {
+        let words: Vec<_> =
+            ["curl", "--disable", "--fail"].into_iter().chain(arguments.split(' ')).collect();
+        let output =
+            self.network.client("app.service", &words)?.envs(variables.iter().copied()).output()?;
+        ensure!(output.status.code() == Some(code), "curl {arguments}: {output:?}");
+        Ok(())
+    }
+
+    fn await_bypass_watch(&self, state: &str, not_counted: u64) -> Result<()> {
+        eventually(|| {
+            let watch =
+                &serde_json::from_str::<Value>(&self.agent.status("json")?)?["bypass_watch"];
+            ensure!(watch["state"] == state && watch["not_counted"] == not_counted, "{watch}");
+            Ok(())
+        })
+    }
+
+    /// An agent that stops judges all that is still waiting.
+    fn expect_silence(mut self) -> Result<()> {
+        let findings = self.agent.stop()?;
+        ensure!(findings.is_empty(), "{findings:#?}");
+        Ok(())
+    }
+}
+
+const NO_ADDRESS: i32 = 6;
+const NO_CONNECTION: i32 = 7;
+
+#[test]
+fn the_same_rig_does_show_a_real_fault() -> Result<()> {
+    for (names, code) in
+        [(ExternalNames::Resolve, NO_CONNECTION), (ExternalNames::DoNotResolve, NO_ADDRESS)]
+    {
+        let rig = Rig::new("ebpf")?;
+        let node = Node::new(&rig, TOLD, names)?;
+        node.curl(&[UNREAD], "http://reset.example.com/", code)?;
+        let complaint = node.expect_silence().unwrap_err().to_string();
+        ensure!(complaint.contains("variable_not_read"), complaint);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_ipv6_attempt_followed_by_ipv4() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    // The list keeps this success from speaking for the whole node.
+    let listed = [("http_proxy", PROXY_URL), ("no_proxy", "dual.example.com")];
+    node.curl(&listed, "-6 http://dual.example.com/ --next --fail -4 http://dual.example.com/", 0)?;
+    let through = "--proxy http://dual.corp.example:3128 http://reset.example.com/";
+    let dual_proxy = [("http_proxy", "http://dual.corp.example:3128")];
+    node.curl(&dual_proxy, &format!("-6 {through} --next --fail -4 {through}"), 0)?;
+    node.await_bypass_watch("watching", 0)?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_database_or_a_service_that_is_down() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node =
+        Node::new(&rig, &format!("{TOLD} --service-cidr 203.0.113.8/32"), ExternalNames::Resolve)?;
+    // The proxy's name has the port of two of them.
+    let variables = [UNREAD, ("https_proxy", "http://proxy.corp.example:8080")];
+    for place in [
+        "prohibited.example.com:5432",
+        "db.prod:8080",
+        "10.45.0.7:8080",
+        "wiki:443",
+        "203.0.113.8:443",
+    ] {
+        node.curl(&variables, &format!("http://{place}/"), NO_CONNECTION)?;
+    }
+    node.expect_silence()
+}
+
+#[test]
+fn a_407_that_is_answered_with_a_password() -> Result<()> {
+    for backend in ["ebpf", "netfilter"] {
+        let rig = Rig::new(backend)?;
+        let mut node = Node::new(&rig, "--proxy 198.51.100.1:3129", ExternalNames::Resolve)?;
+        node.network.start_proxy(Mode::Password, 3129)?;
+        let proxy = format!("http://{USER}:{PASSWORD}@proxy.corp.example:3129");
+        for url in ["http://reset.example.com/", "https://reset.example.com/"] {
+            node.curl(&[("all_proxy", &proxy)], &format!("--proxy-anyauth {url}"), 0)?;
+        }
+        node.agent.counts(&[(EXTERNAL, 4)])?;
+        node.expect_silence()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_real_https_proxy() -> Result<()> {
+    for backend in ["ebpf", "netfilter"] {
+        let rig = Rig::new(backend)?;
+        let mut node = Node::new(&rig, "--proxy 198.51.100.1:3443", ExternalNames::Resolve)?;
+        node.network.start_tls_server(PROXY, 3443)?;
+        let request = format!(
+            "--proxy-cacert {} http://reset.example.com/",
+            node.network.certificate.display()
+        );
+        node.curl(&[("http_proxy", "https://proxy.corp.example:3443")], &request, 0)?;
+        node.agent.counts(&[(&unreadable("tls"), 1)])?;
+        node.expect_silence()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn misses_on_the_search_path() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::DoNotResolve)?;
+    for found in ["wiki", "db.prod", "wiki.corp.example"] {
+        node.curl(&[UNREAD], &format!("http://{found}/"), 0)?;
+    }
+    for internal in ["absent", "absent.prod", "kafka-0.kafka", "absent.prod.svc", "absent.corp"] {
+        node.curl(&[UNREAD], &format!("http://{internal}/"), NO_ADDRESS)?;
+    }
+    node.curl(&[UNREAD, ("no_proxy", ".corp.example")], "http://absent.corp.example/", NO_ADDRESS)?;
+    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_mistyped_name_where_external_names_resolve() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    node.curl(&[], "http://reset.example.com:5432/", NO_CONNECTION)?;
+    node.curl(&[UNREAD], "http://rest.example.com/", NO_ADDRESS)?;
+    node.await_bypass_watch("watching", 1)?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_site_that_is_down_on_a_node_where_direct_access_works() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    node.curl(&[], "http://open.example.com/", 0)?;
+    node.curl(&[], "http://reset.example.com/", NO_CONNECTION)?;
+    node.curl(&[UNREAD], &format!("http://open.example.com:{CLOSED_PORT}/"), NO_CONNECTION)?;
+    node.await_bypass_watch("direct_access_works", 2)?;
+    ensure!(node.agent.status("text")?.contains("Direct access to the Internet works"));
+    node.expect_silence()
+}
+
+#[test]
+fn any_failure_on_a_node_that_knows_no_proxy() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, "", ExternalNames::Resolve)?;
+    node.curl(&[], "https://reset.example.com/", NO_CONNECTION)?;
+    node.curl(&[], "http://absent.example.com/", NO_ADDRESS)?;
+    node.await_bypass_watch("no_proxy_known", 1)?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_client_that_gives_up_within_a_second() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    // A race between two addresses ends like this.
+    let script = "import socket; s = socket.socket(); s.setblocking(False); s.connect_ex(('203.0.113.7', 443)); s.close()";
+    ensure!(node.network.client("app.service", &["python3", "-c", script])?.status()?.success());
+    node.expect_silence()
+}
+
+#[test]
+fn anything_direct_when_bypasses_are_not_looked_for() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, &format!("{TOLD} --find-bypasses false"), ExternalNames::Resolve)?;
+    node.curl(&[UNREAD], "http://reset.example.com/", NO_CONNECTION)?;
+    node.await_bypass_watch("off", 0)?;
+    ensure!(node.agent.status("text")?.contains("Traffic that skips the proxy is not watched"));
+    node.expect_silence()
+}
