@@ -45,6 +45,6 @@ pub fn noted(cookie: u64) -> Option<&'static NotedCaller> {
 pub fn note(cookie: u64, is_wanted: bool) -> Option<&'static mut NotedCaller> {
     let slot = slot(cookie)?;
     (slot.cookie, slot.opened) = (cookie, 0);
-    process::introduce(&mut slot.caller, is_wanted)?;
+    process::introduce(&mut slot.caller, is_wanted);
     Some(slot)
 }

@@ -52,6 +52,9 @@ pub(super) fn sentence(finding: &Finding) -> String {
             format!("{who} skipped the proxy and tried {target}, which {ending}")
         }
         (_, Some(target)) => format!("{who} sent {target} to {proxy}, which {ending}"),
+        (_, None) if finding.proxy.is_none() => {
+            format!("{who} could not use its proxy, which {ending}")
+        }
         (_, None) => format!("{who} could not use {proxy}, which {ending}"),
     }
 }

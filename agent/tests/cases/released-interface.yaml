@@ -5,12 +5,12 @@ commands:
   run: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, listen, cgroup,
     backend, nflog-group, read-process, status-socket, node-name, kubeconfig, max-nodes,
-    kubernetes-events, config, output, log-level, find-proxies, host-root]
+    kubernetes-events, config, output, log-level, find-proxies, host-root, find-bypasses, print]
   status: [
     status-socket, config, output, log-level]
   replay: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name,
-    config, output, log-level, find-proxies, host-root]
+    config, output, log-level, find-proxies, host-root, print]
   explain: [
     client, pid, env-file, config, output, log-level]
   audit: [
@@ -19,6 +19,7 @@ commands:
 
 allow_rule:
   reason: why
+  fault: [misroute, bypass, proxy_failure]
   source: {process: app, namespace: ci, workload: Deployment/web}
   target: db.ci.svc:5432
   kind: [unix_socket, loopback, api_server, service, node, pod, link_local, internal, short_name]
@@ -38,7 +39,7 @@ chart_values: [
   podSecurityContext, securityContext, livenessProbe, readinessProbe, priorityClassName,
   tolerations, nodeSelector, affinity, dnsPolicy, dnsConfig, updateStrategy, podLabels,
   podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride, findProxies,
-  unconfinedSeccomp, openshift, rbac.readRoutes]
+  unconfinedSeccomp, openshift, rbac.readRoutes, findBypasses, print]
 
 metrics:
   proxywatch_requests_total: [verdict]
@@ -53,15 +54,18 @@ metrics:
   proxywatch_build_info: [version]
   proxywatch_proxies: [origin]
   proxywatch_known_ranges: [kind]
+  proxywatch_faults_total: [fault, cause, source_kind, source_namespace, source_workload]
+  proxywatch_fault_last_seen_timestamp_seconds: [fault, cause, source_kind, source_namespace, source_workload]
 
 alerts: [
   ProxywatchProbeMisrouted, ProxywatchAPIServerTrafficMisrouted, ProxywatchInternalTrafficMisrouted,
-  ProxywatchNotCapturing, ProxywatchEventsLost]
+  ProxywatchNotCapturing, ProxywatchEventsLost, ProxywatchProxyBypassed, ProxywatchProxyUnusable]
 
 routes: [/metrics, /healthz, /readyz]
 
 # A finding with every field.
 finding:
+  fault: misroute
   time: "2026-01-02T03:04:05Z"
   node: n1
   count: 1
@@ -72,7 +76,7 @@ finding:
   folded: true
   target:
     {kind: api_server, host: 10.96.0.1, port: 443, object: Service default/kubernetes,
-     known_by: cluster}
+     known_by: cluster, address: 203.0.113.7}
   source:
     {kind: probe, pid: 4711, process: helm, address: 10.244.0.7, namespace: ci, pod: web-x7k2p,
      container: main, workload: Deployment/web, probe: liveness, unit: a.service, pod_uid: u,
@@ -84,9 +88,10 @@ finding:
 
 # The other values that its fields can have.
 finding_values:
+  /fault: [bypass, proxy_failure]
   /protocol: [http, socks4, socks5]
-  /outcome: [forwarded, auth_required, failed, no_answer]
-  /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name]
+  /outcome: [forwarded, auth_required, failed, no_answer, timed_out, refused, unreachable, abandoned, no_such_name]
+  /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name, external]
   /target/known_by: [flag, host_file, sender_environment, sender_list, well_known]
   /diagnosis/origin/kind: [env, secret, static_pod, outside_pod_spec, unit, parent_process]
   /source/kind: [pod, host, unknown]
@@ -94,13 +99,16 @@ finding_values:
   /source/workload: [Pod, Pod/runner, StaticPod/etcd, Job, kubelet.service]
   /diagnosis/cause: [
     unknown, proxy_set_elsewhere, client_ignores_no_proxy, variable_shadowed, no_proxy_unset,
-    malformed_list, syntax_unsupported, spelling_differs]
+    malformed_list, syntax_unsupported, spelling_differs, proxy_unset, client_ignores_variables,
+    variable_not_read, list_too_broad, proxy_unreachable, proxy_on_loopback, proxy_scheme_wrong,
+    proxy_auth_failed, proxy_denied]
 
 status_fields: [
   /node, /backend, /ready, /not_ready_because, /events_lost, /findings/0/first_seen,
   /findings/0/last_seen, /findings/0/target/host, /unreadable/0/reason, /unreadable/0/count,
   /unreadable/0/proxy, /unreadable/0/source, /unreadable/0/first_seen, /unreadable/0/last_seen,
-  /proxies, /requests, /known_ranges/service, /known_ranges/pod]
+  /proxies, /requests, /known_ranges/service, /known_ranges/pod, /faults, /bypass_watch/state,
+  /bypass_watch/not_counted]
 
 explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
 

@@ -142,7 +142,7 @@ impl<'a> FailureInquiry<'a> {
             return self.advise(diagnosis, &step, &[]);
         };
         let (names, other) = (self.names(), shown(&working.authority()));
-        let step = format!("{other} works for others on this node, so name it in {names}");
+        let step = format!("{other} works for others on this node, so set {names} to it");
         let otherwise = format!("if the present address is meant: {check}");
         self.advise(diagnosis, &step, &[&otherwise]).with_changes(self.pointing_at(working))
     }

@@ -16,6 +16,11 @@ const HTTPS: [&str; 2] = ["https_proxy", "HTTPS_PROXY"];
 const LISTS: [&str; 2] = ["no_proxy", "NO_PROXY"];
 const JVM_LIST: &str = "-Dhttp.nonProxyHosts";
 
+const IN_VARIABLES: &str =
+    "http_proxy and https_proxy, and the internal hosts in no_proxy, all in both letter cases";
+const IN_PROPERTIES: &str =
+    "-Dhttp.proxyHost and -Dhttps.proxyHost, and the internal hosts in -Dhttp.nonProxyHosts";
+
 const NODE_VERSIONS: &str = "that takes Node 22.21 or 24, and before those the program must give \
     its requests a proxy agent";
 const JVM_LIBRARIES: &str =
@@ -40,22 +45,22 @@ impl BypassInquiry<'_> {
         let proxy = self.evidence.node_proxy;
         let (variable, what, changes) = if self.is_jvm() {
             let changes = proxy.map(|proxy| self.properties(proxy, settings));
-            ("-Dhttps.proxyHost", "-Dhttp.proxyHost, -Dhttps.proxyHost, their ports", changes)
+            ("-Dhttps.proxyHost", IN_PROPERTIES, changes)
         } else {
             let changes = proxy.map(|proxy| self.variables(proxy, settings));
-            (HTTPS[0], "http_proxy and https_proxy, in both letter cases,", changes)
+            (HTTPS[0], IN_VARIABLES, changes)
         };
         let (others, to) = match proxy.map(NamedProxy::authority) {
             Some(proxy) => (format!("others on this node use {proxy}"), proxy),
             None => ("this node has a proxy".to_owned(), "the proxy".to_owned()),
         };
-        let opt_in = if self.is_plain_node() { ", NODE_USE_ENV_PROXY=1" } else { "" };
+        let opt_in = if self.is_plain_node() { " and set NODE_USE_ENV_PROXY=1," } else { "" };
         Remedy {
             cause: Cause::ProxyUnset,
             summary: format!("the process has no proxy setting, and {others}"),
             // The host may be meant to be reached directly, and merely be down.
             is_sure: false,
-            step: format!("set {what} for {to}{opt_in}, with a list of the internal hosts,"),
+            step: format!("name {to} in {what},{opt_in}"),
             variable: variable.to_owned(),
             changes,
             remarks: vec!["add credentials if the proxy asks for them"],

@@ -130,3 +130,19 @@ impl NodeAccess {
         Some((server, NamedProxy::new(scheme, host, server.port())))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Duration, MEMORY, NodeAccess, Protocol, Time};
+
+    #[test]
+    fn a_success_speaks_for_the_node_for_an_hour() {
+        let mut node = NodeAccess { reached_outside: Some(Time::ZERO), ..NodeAccess::default() };
+        node.note_forwarded(([10, 0, 0, 1], 3128).into(), Protocol::Http, None, Time::ZERO);
+        node.note_forwarded(([127, 0, 0, 1], 1).into(), Protocol::Http, None, Time::ZERO);
+        let just_before = MEMORY.saturating_sub(Duration::from_secs(1));
+        assert!(node.has_direct_access(just_before) && !node.has_direct_access(MEMORY));
+        assert_eq!(node.working_proxy(just_before).unwrap().1.authority(), "10.0.0.1:3128");
+        assert!(node.working_proxy(MEMORY).is_none());
+    }
+}

@@ -214,3 +214,57 @@ impl Troubles {
 fn first_label(name: &str) -> &str {
     name.split('.').next().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        ConnectionOrigin, GRACE, MAX_PER_TENANT, MAX_TROUBLES, Symptom, Time, Trouble, Troubles,
+    };
+
+    fn origin(cgroup: u64, port: u16) -> ConnectionOrigin {
+        let proxy = ([203, 0, 113, 7], port).into();
+        ConnectionOrigin { proxy, client: None, on_host: false, cgroup: Some(cgroup), caller: None }
+    }
+
+    #[test]
+    fn a_tenant_has_only_its_share_and_a_repeat_takes_no_room() {
+        let mut troubles = Troubles::default();
+        let mut hold = |cgroup, port| {
+            troubles.hold(Trouble::new(
+                Symptom::PlainAnswerToTls,
+                &origin(cgroup, port),
+                Time::ZERO,
+            ))
+        };
+        assert_eq!((0..1000).filter(|&port| hold(0, port)).count(), MAX_PER_TENANT);
+        assert!(hold(0, 0));
+        assert_eq!(
+            (1..2000).filter(|&cgroup| hold(cgroup, 0)).count(),
+            MAX_TROUBLES - MAX_PER_TENANT
+        );
+        assert_eq!(troubles.take_due(GRACE).unwrap().count, 2);
+    }
+
+    #[test]
+    fn of_a_walk_along_the_search_path_only_the_wanted_name_is_kept() {
+        for (walk, wanted) in [
+            ("a.org.ns.svc.cluster.local a.org.cluster.local a.org.corp.net a.org", "a.org"),
+            ("a.org a.org.corp.net", "a.org"),
+            ("db.ns.svc.cluster.local db.corp.net", "db.ns.svc.cluster.local"),
+            ("api.a.org api.b.org", "api.a.org api.b.org"),
+        ] {
+            let (mut troubles, origin) = (Troubles::default(), origin(1, 53));
+            for name in walk.split(' ') {
+                if troubles.is_new_miss(name, &origin, "cluster.local") {
+                    troubles.hold(Trouble::new(
+                        Symptom::NoAddress(name.into()),
+                        &origin,
+                        Time::ZERO,
+                    ));
+                }
+            }
+            let kept: Vec<_> = troubles.queue.iter().filter_map(Trouble::missed_name).collect();
+            assert_eq!(kept.join(" "), wanted);
+        }
+    }
+}
