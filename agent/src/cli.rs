@@ -25,7 +25,7 @@ pub fn command() -> Command {
         .after_help(
             "A flag beats its variable, which beats the config file. \
              Findings go to stdout, logs to stderr.\n\
-             Exit status: 0; 1 when replay or audit found a misroute; 2 for an error.",
+             Exit status: 0; 1 when replay or audit found a misroute, or check a fault; 2 for an error.",
         )
         .subcommand_required(true)
         .arg_required_else_help(true)

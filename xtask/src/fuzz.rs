@@ -6,7 +6,8 @@ use xshell::{Shell, cmd};
 use crate::tools;
 
 const VERSION: &str = "0.13.1";
-const TARGETS: [&str; 5] = ["request_heads", "socks", "no_proxy_lists", "cgroup_paths", "packets"];
+const TARGETS: [&str; 6] =
+    ["request_heads", "socks", "no_proxy_lists", "cgroup_paths", "packets", "settings_files"];
 
 pub fn run(sh: &Shell, targets: &[String], seconds: u32) -> Result<()> {
     tools::apt(sh, &["g++"])?;

@@ -14,6 +14,7 @@ mod fuzz;
 mod image;
 mod install;
 mod lint;
+mod sarif;
 mod test;
 mod toolchain;
 mod tools;

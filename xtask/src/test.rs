@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
-use crate::{build, chart, clients, cluster, install, tools, vm};
+use crate::{build, chart, clients, cluster, install, sarif, tools, vm};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -19,6 +19,8 @@ pub enum Suite {
     Vm,
     /// The Helm chart, the plain manifests and the alert rules, without a cluster
     Chart,
+    /// What `check` writes as SARIF, against the standard's schema
+    Sarif,
     /// The chart on real Kubernetes, scraped by real Prometheus
     Cluster,
     /// Installs from git, from the packaged crate and from the tarball
@@ -72,6 +74,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                 }
             }
             Suite::Chart => chart::test(sh)?,
+            Suite::Sarif => sarif::test(sh)?,
             Suite::Cluster => cluster::test(sh, arguments)?,
         }
     }

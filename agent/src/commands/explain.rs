@@ -6,11 +6,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::arg;
-use proxywatch_dialects::{Client, Decision, Environment, Url, route};
+use proxywatch_core::settings::{FileSettings, Remark};
+use proxywatch_dialects::{Cause, Client, Decision, Environment, Url, flaws, printable, route};
 use serde::Serialize;
+use tracing::warn;
 
 use super::{Definition, Found, processes};
-use crate::config::{Format, Layers, env_file, options, read_text};
+use crate::config::{Format, Layers, options, read_settings};
 use crate::report::text;
 
 pub const COMMAND: Definition = Definition {
@@ -73,11 +75,31 @@ impl VariableSource {
                 })
             }
             Self::File(path) => {
-                let entries = read_text(path).and_then(|text| env_file::parse(&text));
-                let entries = entries.with_context(|| format!("--env-file {}", path.display()))?;
-                Ok(Environment::new(entries, true))
+                let name = printable(path.as_os_str().as_bytes());
+                let settings = read_settings(path).with_context(|| format!("--env-file {name}"))?;
+                warn_about(&name, &settings);
+                Ok(settings.environment())
             }
         }
+    }
+}
+
+/// Says what the file's consumer ignores, and what the file alone does not tell.
+fn warn_about(file: &str, settings: &FileSettings) {
+    for Remark { line, summary, .. } in &settings.remarks {
+        warn!("{file}:{line}: {summary}");
+    }
+    for (_, assignment) in FileSettings::in_force([settings]) {
+        if let Some(doubt) = assignment.doubt() {
+            warn!("{file}:{}: {doubt}", assignment.line);
+        }
+    }
+    if let Some(line) = settings.includes_at {
+        warn!("{file}:{line}: this brings in another file, which is not read");
+    }
+    for flaw in flaws(&settings.environment()).iter().filter(|it| it.cause == Cause::MalformedList)
+    {
+        warn!("{file}: {}", flaw.summary);
     }
 }
 

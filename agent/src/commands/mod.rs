@@ -1,16 +1,18 @@
 //! The commands. Each module has one: its flags, its settings, and what it does with them.
 
 mod audit;
+mod check;
 mod explain;
 mod processes;
 mod replay;
 mod run;
 mod status;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result};
 use clap::Arg;
+use serde::Serialize;
 
 use crate::config::Layers;
 use crate::config::options::Flag;
@@ -18,8 +20,14 @@ use crate::config::options::Flag;
 pub use run::RunSettings;
 
 /// Every command, in the order of the help.
-pub const ALL: [Definition; 5] =
-    [run::COMMAND, status::COMMAND, replay::COMMAND, explain::COMMAND, audit::COMMAND];
+pub const ALL: [Definition; 6] = [
+    run::COMMAND,
+    status::COMMAND,
+    replay::COMMAND,
+    explain::COMMAND,
+    audit::COMMAND,
+    check::COMMAND,
+];
 
 /// A command.
 pub struct Definition {
@@ -37,13 +45,30 @@ pub struct Definition {
     pub handler: fn(Layers<'_>) -> Result<Found>,
 }
 
-/// Whether a command found a misroute.
+/// Whether a command found something that its exit status is to show.
 #[derive(Clone, Copy, Debug)]
 pub struct Found(pub bool);
 
-/// Writes a command's result. A reader that has had enough, such as `head`, is no error.
+/// Writes a command's result.
 fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
+    written(io::stdout().write_all(text.as_bytes()))
+}
+
+/// Writes text whose colours are kept only on a terminal, and only without `NO_COLOR`.
+fn print_styled(text: &str) -> Result<()> {
+    written(anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// Writes one line of JSON, without holding all of it.
+fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let result = serde_json::to_writer(&mut stdout, value).map_err(io::Error::from);
+    written(result.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
+}
+
+/// A reader that has had enough, such as `head`, is no error.
+fn written(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }

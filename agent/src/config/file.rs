@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use proxywatch_core::settings::FileSettings;
 use proxywatch_dialects::printable;
 use serde_json::Value;
 
@@ -100,21 +101,24 @@ pub(super) fn read(path: &Path) -> Result<Value> {
     Ok(documents.pop().unwrap_or_default())
 }
 
-/// Reads a text file as editors save one: UTF-8 or UTF-16, with or without a byte order mark.
+/// Reads a file of settings whose values a no-break space is never meant to be a part of.
 pub fn read_text(path: &Path) -> Result<String> {
+    let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
+    // Text pasted from a web page has them.
+    Ok(text.replace('\u{a0}', " "))
+}
+
+/// Reads text as editors save it: UTF-8, or UTF-16 with a byte order mark.
+pub fn read_verbatim(source: impl Read, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .context("cannot read it")?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    // Text pasted from a web page has no-break spaces, and an editor's old habits leave a Ctrl-Z.
-    Ok(text.replace('\u{a0}', " ").trim_end_matches('\u{1a}').to_owned())
+    source.take(max_bytes + 1).read_to_end(&mut bytes).context("cannot read it")?;
+    ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {} MiB", max_bytes >> 20);
+    // An editor's old habits leave a Ctrl-Z.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim_end_matches('\u{1a}').to_owned())
+}
+
+/// Reads a unit, a Dockerfile, a script or an env file as its own consumer would.
+pub fn read_settings(path: &Path) -> Result<FileSettings> {
+    let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
+    Ok(FileSettings::read(&path.to_string_lossy(), &text)?)
 }

@@ -2,7 +2,6 @@
 //! that it needs into a settings type of its own.
 
 mod allow;
-pub mod env_file;
 mod file;
 mod format;
 mod layers;
@@ -10,7 +9,7 @@ pub mod options;
 mod shared;
 pub mod values;
 
-pub use file::read_text;
-pub use format::Format;
+pub use file::{read_settings, read_text, read_verbatim};
+pub use format::{Format, Output};
 pub use layers::Layers;
 pub use shared::DiscoverySettings;

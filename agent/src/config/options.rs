@@ -11,7 +11,7 @@ use proxywatch_core::proxies::Proxy;
 use proxywatch_dialects::{Client, Host};
 use tracing::level_filters::LevelFilter;
 
-use super::{Format, values};
+use super::{Output, values};
 use crate::capture::BackendChoice;
 
 /// What the command line and the config file know of a setting, whatever its type.
@@ -22,6 +22,8 @@ pub struct Flag {
     value: &'static str,
     /// Whether it takes several values.
     pub is_list: bool,
+    /// Whether the flag alone means `true`.
+    is_switch: bool,
     help: &'static str,
     pub(super) check: fn(&str) -> Result<()>,
 }
@@ -44,7 +46,8 @@ macro_rules! settings {
             flag: Flag {
                 name: $name,
                 value: $value,
-                is_list: settings!(@$arity),
+                is_list: settings!(@is_list $arity),
+                is_switch: settings!(@is_switch $arity),
                 help: concat!($($help),+),
                 check: |text| ($constant.parse)(text).map(drop),
             },
@@ -53,8 +56,10 @@ macro_rules! settings {
         /// Every setting.
         pub const ALL: &[Flag] = &[$($constant.flag),*];
     };
-    (@list) => { true };
-    (@one) => { false };
+    (@is_list list) => { true };
+    (@is_list $other:ident) => { false };
+    (@is_switch switch) => { true };
+    (@is_switch $other:ident) => { false };
 }
 
 settings! {
@@ -90,8 +95,8 @@ settings! {
     BACKEND: one BackendChoice = "backend" "BACKEND", values::choice;
     /// NFLOG group for the netfilter back end. Default: a free one
     NFLOG_GROUP: one u16 = "nflog-group" "GROUP", values::nflog_group;
-    /// `text` or `json`. Default: text on a terminal, JSON otherwise
-    OUTPUT: one Format = "output" "FORMAT", values::choice;
+    /// `text` or `json`, and for check `sarif`. Default: text on a terminal, JSON otherwise
+    OUTPUT: one Output = "output" "FORMAT", values::choice;
     /// This node's name. Default: the host name
     NODE_NAME: one String = "node-name" "NAME", values::text;
     /// Credentials for discovery. Default: the pod's service account, else no discovery
@@ -108,8 +113,12 @@ settings! {
     CLIENT: one Client = "client" "NAME[@VERSION]", values::parsed;
     /// Take the variables from this process. Default: from this command's own environment
     PID: one u32 = "pid" "PID", values::pid;
-    /// Take the variables from this file of `NAME=value` lines
+    /// Take the variables from this env file, script, systemd unit or Dockerfile
     ENV_FILE: one PathBuf = "env-file" "FILE", values::parsed;
+    /// Judge this list, as a proposal for the cluster, in place of the lists that are found
+    NO_PROXY: one String = "no-proxy" "VALUE", values::parsed;
+    /// Also exit with 1 if something could not be judged
+    STRICT: switch bool = "strict" "BOOL", values::switch;
     /// `error`, `warn`, `info`, `debug` or `trace`. Default: `RUST_LOG`, else `info`
     LOG_LEVEL: one LevelFilter = "log-level" "LEVEL", values::log_level;
 }
@@ -136,12 +145,17 @@ impl Flag {
     /// The flag. Values stay text here, since clap's own errors would repeat a password.
     pub fn arg(&self) -> Arg {
         let repeatable = if self.is_list { ". Repeat it, or separate with commas" } else { "" };
-        Arg::new(self.name)
+        let arg = Arg::new(self.name)
             .long(self.name)
             .value_name(self.value)
             .help(format!("{}{repeatable}", self.help.trim().replace('`', "")))
             .env(self.variable())
             .hide_env_values(true)
-            .action(if self.is_list { ArgAction::Append } else { ArgAction::Set })
+            .action(if self.is_list { ArgAction::Append } else { ArgAction::Set });
+        if self.is_switch {
+            arg.num_args(0..=1).require_equals(true).default_missing_value("true")
+        } else {
+            arg
+        }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use proxywatch_core::classify::{AllowRule, Layout};
 use proxywatch_core::proxies::Proxy;
 use proxywatch_dialects::printable;
 use tracing::level_filters::LevelFilter;
 
-use super::{Format, Layers, allow, layers, options, values};
+use super::{Format, Layers, Output, allow, layers, options, values};
 
 const PROXY_VARIABLES: [&str; 6] =
     ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
@@ -98,7 +98,11 @@ impl Layers<'_> {
 
     /// How to write results.
     pub fn output(&self) -> Result<Format> {
-        Ok(self.one(&options::OUTPUT)?.unwrap_or_else(Format::for_stdout))
+        match self.one(&options::OUTPUT)?.unwrap_or_else(Output::for_stdout) {
+            Output::Text => Ok(Format::Text),
+            Output::Json => Ok(Format::Json),
+            Output::Sarif => bail!("--output sarif is only for check; use text or json"),
+        }
     }
 
     /// Where the agent listens for `proxywatch status`.

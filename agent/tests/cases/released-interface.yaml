@@ -15,7 +15,10 @@ commands:
     client, pid, env-file, config, output, log-level]
   audit: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name, kubeconfig,
-    max-nodes, config, output, log-level, host-root]
+    max-nodes, config, output, log-level, host-root, no-proxy, strict]
+  check: [
+    service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, host-root, no-proxy,
+    strict, config, output, log-level]
 
 allow_rule:
   reason: why
@@ -110,3 +113,7 @@ audit_fields: [
   /findings/0/misroutes/0/host, /findings/0/misroutes/0/port, /findings/0/misroutes/0/likely,
   /findings/0/misroutes/0/clients, /findings/0/misroutes/0/reason, /findings/0/flaws/0/cause,
   /findings/0/flaws/0/summary, /findings/0/flaws/0/fix]
+
+check_fields: [
+  /files, /with_proxy, /not_read, /problems/0/file, /problems/0/line, /problems/0/severity,
+  /problems/0/cause, /problems/0/summary, /problems/0/fix, /problems/0/affects]

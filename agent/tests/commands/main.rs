@@ -3,6 +3,7 @@
 mod api_server;
 mod audit;
 mod capture_file;
+mod check;
 mod config;
 mod explain;
 mod released_interface;

@@ -118,6 +118,12 @@ fn explain_and_audit_have_their_fields() {
     has_fields(&json!(audit), "audit_fields");
 }
 
+#[test]
+fn check_has_its_fields() {
+    let checked = run(&mut proxywatch("check tests/cases/settings/shared-config-map.yaml"));
+    has_fields(&checked.lines()[0], "check_fields");
+}
+
 #[tokio::test]
 async fn status_has_its_fields() {
     let (metrics, ledger) = (Arc::new(Metrics::new().unwrap()), SharedLedger::default());

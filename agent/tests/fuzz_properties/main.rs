@@ -4,6 +4,7 @@ mod cgroup_paths;
 mod no_proxy_lists;
 mod packets;
 mod request_heads;
+mod settings_files;
 mod socks;
 
 use std::fs;
@@ -44,4 +45,4 @@ macro_rules! properties {
     )*};
 }
 
-properties!(cgroup_paths, no_proxy_lists, packets, request_heads, socks);
+properties!(cgroup_paths, no_proxy_lists, packets, request_heads, settings_files, socks);

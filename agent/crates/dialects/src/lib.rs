@@ -8,6 +8,7 @@
 //! promise of stability.
 
 mod additions;
+mod amendment;
 mod bypass;
 mod cause;
 mod change;
@@ -39,7 +40,8 @@ mod url;
 mod wording;
 
 pub use additions::Role;
-pub use bypass::{BypassEvidence, diagnose_bypass, why_skipped};
+pub use amendment::{Amendment, amend, commonest_fault};
+pub use bypass::{BypassEvidence, ForeseenBypass, diagnose_bypass, foresee_bypass, why_skipped};
 pub use cause::{Cause, Fault};
 pub use change::Change;
 pub use diagnosis::{Diagnosis, Evidence, diagnose, diagnose_without};

@@ -28,6 +28,7 @@ pub const COMMAND: Definition = Definition {
     flags: &[
         options::LAYOUT,
         &[options::NODE_NAME.flag, options::KUBECONFIG.flag, options::MAX_NODES.flag],
+        &[options::NO_PROXY.flag, options::STRICT.flag],
     ],
     argument: None,
     examples: &[
@@ -42,6 +43,8 @@ struct AuditSettings {
     host_root: Option<PathBuf>,
     allow: Vec<AllowRule>,
     discovery: DiscoverySettings,
+    proposal: Option<String>,
+    strict: bool,
     output: Format,
 }
 
@@ -52,13 +55,15 @@ impl AuditSettings {
             host_root: layers.host_root()?,
             allow: layers.allow_rules(None)?,
             discovery: layers.discovery()?,
+            proposal: layers.one(&options::NO_PROXY)?,
+            strict: layers.one(&options::STRICT)?.unwrap_or(false),
             output: layers.output()?,
         })
     }
 }
 
 fn run(settings: &AuditSettings) -> Result<Found> {
-    let mut survey = Survey::default();
+    let mut survey = Survey { proposal: settings.proposal.clone(), ..Survey::default() };
     if settings.discovery.kubeconfig.is_none() {
         host::survey(&mut survey)?;
     }
@@ -78,7 +83,7 @@ fn run(settings: &AuditSettings) -> Result<Found> {
         Format::Text => audit.text(),
         Format::Json => serde_json::to_string(&audit)? + "\n",
     })?;
-    Ok(Found(audit.found_misroute()))
+    Ok(Found(audit.found_misroute() || (settings.strict && !audit.is_whole())))
 }
 
 /// A laptop's own files say nothing about the cluster that its kubeconfig leads to.

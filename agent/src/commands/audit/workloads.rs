@@ -12,7 +12,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
 use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::audit::{AuditSubject, Survey};
-use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, Workload};
+use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, Workload};
 
 use crate::discovery::{describe, each};
 
@@ -66,7 +66,8 @@ pub(super) async fn survey(
     for ((namespace, workload, container), variants) in specs {
         survey.containers += 1;
         for spec in variants {
-            for name in spec.config_maps() {
+            let named = |kind| spec.objects().filter(move |it| it.kind == kind).map(|it| &*it.name);
+            for name in named(ObjectKind::ConfigMap) {
                 if let Entry::Vacant(place) =
                     config_maps.entry((namespace.clone(), name.to_owned()))
                 {
@@ -77,12 +78,15 @@ pub(super) async fn survey(
                     place.insert(data.ok());
                 }
             }
-            for name in spec.secrets() {
+            for name in named(ObjectKind::Secret) {
                 not_read.insert(format!("Secret {namespace}/{name}: Secrets are never read"));
             }
-            let environment = spec.environment(api_address, |name| {
-                config_maps.get(&(namespace.clone(), name.to_owned()))?.as_ref()
+            let api_host = api_address.map(|address| address.to_string());
+            let resolved = spec.resolve(api_host.as_deref(), |object| {
+                let data = config_maps.get(&(namespace.clone(), object.name.clone()))?;
+                data.as_ref().filter(|_| object.kind == ObjectKind::ConfigMap)
             });
+            let environment = resolved.environment;
             let source = Source {
                 kind: SourceKind::Pod,
                 process: spec.program(),

@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use proxywatch_core::cluster::Facts;
+use proxywatch_core::settings::FileSettings;
 use proxywatch_dialects::{Environment, printable};
 use serde_json::Value;
 use tracing::warn;
 
 use super::super::documents::kubeconfig;
 use super::formats::{self, RancherSetting};
-use crate::config::{env_file, read_text};
+use crate::config::read_text;
 
 const MAX_FILES_A_FOLDER: usize = 64;
 
@@ -83,7 +84,8 @@ impl FileKind {
             )),
             Self::UnitVariables => {
                 let unit = printable(path.file_stem().unwrap_or_default().as_bytes());
-                Ok(Content::UnitSettings(unit, Environment::new(env_file::parse(&text)?, true)))
+                let settings = FileSettings::read(&path.to_string_lossy(), &text)?;
+                Ok(Content::UnitSettings(unit, settings.environment()))
             }
             Self::Hosts => Ok(Content::Hosts(formats::hosts(&text))),
         }

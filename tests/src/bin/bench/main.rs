@@ -2,6 +2,7 @@
 
 mod churn;
 mod cluster;
+mod commands;
 mod figures;
 mod footprint;
 mod load;
@@ -32,12 +33,13 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 5] = [
+    let parts: [(&str, Part); 6] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
         ("churn", churn::run),
         ("scaling", footprint::scaling),
         ("replay", replay::run),
+        ("check", commands::check),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
         arguments.is_empty() || arguments.iter().any(|argument| argument == name)

@@ -25,7 +25,7 @@ pub(super) fn is_started_by(entry: &EntryProcess, command: &[String]) -> bool {
 }
 
 /// The commands in a shell script, without their redirections.
-fn simple_commands(script: &str) -> Vec<Vec<String>> {
+pub(crate) fn simple_commands(script: &str) -> Vec<Vec<String>> {
     let mut commands = vec![Vec::new()];
     let mut words = shlex::Shlex::new(&script.replace(['\n', ';'], " ; "))
         .take(MAX_WORDS)

@@ -1,7 +1,7 @@
 //! Says who sent a request: the process, and its pod or systemd unit.
 
 mod cgroup_path;
-mod exec_probe;
+pub(crate) mod exec_probe;
 mod source;
 
 use proxywatch_dialects::{Host, Protocol, printable};

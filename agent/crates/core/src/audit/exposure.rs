@@ -27,18 +27,23 @@ pub struct Exposure<'a> {
     pub certain: bool,
     /// Whether the process's name points to these clients, or they are most of all there are.
     pub likely: bool,
-    /// Why, for one of those clients.
+    /// Whether they are three quarters of the clients that the process may hold.
+    pub is_usual: bool,
+    /// The URL that one of those clients would proxy.
+    #[serde(skip)]
+    pub url: Url,
+    /// Why it would.
     pub reason: String,
 }
 
-/// The destinations that a process with this environment and name would send to a proxy.
-///
+/// The clients that a process may hold, and that have a proxy to use.
+pub(super) struct Candidates {
+    pub clients: Vec<Client>,
+    is_named: bool,
+}
+
 /// A client that reads no list counts only if the name leaves no other: it would flag every process.
-pub fn exposures<'a>(
-    environment: &Environment,
-    process: Option<&str>,
-    destinations: &'a [Destination],
-) -> Vec<Exposure<'a>> {
+pub(super) fn candidates(environment: &Environment, process: Option<&str>) -> Candidates {
     let named = process.and_then(clients_in_process);
     let is_named = named.is_some();
     let mut clients = named.unwrap_or_else(|| Client::all().collect());
@@ -46,24 +51,41 @@ pub fn exposures<'a>(
         clients.retain(|client| client.reads_list());
     }
     clients.retain(|client| client.has_proxy(environment));
-    let expose = |destination: &'a Destination| {
-        let urls =
-            [true, false].map(|secure| Url::new(secure, &destination.host, Some(destination.port)));
-        let proxied = |client: &Client| {
-            let url = urls.iter().find(|url| client.route(environment, url) == Route::Proxy)?;
-            Some((*client, url))
-        };
-        let proxying: Vec<_> = clients.iter().filter_map(proxied).collect();
-        let &(client, url) =
-            proxying.iter().rfind(|(c, _)| c.caveat().is_none()).or(proxying.last())?;
-        Some(Exposure {
-            destination,
-            certain: proxying.len() == clients.len() && environment.is_complete(),
-            likely: (is_named || 4 * proxying.len() >= 3 * clients.len())
-                && environment.is_complete(),
-            reason: route(client, environment, url).reason,
-            clients: proxying.into_iter().map(|(client, _)| client).collect(),
-        })
+    Candidates { clients, is_named }
+}
+
+/// The destinations that a process with this environment and name would send to a proxy.
+pub fn exposures<'a>(
+    environment: &Environment,
+    process: Option<&str>,
+    destinations: &'a [Destination],
+) -> Vec<Exposure<'a>> {
+    let candidates = candidates(environment, process);
+    destinations.iter().filter_map(|it| exposure(environment, &candidates, it)).collect()
+}
+
+pub(super) fn exposure<'a>(
+    environment: &Environment,
+    candidates: &Candidates,
+    destination: &'a Destination,
+) -> Option<Exposure<'a>> {
+    let Candidates { clients, is_named } = candidates;
+    let urls =
+        [true, false].map(|secure| Url::new(secure, &destination.host, Some(destination.port)));
+    let proxied = |client: &Client| {
+        let url = urls.iter().find(|url| client.route(environment, url) == Route::Proxy)?;
+        Some((*client, url))
     };
-    destinations.iter().filter_map(expose).collect()
+    let proxying: Vec<_> = clients.iter().filter_map(proxied).collect();
+    let &(client, url) = proxying.iter().rfind(|(c, _)| c.caveat().is_none()).or(proxying.last())?;
+    let is_usual = 4 * proxying.len() >= 3 * clients.len() && environment.is_complete();
+    Some(Exposure {
+        destination,
+        certain: proxying.len() == clients.len() && environment.is_complete(),
+        likely: is_usual || (*is_named && environment.is_complete()),
+        is_usual,
+        url: url.clone(),
+        reason: route(client, environment, url).reason,
+        clients: proxying.into_iter().map(|(client, _)| client).collect(),
+    })
 }

@@ -1,15 +1,21 @@
 //! Says which processes or workloads would misroute, from their settings alone.
 
 mod exposure;
+mod judge;
 mod targets;
 mod text;
 mod verdict;
 
 pub use exposure::{Destination, Exposure, exposures};
+pub(crate) use judge::{Judge, Verdict};
 use proxywatch_dialects::Environment;
 pub use verdict::Audit;
 
 use crate::attribute::Source;
+use crate::cluster::Workload;
+
+/// What a proposed list is called where a workload or a file would be named.
+pub(crate) const PROPOSAL: &str = "--no-proxy";
 
 /// A process, or a container of a workload.
 #[derive(Debug)]
@@ -18,6 +24,17 @@ pub struct AuditSubject {
     pub source: Source,
     /// Its proxy settings.
     pub environment: Environment,
+}
+
+impl AuditSubject {
+    /// Stands for any process that is given a proxy and `list`.
+    pub(crate) fn proposing(list: &str) -> Self {
+        let workload = Some(Workload::Named(PROPOSAL.to_owned()));
+        Self {
+            source: Source { workload, ..Source::default() },
+            environment: Environment::with_proxy_and_list(list),
+        }
+    }
 }
 
 /// What was looked at.
@@ -31,4 +48,6 @@ pub struct Survey {
     pub containers: usize,
     /// What could not be read, a sentence each.
     pub not_read: Vec<String>,
+    /// A list to judge in place of the ones that the subjects have.
+    pub proposal: Option<String>,
 }

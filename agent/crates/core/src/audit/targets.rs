@@ -14,9 +14,16 @@ const SAMPLES: usize = 4;
 /// How many nodes are listed one by one.
 pub(super) const MAX_NODES: usize = 32;
 
-pub(super) struct AuditTargets {
+/// A destination that stands for others of its kind.
+pub(crate) struct Sample {
+    pub destination: Destination,
+    /// What a list needs for it and for those others.
+    pub entries: Vec<String>,
+}
+
+pub(crate) struct AuditTargets {
     pub cluster: DirectHosts,
-    pub samples: Vec<Destination>,
+    pub samples: Vec<Sample>,
     /// Whether nodes had to be left out of the list.
     pub too_many_nodes: bool,
     /// Whether pod ranges are known only node by node, so that the next node will add one.
@@ -55,7 +62,8 @@ impl AuditTargets {
                 }),
             lacks_ranges: layout.service_ranges.is_empty() || layout.pod_ranges.is_empty(),
         };
-        this.sample(Kind::Loopback, ["localhost", "127.0.0.1"].map(|host| (host.to_owned(), 8080)));
+        let loopback = ["localhost", "127.0.0.1"];
+        this.sample(Kind::Loopback, loopback.map(|host| (host.into(), 8080, host.into())));
         let in_cluster = api_addresses
             .into_iter()
             .map(Host::Address)
@@ -70,11 +78,14 @@ impl AuditTargets {
                 .collect(),
         );
         this.ranges(Kind::Service, &layout.service_ranges);
-        this.cluster.suffixes.extend(["svc".to_owned(), layout.domain().to_owned()]);
+        let domain = layout.domain();
+        this.cluster.suffixes.extend(["svc".to_owned(), domain.to_owned()]);
         this.sample(
             Kind::Service,
-            ["svc".to_owned(), format!("svc.{}", layout.domain())]
-                .map(|end| (format!("example.default.{end}"), 443)),
+            [
+                ("example.default.svc".into(), 443, ".svc".into()),
+                (format!("example.default.svc.{domain}"), 443, format!(".{domain}")),
+            ],
         );
         this.ranges(Kind::Pod, &layout.pod_ranges);
         this.ranges(Kind::Node, &layout.node_ranges);
@@ -89,7 +100,8 @@ impl AuditTargets {
             match pattern {
                 Pattern::Range(range) => this.ranges(Kind::Internal, &[range]),
                 Pattern::Domain(domain) => {
-                    this.sample(Kind::Internal, [(format!("example.{domain}"), 443)]);
+                    let below = (format!("example.{domain}"), 443, format!(".{domain}"));
+                    this.sample(Kind::Internal, [below]);
                     this.hosts(Kind::Internal, vec![(Host::Name(domain.clone()), 443)]);
                     this.cluster.suffixes.push(domain);
                 }
@@ -106,21 +118,34 @@ impl AuditTargets {
                 name => self.cluster.names.push(name.to_string()),
             }
         }
-        self.sample(kind, hosts.into_iter().map(|(host, port)| (host.to_string(), port)));
+        let entry = |host: &Host| match host {
+            Host::Name(name) if name == "kubernetes.default.svc" => ".svc".to_owned(),
+            _ => host.to_string(),
+        };
+        self.sample(kind, hosts.iter().map(|(host, port)| (host.to_string(), *port, entry(host))));
     }
 
     fn ranges(&mut self, kind: Kind, ranges: &[IpNet]) {
         let ranges = IpNet::aggregate(&ranges.to_vec());
         // The last usable address, which a list with too narrow a range does not have.
         let last = |range: &IpNet| -> IpAddr { range.hosts().next_back().unwrap_or(range.addr()) };
-        self.sample(kind, ranges.iter().map(|range| (last(range).to_string(), 443)));
+        self.sample(
+            kind,
+            ranges.iter().map(|range| (last(range).to_string(), 443, range.to_string())),
+        );
         self.cluster.ranges.extend(ranges);
     }
 
-    fn sample(&mut self, kind: Kind, places: impl IntoIterator<Item = (String, u16)>) {
-        for (host, port) in places.into_iter().take(SAMPLES) {
-            if !self.samples.iter().any(|known| known.host == host) {
-                self.samples.push(Destination { kind, host, port });
+    /// Each place is a host, its port, and the entry that covers it. The last sample also stands
+    /// for the places that are too many to try.
+    fn sample(&mut self, kind: Kind, places: impl IntoIterator<Item = (String, u16, String)>) {
+        let limit = self.samples.len() + SAMPLES;
+        for (host, port, entry) in places {
+            if self.samples.len() == limit {
+                self.samples[limit - 1].entries.push(entry);
+            } else if !self.samples.iter().any(|known| known.destination.host == host) {
+                let destination = Destination { kind, host, port };
+                self.samples.push(Sample { destination, entries: vec![entry] });
             }
         }
     }

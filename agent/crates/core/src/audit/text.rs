@@ -4,7 +4,8 @@ use std::fmt::Write as _;
 
 use proxywatch_dialects::Flaw;
 
-use super::verdict::{Audit, Group, Misroute};
+use super::judge::Misroute;
+use super::verdict::{Audit, Group};
 
 /// How many pids of one group are shown in text.
 const SHOWN_PIDS: usize = 5;
@@ -70,7 +71,7 @@ impl Group {
 
     fn details(&self) -> String {
         let mut out = String::new();
-        for Misroute { kind, host, likely, reason, .. } in &self.misroutes {
+        for Misroute { kind, host, likely, reason, .. } in &self.verdict.misroutes {
             let _ = writeln!(
                 out,
                 "  {} send {host} ({}) to the proxy: {reason}",
@@ -78,7 +79,7 @@ impl Group {
                 <&str>::from(kind)
             );
         }
-        for Flaw { cause, summary, fix } in &self.flaws {
+        for Flaw { cause, summary, fix } in &self.verdict.flaws {
             let _ = writeln!(out, "  {cause}: {summary}\n    fix: {fix}");
         }
         out

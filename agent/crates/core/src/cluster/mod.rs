@@ -1,5 +1,6 @@
 //! What is known of the cluster, reduced from its objects. Fetching them is the agent's job.
 
+mod container_env;
 mod container_spec;
 mod entrances;
 mod facts;
@@ -13,7 +14,12 @@ use std::sync::Arc;
 
 use proxywatch_dialects::Host;
 
-pub use container_spec::{ConfigMapData, ContainerSpec, SpecSettings};
+pub use container_env::{ConfigMapData, ContainerEnv, ContainerVariable, Gap};
+pub(crate) use container_env::{UNKNOWN, edit_rank};
+pub use container_spec::{ContainerSpec, ObjectKind, ObjectName, SpecSettings};
+pub(crate) use container_spec::{
+    SpecValue, SpecVariable, VariablesFrom, is_proxy_setting, names_proxy, program_of,
+};
 pub use entrances::{Entrance, Entrances};
 pub use facts::{DiscoverySource, Facts, HostFacts, Node, api_server, ranges};
 pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proxywatch_dialects::Host;
 
-use super::container_spec::UNKNOWN;
+use super::UNKNOWN;
 use super::{Container, Snapshot};
 use crate::classify::is_loopback;
 use crate::proxies::Proxy;

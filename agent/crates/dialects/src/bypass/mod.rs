@@ -1,8 +1,10 @@
 //! Explains why a client went to an external host directly, and what sends it through the proxy.
 
+mod ahead;
 mod broad_entry;
 mod missing_proxy;
 
+pub use ahead::{ForeseenBypass, foresee_bypass};
 use broad_entry::BroadEntry;
 
 use super::cause::Cause;
@@ -19,6 +21,9 @@ use super::sender::Sender;
 use super::url::Url;
 use super::wording::{distinct, series, shown};
 use crate::printable::printable;
+
+/// The list that a fix proposes where the cluster is not known.
+const USUAL_LIST: &str = "localhost,127.0.0.1,.svc,.cluster.local";
 
 /// What is known about a direct connection, or a lookup, that failed.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -70,8 +75,7 @@ struct BypassInquiry<'a> {
 
 /// Says why the connection in `evidence` skipped the proxy.
 pub fn diagnose_bypass(evidence: &BypassEvidence<'_>) -> Diagnosis {
-    let Sender { environment, process, program, .. } = evidence.sender;
-    let Some(environment) = environment else {
+    let Some(environment) = evidence.sender.environment else {
         return Diagnosis::unexplained(Cause::Unknown, "the process's environment was not read");
     };
     if !environment.is_complete() {
@@ -79,13 +83,7 @@ pub fn diagnose_bypass(evidence: &BypassEvidence<'_>) -> Diagnosis {
         let why_not = "the process's environment was not read in full";
         return Diagnosis::unexplained(Cause::Unknown, why_not);
     }
-    let model = Model::without(&[]);
-    let (suspects, familiarity) =
-        match (model.by_program(process, program), model.in_process(process, program)) {
-            (Some(named), _) => (named, Familiarity::Named),
-            (None, Some(held)) => (held, Familiarity::Runtime),
-            (None, None) => (variable_readers(), Familiarity::Stranger),
-        };
+    let (suspects, familiarity) = suspects(&evidence.sender);
     // A lookup does not show its scheme. The likelier comes first.
     let schemes: &[bool] = match evidence.port {
         Some(80 | 8080) => &[false],
@@ -124,10 +122,19 @@ pub fn why_skipped(
         host: &url.host,
         port: Some(url.port()),
         node_proxy: None,
-        cluster_list: "localhost,127.0.0.1,.svc,.cluster.local",
+        cluster_list: USUAL_LIST,
     };
     let (suspects, familiarity) = (vec![client], Familiarity::Named);
     BypassInquiry { evidence, environment, suspects, familiarity, url: url.clone() }.by_settings()
+}
+
+fn suspects(&Sender { process, program, .. }: &Sender<'_>) -> (Vec<Client>, Familiarity) {
+    let model = Model::without(&[]);
+    match (model.by_program(process, program), model.in_process(process, program)) {
+        (Some(named), _) => (named, Familiarity::Named),
+        (None, Some(held)) => (held, Familiarity::Runtime),
+        (None, None) => (variable_readers(), Familiarity::Stranger),
+    }
 }
 
 fn variable_readers() -> Vec<Client> {

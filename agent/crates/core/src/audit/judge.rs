@@ -1,0 +1,159 @@
+//! Judges one environment against what is internal. `audit` and `check` both ask it.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use proxywatch_dialects::{
+    Amendment, Cause, Client, Environment, Flaw, ForeseenBypass, Target, amend, clients_in_process,
+    commonest_fault, flaws, foresee_bypass, recommend,
+};
+use serde::Serialize;
+
+use super::exposure::{Destination, Exposure, candidates, exposure};
+use super::targets::AuditTargets;
+use crate::attribute::Source;
+use crate::classify::{AllowRule, Kind, Layout};
+use crate::cluster::{Snapshot, Workload};
+use crate::proxies::Proxies;
+
+/// What is wrong with one environment.
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Verdict {
+    pub misroutes: Vec<Misroute>,
+    pub flaws: Vec<Flaw>,
+    /// Why the most telling of the misroutes happens.
+    #[serde(skip)]
+    pub why: Option<(Cause, String)>,
+    /// What mends the misroutes and the flaws together.
+    #[serde(skip)]
+    pub amendment: Amendment,
+    /// Why external requests would skip the proxy.
+    #[serde(skip)]
+    pub bypass: Option<ForeseenBypass>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Misroute {
+    pub kind: Kind,
+    pub host: String,
+    pub port: u16,
+    /// False if it depends on which client is in use, and nothing tells.
+    pub likely: bool,
+    /// Whether three quarters of the clients that the process may hold would do it.
+    #[serde(skip)]
+    pub is_usual: bool,
+    pub clients: Arc<[Client]>,
+    pub reason: String,
+}
+
+/// All that a verdict depends on: the settings, a telling name, and which samples are allowed.
+type Question = (Environment, Option<String>, Vec<bool>);
+
+pub(crate) struct Judge<'a> {
+    pub targets: AuditTargets,
+    allow: &'a [AllowRule],
+    /// For each sample, the clients that even the best list does not keep from the proxy.
+    beyond_help: Vec<Vec<Client>>,
+    verdicts: HashMap<Question, Arc<Verdict>>,
+    /// Many misroutes have the same long list of clients.
+    client_lists: HashSet<Arc<[Client]>>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(layout: &Layout, snapshot: &Snapshot, allow: &'a [AllowRule]) -> Self {
+        let targets = AuditTargets::new(layout, snapshot);
+        let best = Environment::with_proxy_and_list(&recommend(&targets.cluster).value);
+        let clients = candidates(&best, None);
+        let beyond_help = targets.samples.iter().map(|sample| {
+            exposure(&best, &clients, &sample.destination).map(|it| it.clients).unwrap_or_default()
+        });
+        Self {
+            beyond_help: beyond_help.collect(),
+            targets,
+            allow,
+            verdicts: HashMap::default(),
+            client_lists: HashSet::default(),
+        }
+    }
+
+    /// What `source` would do with these settings, leaving out what the allow rules cover.
+    pub fn verdict(&mut self, source: &Source, environment: &Environment) -> Arc<Verdict> {
+        let process = source.process.clone().filter(|name| clients_in_process(name).is_some());
+        let samples = self.targets.samples.iter();
+        let allowed = samples.map(|sample| self.allows(source, &sample.destination)).collect();
+        let question = (environment.clone(), process, allowed);
+        if let Some(known) = self.verdicts.get(&question) {
+            return Arc::clone(known);
+        }
+        let verdict = Arc::new(self.answer(&question));
+        self.verdicts.insert(question, Arc::clone(&verdict));
+        verdict
+    }
+
+    /// Whether the rules let `source` send anything to the proxy.
+    pub fn exempts(&self, source: &Source) -> bool {
+        self.targets.samples.iter().all(|sample| self.allows(source, &sample.destination))
+    }
+
+    /// Whether a rule lets `source` send `destination` to the proxy.
+    pub fn allows(&self, source: &Source, destination: &Destination) -> bool {
+        self.allow.iter().any(|rule| {
+            let target = Target::new(destination.host.as_bytes(), Some(destination.port));
+            let mut candidate = source.asking(&target, destination.kind, None);
+            let by_name = rule.covers(&candidate, &Proxies::default());
+            // To the agent, whose rules these are, a pod that stands alone is just `Pod`.
+            candidate.workload = Some(&Workload::LonePod);
+            by_name || (source.pod.is_some() && rule.covers(&candidate, &Proxies::default()))
+        })
+    }
+
+    fn answer(&mut self, (environment, process, allowed): &Question) -> Verdict {
+        let candidates = candidates(environment, process.as_deref());
+        let mut exposed = Vec::new();
+        for (at, sample) in self.targets.samples.iter().enumerate().filter(|(at, _)| !allowed[*at])
+        {
+            // What no list could help is left out, unless it is sure to happen: it would flag
+            // every process.
+            let matters = |it: &Exposure<'_>| {
+                it.certain || it.clients.iter().any(|client| !self.beyond_help[at].contains(client))
+            };
+            let found = exposure(environment, &candidates, &sample.destination).filter(matters);
+            exposed.extend(found.map(|exposure| (sample, exposure)));
+        }
+
+        let lead = exposed
+            .iter()
+            .map(|(_, exposure)| exposure)
+            .min_by_key(|it| (!it.is_usual, !it.likely, it.destination.kind == Kind::Loopback));
+        let why = lead.and_then(|lead| commonest_fault(environment, &lead.clients, &lead.url));
+        let flaws = flaws(environment);
+        let mut amendment = Amendment::default();
+        if !exposed.is_empty() || !flaws.is_empty() {
+            let wanted = exposed.iter().flat_map(|(sample, _)| &sample.entries);
+            let wanted: Vec<_> = wanted.map(String::as_str).collect();
+            amendment = amend(environment, &candidates.clients, &wanted);
+        }
+        if amendment.advice.is_empty()
+            && let Some(lead) = lead
+        {
+            let remedy = lead.clients.iter().find_map(|client| client.remedy());
+            amendment.advice = remedy.map_or_else(
+                || "list each such address by itself, or use a client that reads ranges".to_owned(),
+                |remedy| format!("no list can help: {remedy}"),
+            );
+        }
+
+        let misroute = |(_, exposure): (_, Exposure<'_>)| {
+            let Destination { kind, host, port } = exposure.destination.clone();
+            let Exposure { likely, is_usual, reason, clients, .. } = exposure;
+            let known = self.client_lists.get(&clients[..]).cloned();
+            let clients = known.unwrap_or_else(|| clients.into());
+            self.client_lists.insert(Arc::clone(&clients));
+            Misroute { kind, host, port, likely, is_usual, clients, reason }
+        };
+        let misroutes = exposed.into_iter().map(misroute).collect();
+        let is_exempt = allowed.iter().all(|&allowed| allowed);
+        let bypass = foresee_bypass(environment, process.as_deref()).filter(|_| !is_exempt);
+        Verdict { misroutes, flaws, why, amendment, bypass }
+    }
+}
