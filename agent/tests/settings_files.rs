@@ -46,6 +46,12 @@ fn every_usual_form_gives_the_value_that_a_process_would_get() {
 }
 
 #[test]
+fn a_comment_after_a_units_assignment_drops_nothing() {
+    let text = "[Service]\nEnvironment=no_proxy=a # the cluster";
+    assert_eq!(FileSettings::read(DROP_IN, text).unwrap().remarks, []);
+}
+
+#[test]
 fn what_a_consumer_keeps_or_leaves_out_is_not_tidied() {
     for (name, text, want) in [
         ("", "no_proxy=\"a\",\"b\"", Some("\"a\",\"b\"")),

@@ -24,7 +24,9 @@ pub fn test(sh: &Shell) -> Result<()> {
             cmd!(sh, "{agent} check --output sarif {arguments...}").ignore_status().output()?;
         ensure!(output.status.code() == Some(status), "check {arguments:?}: {output:?}");
         sh.write_file(&log, output.stdout)?;
-        cmd!(sh, "{python}/check-jsonschema --schemafile {schema} {log}").run()?;
+        // One of the schema's patterns is not valid in the strict dialect.
+        cmd!(sh, "{python}/check-jsonschema --regex-variant python --schemafile {schema} {log}")
+            .run()?;
     }
     Ok(())
 }

@@ -71,17 +71,18 @@ fn edit(environment: &Environment, names: &[&str], mut wanted: Vec<String>) -> A
 
     let mut steps = Vec::from_iter(lists().find_map(Repair::thorough).map(|it| it.advice(&both)));
     if lists().any(|list| list.value.contains('$')) {
-        steps.push("write out what each $ refers to".to_owned());
+        steps.push(format!("write out what each $ in {both} refers to"));
     }
     let count = |name: &&str| {
         let list = environment.get(name).map_or("", |list| &list.value);
         repair::entries(list).filter(is_host).collect::<HashSet<_>>().len()
     };
+    let them = |steps: &[String]| if steps.is_empty() || names.len() == 1 { &both } else { "both" };
     if names.iter().any(|name| count(name) != present) {
-        steps.push(format!("give {both} the same value"));
+        steps.push(format!("give {} the same value", them(&steps)));
     }
     if !wanted.is_empty() {
-        steps.push(format!("add {} to {both}", enumerate(&wanted)));
+        steps.push(format!("add {} to {}", enumerate(&wanted), them(&steps)));
     }
 
     entries.extend(wanted.iter().map(String::as_str));

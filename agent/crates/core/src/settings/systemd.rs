@@ -98,6 +98,8 @@ impl Unit {
                 (Some((name, value)), _) if is_proxy_setting(name) => {
                     self.set(name, value, line)?;
                 }
+                // systemd has no comment here, but it ignores one all the same.
+                (None, _) if word.starts_with(['#', ';']) => {}
                 (None, Some(name)) => {
                     let fix = "remove the spaces, or put quotes around the whole assignment";
                     let summary = format!("systemd ends {name} at a space, and ignores the rest");
