@@ -5,6 +5,7 @@ mod dns_answers;
 mod no_proxy_lists;
 mod packets;
 mod request_heads;
+mod settings_files;
 mod socks;
 
 use std::fs;
@@ -45,4 +46,12 @@ macro_rules! properties {
     )*};
 }
 
-properties!(cgroup_paths, dns_answers, no_proxy_lists, packets, request_heads, socks);
+properties!(
+    cgroup_paths,
+    dns_answers,
+    no_proxy_lists,
+    packets,
+    request_heads,
+    settings_files,
+    socks
+);

@@ -2,6 +2,7 @@
 
 mod churn;
 mod cluster;
+mod commands;
 mod figures;
 mod footprint;
 mod load;
@@ -40,6 +41,7 @@ fn main() -> Result<()> {
         ("churn", churn::run),
         ("scaling", footprint::scaling),
         ("replay", replay::run),
+        ("check", commands::check),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
         arguments.is_empty() || arguments.iter().any(|argument| argument == name)
