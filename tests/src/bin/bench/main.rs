@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
         ("lookups", lookups::run),
