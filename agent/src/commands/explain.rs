@@ -1,13 +1,19 @@
 //! `proxywatch explain`: whether a client with a given environment sends a URL to the proxy, and why.
 
 use std::io::ErrorKind;
+use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::arg;
+use proxywatch_core::classify::{Classifier, Layout};
+use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::settings::{FileSettings, Remark};
-use proxywatch_dialects::{Cause, Client, Decision, Environment, Url, flaws, printable, route};
+use proxywatch_dialects::{
+    Cause, Client, Decision, Diagnosis, Environment, Host, Place, Target, Url, flaws, printable,
+    route, why_skipped,
+};
 use serde::Serialize;
 use tracing::warn;
 
@@ -112,17 +118,24 @@ struct Row {
     decision: Decision,
     measured: bool,
     caveat: Option<&'static str>,
+    /// Why it skips the proxy, if the URL is external.
+    bypass: Option<Diagnosis>,
 }
 
 fn run(settings: &ExplainSettings) -> Result<()> {
     let environment = settings.variables.read()?;
     let clients = settings.clients.iter().copied();
+    let is_external = is_external(&settings.url);
+    let bypass = |client| {
+        is_external.then(|| why_skipped(client, &environment, &settings.url, &Place::Unknown))?
+    };
     let row = |client: Client| Row {
         client: client.name(),
         versions: client.versions(),
         decision: route(client, &environment, &settings.url),
         measured: !client.measured().is_empty(),
         caveat: client.caveat(),
+        bypass: bypass(client),
     };
     super::print(&match settings.output {
         Format::Json => clients
@@ -143,7 +156,45 @@ fn run(settings: &ExplainSettings) -> Result<()> {
                 };
                 [client.to_string(), decision.route.to_string(), decision.reason + &notes]
             };
-            text::table(["CLIENT", "ROUTE", "WHY"], clients.map(cells))
+            let skipping = clients.clone().filter_map(|client| Some((client, bypass(client)?)));
+            text::table(["CLIENT", "ROUTE", "WHY"], clients.map(cells)) + &bypasses(skipping)
         }
     })
+}
+
+/// Whether nothing about the host of `url` suggests that it is meant to be reached directly.
+fn is_external(url: &Url) -> bool {
+    let target = Target::parse(url.to_string().as_bytes());
+    let is_private = match target.host {
+        Host::Address(IpAddr::V4(address)) => address.is_private(),
+        Host::Address(IpAddr::V6(address)) => address.is_unique_local(),
+        _ => false,
+    };
+    let classifier = Classifier::new(Layout::default(), Snapshot::default());
+    !is_private && classifier.classify(&target).is_none()
+}
+
+/// A paragraph for each fix, with the clients that need it.
+fn bypasses(skipping: impl Iterator<Item = (Client, Diagnosis)>) -> String {
+    let mut groups = Vec::<(Diagnosis, Vec<_>)>::new();
+    for (client, diagnosis) in skipping {
+        match groups.iter_mut().find(|(known, _)| known.fix == diagnosis.fix) {
+            Some((_, names)) => names.push(client.name()),
+            None => groups.push((diagnosis, vec![client.name()])),
+        }
+    }
+    let paragraph = |(diagnosis, mut names): (Diagnosis, Vec<&str>)| {
+        names.dedup();
+        let Diagnosis { cause, summary, fix, .. } = diagnosis;
+        let lines = [
+            format!(
+                "If only the proxy can reach this host, {} would fail ({cause}).",
+                names.join(", ")
+            ),
+            format!("why: {summary}"),
+            format!("fix: {}", fix.unwrap_or_default()),
+        ];
+        format!("\n{}", lines.map(|line| text::wrapped(&line)).concat())
+    };
+    groups.into_iter().map(paragraph).collect()
 }

@@ -107,12 +107,16 @@ status_fields: [
 
 explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
 
+explain_bypass_fields: [/bypass/cause, /bypass/summary, /bypass/fix, /bypass/changes]
+
 audit_fields: [
   /processes, /containers, /with_proxy, /not_read, /no_proxy/value, /no_proxy/unserved/0/client,
   /no_proxy/unserved/0/reason, /findings/0/source, /findings/0/pids, /findings/0/misroutes/0/kind,
   /findings/0/misroutes/0/host, /findings/0/misroutes/0/port, /findings/0/misroutes/0/likely,
   /findings/0/misroutes/0/clients, /findings/0/misroutes/0/reason, /findings/0/flaws/0/cause,
-  /findings/0/flaws/0/summary, /findings/0/flaws/0/fix]
+  /findings/0/flaws/0/summary, /findings/0/flaws/0/fix, /bypasses/0/source, /bypasses/0/pids,
+  /bypasses/0/scheme, /bypasses/0/cause, /bypasses/0/likely, /bypasses/0/summary, /bypasses/0/fix,
+  /bypasses/0/changes]
 
 check_fields: [
   /files, /with_proxy, /not_read, /problems/0/file, /problems/0/line, /problems/0/severity,

@@ -150,3 +150,44 @@ fn with_a_kubeconfig_it_judges_workloads_by_the_variables_that_the_kubelet_would
             && !urls.try_iter().any(|url| url.contains("secrets"))
     );
 }
+
+#[test]
+fn what_would_skip_the_proxy_is_listed_apart_and_leaves_the_exit_status_alone() {
+    let list = "localhost,127.0.0.1,.svc,.cluster.local";
+    let pod = |name: &str, program: &str, variable: &str, list: &str| {
+        let env =
+            [(variable, "http://me:SESAME@egress:3128"), ("no_proxy", list), ("NO_PROXY", list)];
+        let env = env.map(|(name, value)| json!({"name": name, "value": value}));
+        json!({
+            "metadata": {"name": name, "namespace": "ci"},
+            "spec": {"containers": [{"name": "main", "command": [program], "env": env}]},
+        })
+    };
+    let (kubeconfig, _urls) = crate::api_server::serve(json!({"/api/v1/pods": [
+        pod("capitals", "curl", "HTTP_PROXY", list),
+        pod("jvm", "java", "HTTPS_PROXY", list),
+        pod("right", "app", "HTTPS_PROXY", list),
+        pod("star", "app", "https_proxy", "*"),
+    ]}));
+    let audit = || {
+        let mut command = proxywatch("audit --kubeconfig");
+        command.arg(kubeconfig.path());
+        command
+    };
+    let ran = run(&mut audit());
+    let report = ran.lines().remove(0);
+    let brief = |it: &Value| json!([it["source"]["workload"], it["cause"], it["likely"]]);
+    let bypasses: Vec<_> = report["bypasses"].as_array().unwrap().iter().map(brief).collect();
+    let want = [
+        json!(["Pod/capitals", "variable_not_read", true]),
+        json!(["Pod/jvm", "client_ignores_variables", false]),
+        json!(["Pod/star", "list_too_broad", false]),
+    ];
+    assert_eq!((ran.code, bypasses), (0, want.to_vec()), "{report}");
+    let text = run(audit().args(["--output", "text"])).stdout;
+    assert!(
+        text.contains("would skip the proxy") && text.contains("fix: set http_proxy"),
+        "{text}"
+    );
+    assert!(!(text + &ran.stdout).contains("SESAME"));
+}

@@ -70,3 +70,30 @@ fn what_cannot_be_explained_is_an_error() {
     run(&mut proxywatch("explain https://a/ --pid 4194305")).is_error(&["process 4194305"]);
     run(&mut proxywatch("explain gopher://a/")).is_error(&["http"]);
 }
+
+#[test]
+fn a_client_that_skips_the_proxy_for_an_external_host_is_told_why() {
+    let (proxy, list) = ("http://egress:3128", "10.0.0.0/8,.svc,.example.org");
+    let explain = |arguments: &str| {
+        let mut command = proxywatch(&format!("explain {arguments}"));
+        run(command.envs([("HTTP_PROXY", proxy), VARIABLES[0], ("no_proxy", list)]))
+    };
+    for (arguments, want) in [
+        ("http://example.com/ --client curl", Some("variable_not_read")),
+        ("https://example.com/ --client java-httpclient", Some("client_ignores_variables")),
+        ("https://www.example.org/ --client go", Some("list_too_broad")),
+        ("https://example.com/ --client curl", None),
+        ("https://db.shop.svc/ --client go", None),
+        ("https://10.96.0.1/ --client go", None),
+    ] {
+        let ran = explain(arguments);
+        assert_eq!(
+            (ran.code, ran.lines()[0]["bypass"]["cause"].as_str()),
+            (0, want),
+            "{arguments}"
+        );
+    }
+    let text = explain("http://example.com/ --output text").stdout;
+    assert!(text.contains(&format!("fix: set http_proxy to {proxy}\n")), "{text}");
+    assert!(!explain("https://example.com/ --output text").stdout.contains("SESAME"));
+}

@@ -108,6 +108,8 @@ fn a_finding_is_read_from_its_json_and_written_again_whole() {
 fn explain_and_audit_have_their_fields() {
     let explained = run(&mut proxywatch("explain http://db/ --client node-undici"));
     has_fields(&explained.lines()[0], "explain_fields");
+    let mut skipping = proxywatch("explain http://example.com/ --client curl");
+    has_fields(&run(skipping.env("HTTP_PROXY", "http://p")).lines()[0], "explain_bypass_fields");
 
     let subject = AuditSubject {
         source: Source { pid: Some(1), ..Source::default() },

@@ -2,10 +2,12 @@
 
 use std::fmt::Write as _;
 
-use proxywatch_dialects::Flaw;
+use proxywatch_dialects::{Flaw, ForeseenBypass};
 
 use super::judge::Misroute;
-use super::verdict::{Audit, Group};
+use super::verdict::{Audit, Bypass, Group};
+use crate::attribute::Source;
+use crate::page::some_of;
 
 /// How many pids of one group are shown in text.
 const SHOWN_PIDS: usize = 5;
@@ -21,7 +23,16 @@ impl Audit {
             self.findings.iter().filter(|group| group.is_likely()).count()
         );
         for group in &self.findings {
-            let _ = write!(out, "\n{}\n{}", group.title(), group.details());
+            let _ = write!(out, "\n{}\n{}", title(&group.source, &group.pids), group.details());
+        }
+        for Bypass { source, pids, foreseen } in &self.bypasses {
+            let ForeseenBypass { scheme, summary, fix, .. } = foreseen;
+            let verb = if foreseen.likely { "would" } else { "may" };
+            let _ = writeln!(
+                out,
+                "\n{}\n  {verb} skip the proxy for external {scheme}: {summary}\n    fix: {fix}",
+                title(source, pids)
+            );
         }
         let _ = writeln!(
             out,
@@ -47,28 +58,23 @@ impl Audit {
     }
 }
 
-impl Group {
-    pub(super) fn title(&self) -> String {
-        let source = &self.source;
-        let mut pids: Vec<_> = self.pids.iter().take(SHOWN_PIDS).map(ToString::to_string).collect();
-        pids.extend(
-            (self.pids.len() > SHOWN_PIDS)
-                .then(|| format!("and {} more", self.pids.len() - SHOWN_PIDS)),
-        );
-        let parts = [
-            source
-                .workload
-                .as_ref()
-                .map(ToString::to_string)
-                .or_else(|| source.pod_uid.as_ref().map(|uid| format!("pod {uid}"))),
-            source.namespace.as_ref().map(|namespace| format!("namespace {namespace}")),
-            source.container.as_ref().map(|container| format!("container {container}")),
-            source.process.clone().filter(|_| !source.is_named_after_process()),
-            (!pids.is_empty()).then(|| format!("pid {}", pids.join(" "))),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    }
+pub(super) fn title(source: &Source, pids: &[u32]) -> String {
+    let pids: Vec<_> = pids.iter().map(ToString::to_string).collect();
+    let parts = [
+        source
+            .workload
+            .as_ref()
+            .map(ToString::to_string)
+            .or_else(|| source.pod_uid.as_ref().map(|uid| format!("pod {uid}"))),
+        source.namespace.as_ref().map(|namespace| format!("namespace {namespace}")),
+        source.container.as_ref().map(|container| format!("container {container}")),
+        source.process.clone().filter(|_| !source.is_named_after_process()),
+        (!pids.is_empty()).then(|| format!("pid {}", some_of(&pids, SHOWN_PIDS, " "))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
 
+impl Group {
     fn details(&self) -> String {
         let mut out = String::new();
         for Misroute { kind, host, likely, reason, .. } in &self.verdict.misroutes {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use proxywatch_dialects::{Recommendation, recommend};
+use proxywatch_dialects::{ForeseenBypass, Recommendation, recommend};
 use serde::Serialize;
 
 use super::judge::{Judge, Verdict};
 use super::targets::MAX_NODES;
+use super::text::title;
 use super::{AuditSubject, Survey};
 use crate::attribute::Source;
 use crate::classify::{AllowRule, Layout};
@@ -20,6 +21,7 @@ pub struct Audit {
     pub(super) containers: usize,
     pub(super) with_proxy: usize,
     pub(super) findings: Vec<Group>,
+    pub(super) bypasses: Vec<Bypass>,
     pub(super) no_proxy: Recommendation,
     pub(super) not_read: Vec<String>,
 }
@@ -32,6 +34,16 @@ pub(super) struct Group {
     pub(super) pids: Vec<u32>,
     #[serde(flatten)]
     pub(super) verdict: Arc<Verdict>,
+}
+
+/// Those of a group that would skip the proxy. They are no finding, which is a misroute or a flaw.
+#[derive(Serialize)]
+pub(super) struct Bypass {
+    pub(super) source: Source,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) pids: Vec<u32>,
+    #[serde(flatten)]
+    pub(super) foreseen: ForeseenBypass,
 }
 
 impl Audit {
@@ -73,9 +85,12 @@ impl Audit {
             findings[place].pids.extend(pid);
         }
         findings
+            .sort_by_cached_key(|group| (!group.is_likely(), title(&group.source, &group.pids)));
+        let mut bypasses: Vec<_> = findings.iter().filter_map(Group::bypass).collect();
+        bypasses.sort_by_key(|bypass| !bypass.foreseen.likely);
+        findings
             .retain(|group| !group.verdict.misroutes.is_empty() || !group.verdict.flaws.is_empty());
-        findings.sort_by_cached_key(|group| (!group.is_likely(), group.title()));
-        Self { processes, containers, with_proxy, findings, no_proxy, not_read }
+        Self { processes, containers, with_proxy, findings, bypasses, no_proxy, not_read }
     }
 
     /// Whether everything could be judged.
@@ -99,6 +114,11 @@ fn propose(list: &str, subjects: &mut Vec<AuditSubject>) {
 }
 
 impl Group {
+    fn bypass(&self) -> Option<Bypass> {
+        let foreseen = self.verdict.bypass.clone()?;
+        Some(Bypass { source: self.source.clone(), pids: self.pids.clone(), foreseen })
+    }
+
     pub(super) fn is_likely(&self) -> bool {
         self.verdict.misroutes.iter().any(|misroute| misroute.likely)
     }
