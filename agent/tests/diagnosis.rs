@@ -349,7 +349,7 @@ fn the_recommended_list_names_the_clients_it_cannot_serve() {
         let client: Client = name.parse().unwrap();
         recommend(cluster).unserved.into_iter().find(|u| u.client == client).map(|u| u.reason)
     };
-    let want = "localhost,127.0.0.1,10.96.0.1,api.example,.svc,.cluster.local,10.96.0.0/12";
+    let want = "localhost,127.0.0.1,::1,10.96.0.1,api.example,.svc,.cluster.local,10.96.0.0/12";
     assert_eq!(recommend(&cluster).value, want);
     assert_eq!(reason(&cluster, "go").or(reason(&cluster, "curl")), None);
     assert!(reason(&cluster, "gnu-wget").unwrap().contains("ranges"));

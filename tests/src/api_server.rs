@@ -15,6 +15,9 @@ use crate::stand_in::listen;
 /// Objects by the path that lists them.
 pub type Lists = BTreeMap<String, Vec<Value>>;
 
+/// Single objects by their paths.
+pub type Objects = BTreeMap<String, Value>;
+
 /// A listening API server. It stops accepting on drop.
 pub struct ApiServer {
     /// A file that leads to it.
@@ -25,7 +28,12 @@ pub struct ApiServer {
 impl ApiServer {
     /// One that has these lists by their paths. Every other list is empty.
     pub fn start(rig: &Rig, lists: Lists) -> Result<Self> {
-        let lists = Arc::new(lists);
+        Self::with_objects(rig, lists, Objects::new())
+    }
+
+    /// The same, with objects that are read one by one.
+    pub fn with_objects(rig: &Rig, lists: Lists, objects: Objects) -> Result<Self> {
+        let content = Arc::new((lists, objects));
         let listener = listen(&rig.node, "127.0.0.1:0")?;
         let kubeconfig = json!({
             "current-context": "c",
@@ -38,8 +46,8 @@ impl ApiServer {
         let accepting = listener.try_clone()?;
         std::thread::spawn(move || {
             while let Ok((stream, _)) = accepting.accept() {
-                let lists = Arc::clone(&lists);
-                std::thread::spawn(move || while answer(&stream, &lists).is_ok() {});
+                let content = Arc::clone(&content);
+                std::thread::spawn(move || while answer(&stream, &content).is_ok() {});
             }
         });
         Ok(Self { kubeconfig: rig.file("kubeconfig", kubeconfig.to_string())?, listener })
@@ -52,7 +60,7 @@ impl Drop for ApiServer {
     }
 }
 
-fn answer(mut stream: &TcpStream, lists: &Lists) -> Result<()> {
+fn answer(mut stream: &TcpStream, (lists, singles): &(Lists, Objects)) -> Result<()> {
     let head: Vec<_> = BufReader::new(stream)
         .lines()
         .map_while(Result::ok)
@@ -79,7 +87,8 @@ fn answer(mut stream: &TcpStream, lists: &Lists) -> Result<()> {
         // Without `remainingItemCount` the agent does not wait minutes for its turn among a thousand.
         metadata["continue"] = end.to_string().into();
     }
-    let body = json!({"metadata": metadata, "items": objects.get(first..end)}).to_string();
+    let list = || json!({"metadata": metadata, "items": objects.get(first..end)}).to_string();
+    let body = path.and_then(|path| singles.get(path)).map_or_else(list, Value::to_string);
     Ok(stream.write_all(
         format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
     )?)

@@ -101,6 +101,12 @@ settings! {
     NODE_NAME: one String = "node-name" "NAME", values::text;
     /// Credentials for discovery. Default: the pod's service account, else no discovery
     KUBECONFIG: one PathBuf = "kubeconfig" "FILE", values::parsed;
+    /// Audit the cluster, finding the kubeconfig as kubectl would
+    CLUSTER: switch bool = "cluster" "BOOL", values::switch;
+    /// The kubeconfig's context to use. Default: its current one
+    CONTEXT: one String = "context" "NAME", values::parsed;
+    /// Look at this namespace only. Default: all
+    NAMESPACE: one String = "namespace" "NAME", values::namespace;
     /// With more nodes than this, the others are not listed. Default: 1000
     MAX_NODES: one u32 = "max-nodes" "COUNT", values::count;
     /// Whether findings become Kubernetes Events: `true` or `false`. Default: `true`
@@ -147,6 +153,7 @@ impl Flag {
         let repeatable = if self.is_list { ". Repeat it, or separate with commas" } else { "" };
         let arg = Arg::new(self.name)
             .long(self.name)
+            .short((self.name == NAMESPACE.flag.name).then_some('n'))
             .value_name(self.value)
             .help(format!("{}{repeatable}", self.help.trim().replace('`', "")))
             .env(self.variable())

@@ -30,6 +30,13 @@ pub fn switch(text: &str) -> Result<bool> {
     }
 }
 
+/// The name of a namespace.
+pub fn namespace(text: &str) -> Result<String> {
+    let is_allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
+    ensure!(text.bytes().all(is_allowed), "a namespace has only lower-case letters, digits and -");
+    Ok(text.to_owned())
+}
+
 /// Any text, made safe to print.
 pub fn text(text: &str) -> Result<String> {
     Ok(printable(text.as_bytes()))

@@ -15,7 +15,8 @@ use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
 pub(super) async fn names(config: Config) -> Result<Facts> {
-    if config.cluster_url.scheme_str() != Some("https") {
+    // Where a proxy is needed, a direct connection would only time out.
+    if config.cluster_url.scheme_str() != Some("https") || config.proxy_url.is_some() {
         return Ok(Facts::default());
     }
     let (host, port) = api_server(&config.cluster_url.to_string());

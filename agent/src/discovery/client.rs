@@ -1,18 +1,20 @@
-//! A client of the API server that never uses a proxy.
+//! A client of the API server. The agent's never uses a proxy.
 
 use std::fmt::Debug;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use hyper::Uri;
 use hyper::header::{HeaderValue, USER_AGENT};
 use kube::api::ListParams;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::client::AuthError;
 use kube::{Client, Config};
+use proxywatch_dialects::printable;
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::describe;
+use super::{describe, kubeconfig};
 
 /// The way to the API server. Making one sends nothing.
 #[derive(Clone)]
@@ -24,9 +26,11 @@ pub struct Api {
 
 impl Api {
     /// Uses `kubeconfig`, or else the pod's service account if there is one.
+    #[expect(clippy::unused_async, reason = "the client needs a runtime, which an await proves")]
     pub async fn new(kubeconfig: Option<&Path>) -> Result<Option<Self>> {
         if let Some(path) = kubeconfig {
-            let api = from_kubeconfig(path).await.and_then(Self::direct);
+            let found = kubeconfig::read(path).and_then(|it| kubeconfig::context_in(it, None));
+            let api = found.and_then(|(config, _)| Self::through(config, None));
             return api
                 .map(Some)
                 .with_context(|| format!("cannot use --kubeconfig {}", path.display()));
@@ -34,7 +38,7 @@ impl Api {
         if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
             return Ok(None);
         }
-        let api = Config::incluster().map_err(Into::into).and_then(Self::direct);
+        let api = Config::incluster().map_err(Into::into).and_then(|it| Self::through(it, None));
         Ok(api
             .inspect_err(|error| {
                 warn!("no discovery: the pod's service account cannot be used ({error})");
@@ -42,16 +46,15 @@ impl Api {
             .ok())
     }
 
-    fn direct(mut config: Config) -> Result<Self> {
-        config.proxy_url = None;
+    pub(super) fn through(mut config: Config, proxy: Option<Uri>) -> Result<Self> {
+        config.proxy_url = proxy;
         // It names the agent in audit logs, and as the manager of its Events.
         let user_agent = concat!("proxywatch/", env!("CARGO_PKG_VERSION"));
         config.headers.push((USER_AGENT, HeaderValue::from_static(user_agent)));
         config.connect_timeout = Some(Duration::from_secs(10));
         // Each caller has its own back-off, scaled to what its request costs.
         config.default_retry = false;
-        let client =
-            Client::try_from(config.clone()).map_err(|error| anyhow!(describe(&error.into())))?;
+        let client = Client::try_from(config.clone()).map_err(|error| unusable(error, &config))?;
         Ok(Self { client, config })
     }
 
@@ -65,21 +68,31 @@ impl Api {
     }
 }
 
-async fn from_kubeconfig(path: &Path) -> Result<Config> {
-    let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
-        // The parser's own message quotes the file, keys and all.
-        KubeconfigError::Parse(_) => {
-            anyhow!("it is not a valid kubeconfig; check it with `kubectl config view`")
+/// Why no client can be made. Neither what a plugin printed nor its arguments are repeated.
+fn unusable(error: kube::Error, config: &Config) -> anyhow::Error {
+    let plugin = config.auth_info.exec.as_ref();
+    let shown = |text: Option<&String>| printable(text.map_or("", |it| it.trim()).as_bytes());
+    let command = shown(plugin.and_then(|plugin| plugin.command.as_ref()));
+    match error {
+        kube::Error::Auth(AuthError::AuthExecStart(cause)) => {
+            let hint = plugin.and_then(|plugin| plugin.install_hint.as_ref());
+            let hint = hint.map(|hint| hint.split_whitespace().collect::<Vec<_>>().join(" "));
+            let remedy =
+                hint.map_or("install it, or put it on the PATH".into(), |it| shown(Some(&it)));
+            anyhow!("its credential plugin `{command}` cannot be started ({cause}); {remedy}")
         }
-        other => anyhow!("{other}"),
-    })?;
-    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        // Never used. It keeps kube from reading HTTPS_PROXY, and from failing if that is malformed.
-        cluster.proxy_url = Some("http://unused.invalid".into());
+        kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
+            anyhow!("its credential plugin `{command}` failed ({})", out.status)
+        }
+        other => match describe(&other.into()) {
+            // The TLS library has no public type for this error.
+            cause if cause.contains("UnsupportedCertVersion") => anyhow!(
+                "its client certificate is of X.509 version 1, which cannot be used here; have it \
+                 issued again as version 3, with an extension such as extendedKeyUsage=clientAuth"
+            ),
+            cause => anyhow!(cause),
+        },
     }
-    Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-        .await
-        .map_err(|error| anyhow!("{error}"))
 }
 
 /// Lists objects page by page, so that only one page is ever held.

@@ -61,7 +61,8 @@ impl Follower {
     /// Makes a watch wait for its turn before every list. A restart of the API server expires the
     /// watches of all agents in the same moment.
     pub fn listing_in_turn(self, pace: Pace) -> Self {
-        Self { pace: Some(pace), ..self }
+        // A wait is reported as being down, which one that is in a hurry must not take for a result.
+        Self { pace: Some(pace).filter(|pace| !pace.is_hurried()), ..self }
     }
 
     fn succeeded(&mut self) {

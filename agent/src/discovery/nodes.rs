@@ -18,7 +18,9 @@ pub(super) fn facts(node: core::Node) -> Facts {
     hosts.dedup();
     let spec = node.spec.unwrap_or_default();
     let pod_ranges = ranges(spec.pod_cidrs.unwrap_or_else(|| Vec::from_iter(spec.pod_cidr)));
-    Facts { pod_ranges, nodes: vec![Node { name, hosts }], ..Facts::default() }
+    let cloud = spec.provider_id.as_deref().and_then(|id| Some(id.split_once("://")?.0.to_owned()));
+    let clouds = cloud.into_iter().collect();
+    Facts { pod_ranges, clouds, nodes: vec![Node { name, hosts }], ..Facts::default() }
 }
 
 /// How many nodes there are, for the price of one node's metadata.

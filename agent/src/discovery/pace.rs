@@ -35,6 +35,10 @@ impl Pace {
         Self { hurried: true, ..Self::default() }
     }
 
+    pub fn is_hurried(&self) -> bool {
+        self.hurried
+    }
+
     pub fn set_nodes(&self, count: u32) {
         self.nodes.send_replace(Some(count));
     }

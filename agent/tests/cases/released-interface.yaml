@@ -15,7 +15,7 @@ commands:
     client, pid, env-file, config, output, log-level]
   audit: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name, kubeconfig,
-    max-nodes, config, output, log-level, host-root, no-proxy, strict]
+    max-nodes, config, output, log-level, host-root, no-proxy, strict, cluster, context, namespace]
   check: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, host-root, no-proxy,
     strict, config, output, log-level]
@@ -116,7 +116,8 @@ audit_fields: [
   /findings/0/misroutes/0/clients, /findings/0/misroutes/0/reason, /findings/0/flaws/0/cause,
   /findings/0/flaws/0/summary, /findings/0/flaws/0/fix, /bypasses/0/source, /bypasses/0/pids,
   /bypasses/0/scheme, /bypasses/0/cause, /bypasses/0/likely, /bypasses/0/summary, /bypasses/0/fix,
-  /bypasses/0/changes]
+  /bypasses/0/changes, /findings/0/fix, /findings/0/changes, /findings/0/origin/kind, /no_proxy/jvm,
+  /no_proxy/kept, /no_proxy/notes, /not_judged/0/source, /not_judged/0/reason]
 
 check_fields: [
   /files, /with_proxy, /not_read, /problems/0/file, /problems/0/line, /problems/0/severity,

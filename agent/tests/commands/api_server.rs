@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 /// Serves `objects` by path: an array as a list, a number as that error, and the rest as empty lists.
+/// A `token` among them is required of each request.
 /// Returns a kubeconfig, and the URLs that are asked for.
 pub fn serve(objects: Value) -> (NamedTempFile, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -23,6 +24,11 @@ pub fn serve(objects: Value) -> (NamedTempFile, Receiver<String>) {
                 .collect();
             let Some(url) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
             let _ = asked.send(url.to_owned());
+            let token = head.iter().find_map(|line| line.strip_prefix("authorization: Bearer "));
+            if objects["token"].as_str().is_some_and(|needed| token != Some(needed)) {
+                let _ = write!(stream, "HTTP/1.1 401 X\r\nConnection: close\r\n\r\n");
+                continue;
+            }
             if url.contains("watch=true") {
                 watches.push(stream);
                 continue;

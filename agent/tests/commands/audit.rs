@@ -40,10 +40,10 @@ fn field<'a>(group: Option<&'a Value>, list: &str, name: &str) -> Vec<&'a str> {
 fn it_groups_what_would_misroute_and_its_own_list_mends_that() {
     let value =
         run(&mut proxywatch(AUDIT)).lines()[0]["no_proxy"]["value"].as_str().unwrap().to_owned();
-    assert_eq!(
-        value,
-        "localhost,127.0.0.1,10.96.0.1,api.corp.example,.svc,.cluster.local,10.96.0.0/12,10.244.0.0/16"
-    );
+    // The entries of whatever else runs here follow.
+    let needed = "localhost,127.0.0.1,::1,10.96.0.1,169.254.169.254,api.corp.example,.svc,\
+                  .cluster.local,10.96.0.0/12,10.244.0.0/16";
+    assert!(value.starts_with(needed), "{value}");
     let mut children = [
         process(&[]),
         process(&[]),

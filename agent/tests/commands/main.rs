@@ -2,10 +2,12 @@
 
 mod api_server;
 mod audit;
+mod audit_of_cluster;
 mod capture_file;
 mod check;
 mod config;
 mod explain;
+mod kubeconfig;
 mod released_interface;
 mod replay;
 

@@ -9,12 +9,12 @@ use proxywatch::report::status::{StatusSocket, query};
 use proxywatch::report::{Health, Metrics, Outlets, Reporter, SharedLedger, http, line};
 use proxywatch_core::analysis::Recorder;
 use proxywatch_core::attribute::Source;
-use proxywatch_core::audit::{Audit, AuditSubject, Survey};
+use proxywatch_core::audit::{Audit, AuditSubject, Survey, Unjudged};
 use proxywatch_core::classify::Layout;
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::decode::Unreadable;
 use proxywatch_core::finding::Finding;
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, OriginKind, SettingOrigin};
 use serde_json::{Value, json};
 
 use crate::{file, proxywatch, run};
@@ -114,8 +114,10 @@ fn explain_and_audit_have_their_fields() {
     let subject = AuditSubject {
         source: Source { pid: Some(1), ..Source::default() },
         environment: Environment::new(["http_proxy=http://p", "no_proxy=a;b"], true),
+        origin: Some(SettingOrigin { kind: OriginKind::Unit, name: Some("a.service".into()) }),
     };
-    let survey = Survey { subjects: vec![subject], ..Survey::default() };
+    let not_judged = vec![Unjudged { source: Source::default(), reason: "why".into() }];
+    let survey = Survey { subjects: vec![subject], not_judged, ..Survey::default() };
     let audit = Audit::new(survey, &Layout::default(), &Snapshot::default(), &[]);
     has_fields(&json!(audit), "audit_fields");
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use ipnet::IpNet;
+use serde::Serialize;
 
 use super::cause::Cause;
 use super::change::Change;
@@ -22,11 +23,12 @@ const PROPERTY: &str = "-Dhttp.nonProxyHosts";
 const MAX_NAMED: usize = 16;
 
 /// An instruction, and the new values that carry it out.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Amendment {
     /// What to change. It is empty if no list would be better than the present ones.
-    pub advice: String,
+    pub fix: String,
     /// Empty if a list was not read in full, or cannot be shown as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
 }
 
@@ -44,10 +46,10 @@ pub fn amend(environment: &Environment, clients: &[Client], wanted: &[&str]) -> 
         let patterns = repair::entries(&patterns).map(str::to_owned).collect();
         edits.push(edit(environment, &[PROPERTY], patterns));
     }
-    edits.retain(|edit| !edit.advice.is_empty());
-    let advice: Vec<_> = edits.iter().map(|edit| &*edit.advice).collect();
+    edits.retain(|edit| !edit.fix.is_empty());
+    let advice: Vec<_> = edits.iter().map(|edit| &*edit.fix).collect();
     Amendment {
-        advice: advice.join(", and "),
+        fix: advice.join(", and "),
         changes: edits.iter().flat_map(|edit| edit.changes.clone()).collect(),
     }
 }
@@ -90,7 +92,7 @@ fn edit(environment: &Environment, names: &[&str], mut wanted: Vec<String>) -> A
     let is_whole = environment.is_complete() && printable(value.as_bytes()) == *value;
     let change = |name: &&str| Change { variable: (*name).to_owned(), value: Arc::clone(&value) };
     let changes = names.iter().filter(|_| is_whole).map(change).collect();
-    Amendment { advice: steps.join(", and "), changes }
+    Amendment { fix: steps.join(", and "), changes }
 }
 
 fn enumerate(entries: &[String]) -> String {

@@ -56,7 +56,7 @@ pub use printable::printable;
 pub use program::Program;
 pub use proxy_failure::{FailureEvidence, ProxyFailure, diagnose_proxy_failure};
 pub use proxy_value::NamedProxy;
-pub use recommend::{DirectHosts, Recommendation, Unserved, recommend};
+pub use recommend::{DirectHosts, Recommendation, Unserved, recommend, recommend_keeping};
 pub use relay::diagnose_relay;
 pub use request::{Host, Protocol, Scheme, Shape, Target, is_top_level_domain};
 pub use route::{Decision, route};

@@ -48,30 +48,35 @@ pub struct Unserved {
 
 /// The list that keeps all of `cluster` from the proxy in the most clients.
 pub fn recommend(cluster: &DirectHosts) -> Recommendation {
+    recommend_keeping(cluster, &[])
+}
+
+/// The same, with the operator's `own` entries at its end.
+pub fn recommend_keeping(cluster: &DirectHosts, own: &[String]) -> Recommendation {
     let ranges: Vec<_> =
         cluster.ranges.iter().map(IpNet::trunc).filter(|r| r.prefix_len() > 0).collect();
     let suffixes: Vec<_> = cluster.suffixes.iter().filter_map(|suffix| name(suffix)).collect();
     let mut names: Vec<_> = cluster.names.iter().filter_map(|text| name(text)).collect();
     // `.corp.example` does not cover `corp.example` itself in every client.
     names.retain(|name| !suffixes.iter().any(|suffix| name != suffix && is_below(name, suffix)));
-    let mut addresses = vec![Ipv4Addr::LOCALHOST.into()];
+    let mut addresses = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
     addresses.extend(&cluster.addresses);
-    // `::1` comes with IPv6 only: it is one more thing that some clients misread.
-    if addresses.iter().copied().chain(ranges.iter().map(IpNet::addr)).any(|a: IpAddr| a.is_ipv6())
-    {
-        addresses.insert(1, Ipv6Addr::LOCALHOST.into());
-    }
 
     let mut entries = vec!["localhost".to_owned()];
     entries.extend(addresses.iter().map(IpAddr::to_string));
     entries.extend(names.iter().cloned());
     entries.extend(suffixes.iter().map(|suffix| format!(".{suffix}")));
     entries.extend(ranges.iter().map(IpNet::to_string));
+    entries.extend_from_slice(own);
     let mut seen = HashSet::new();
     entries.retain(|entry| seen.insert(entry.clone()));
 
     let mut probes: Vec<_> =
         ranges.iter().take(MAX_PROBES).map(|range| range.broadcast().to_string()).collect();
+    // Hardly anything asks for `::1` in a cluster without IPv6.
+    let has_ipv6 = cluster.addresses.iter().any(IpAddr::is_ipv6)
+        || ranges.iter().any(|range| range.addr().is_ipv6());
+    addresses.retain(|address| has_ipv6 || address.is_ipv4());
     probes.extend(addresses.iter().take(MAX_PROBES).map(IpAddr::to_string));
     probes.extend(suffixes.iter().take(MAX_PROBES).map(|suffix| format!("example.{suffix}")));
     probes.extend(names.into_iter().take(MAX_PROBES).chain(["localhost".to_owned()]));

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use proxywatch_core::attribute::{Owner, of_process};
 use proxywatch_core::audit::{AuditSubject, Survey};
 use proxywatch_core::cluster::Pods;
-use proxywatch_dialects::printable;
+use proxywatch_dialects::{OriginKind, Place, SettingOrigin, printable};
 
 use crate::commands::processes;
 
@@ -56,5 +56,9 @@ fn subject(pid: u32) -> io::Result<Option<AuditSubject>> {
     let owner = owners.find(|owner| *owner != Owner::default()).unwrap_or_default();
     let mut source = of_process(owner, Some(name), None, &Pods::default());
     source.pid = Some(pid);
-    Ok(Some(AuditSubject { source, environment: processes::environment(pid)? }))
+    let origin = match source.place() {
+        Place::Unit(unit) => Some(SettingOrigin { kind: OriginKind::Unit, name: Some(unit) }),
+        _ => None,
+    };
+    Ok(Some(AuditSubject { source, environment: processes::environment(pid)?, origin }))
 }

@@ -1,6 +1,8 @@
 //! `proxywatch audit`: which processes or workloads would misroute, before they do.
 
 mod host;
+mod progress;
+mod specs;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -8,14 +10,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use proxywatch_core::audit::{Audit, Survey};
 use proxywatch_core::classify::{AllowRule, Layout};
 use proxywatch_core::cluster::{DiscoverySource, HostFacts, Snapshot};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tracing::warn;
 
+use self::progress::Progress;
+use self::specs::Scope;
 use super::{Definition, Found};
 use crate::config::{DiscoverySettings, Format, Layers, options};
 use crate::discovery::{Api, Discovery, HostReader, describe};
@@ -28,11 +33,13 @@ pub const COMMAND: Definition = Definition {
     flags: &[
         options::LAYOUT,
         &[options::NODE_NAME.flag, options::KUBECONFIG.flag, options::MAX_NODES.flag],
+        &[options::CLUSTER.flag, options::CONTEXT.flag, options::NAMESPACE.flag],
         &[options::NO_PROXY.flag, options::STRICT.flag],
     ],
     argument: None,
     examples: &[
         "sudo proxywatch audit --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16",
+        "proxywatch audit --cluster --context prod -n shop",
         "proxywatch audit --kubeconfig ~/.kube/config",
     ],
     handler: |layers| run(&AuditSettings::new(layers)?),
@@ -43,6 +50,10 @@ struct AuditSettings {
     host_root: Option<PathBuf>,
     allow: Vec<AllowRule>,
     discovery: DiscoverySettings,
+    /// Whether the cluster is audited, and not this host.
+    of_cluster: bool,
+    context: Option<String>,
+    namespace: Option<String>,
     proposal: Option<String>,
     strict: bool,
     output: Format,
@@ -50,11 +61,23 @@ struct AuditSettings {
 
 impl AuditSettings {
     fn new(mut layers: Layers<'_>) -> Result<Self> {
+        let discovery = layers.discovery()?;
+        let of_cluster =
+            layers.one(&options::CLUSTER)? == Some(true) || discovery.kubeconfig.is_some();
+        let (context, namespace) =
+            (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
+        ensure!(
+            of_cluster || (context.is_none() && namespace.is_none()),
+            "--context and --namespace need --cluster or --kubeconfig"
+        );
         Ok(Self {
             layout: layers.layout()?,
             host_root: layers.host_root()?,
             allow: layers.allow_rules(None)?,
-            discovery: layers.discovery()?,
+            discovery,
+            of_cluster,
+            context,
+            namespace,
             proposal: layers.one(&options::NO_PROXY)?,
             strict: layers.one(&options::STRICT)?.unwrap_or(false),
             output: layers.output()?,
@@ -64,7 +87,10 @@ impl AuditSettings {
 
 fn run(settings: &AuditSettings) -> Result<Found> {
     let mut survey = Survey { proposal: settings.proposal.clone(), ..Survey::default() };
-    if settings.discovery.kubeconfig.is_none() {
+    if !settings.of_cluster {
+        if std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty()) {
+            warn!("KUBECONFIG is set, but this audits only this host; pass --cluster to use it");
+        }
         host::survey(&mut survey)?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -72,17 +98,17 @@ fn run(settings: &AuditSettings) -> Result<Found> {
     if snapshot.is_none() && survey.processes == 0 {
         let why = survey.not_read.first().map_or("this is probably a container", String::as_str);
         bail!(
-            "no process but this one could be seen: {why}; run it as root on the host, or pass --kubeconfig"
+            "no process but this one could be seen: {why}; run it as root on the host, or pass --cluster or --kubeconfig"
         );
     }
     let snapshot = Snapshot { host: host_facts(settings), ..snapshot.unwrap_or_default() };
     let mut allow = settings.allow.clone();
     allow.retain(|rule| !rule.has_expired(Timestamp::now()));
     let audit = Audit::new(survey, &settings.layout, &snapshot, &allow);
-    super::print(&match settings.output {
-        Format::Text => audit.text(),
-        Format::Json => serde_json::to_string(&audit)? + "\n",
-    })?;
+    match settings.output {
+        Format::Text => super::print_styled(&audit.text()),
+        Format::Json => super::print_json(&audit),
+    }?;
     Ok(Found(audit.found_misroute() || (settings.strict && !audit.is_whole())))
 }
 
@@ -91,7 +117,7 @@ fn host_facts(settings: &AuditSettings) -> Arc<HostFacts> {
     let here = HostReader::new("/".into());
     match &settings.host_root {
         Some(root) => HostReader::new(root.clone()).read(),
-        None if settings.discovery.kubeconfig.is_none() && here.is_node() => {
+        None if !settings.of_cluster && here.is_node() => {
             here.running_on(&settings.discovery.node).read()
         }
         None => Arc::default(),
@@ -99,21 +125,29 @@ fn host_facts(settings: &AuditSettings) -> Arc<HostFacts> {
 }
 
 async fn survey_cluster(settings: &AuditSettings, survey: &mut Survey) -> Result<Option<Snapshot>> {
-    let Some(api) = Api::new(settings.discovery.kubeconfig.as_deref()).await? else {
+    let DiscoverySettings { node, kubeconfig, max_nodes } = &settings.discovery;
+    let (api, scope) = if settings.of_cluster {
+        let api = Api::for_operator(kubeconfig.as_deref(), settings.context.as_deref()).await?;
+        (api, settings.namespace.as_deref().map_or(Scope::Cluster, Scope::Namespace))
+    } else if let Some(api) = Api::new(None).await? {
+        (api, Scope::Node(node))
+    } else {
         return Ok(None);
     };
-    // A pod's own account is for its node; listing every pod from every node would cost too much.
-    let node = settings.discovery.kubeconfig.is_none().then(|| settings.discovery.node.clone());
+    let progress = Progress::new();
     let failed = |error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error));
-    let specs = workloads::list(&api.client, node.as_deref(), survey).await.map_err(failed)?;
-    let snapshot = discover(&api, settings.discovery.max_nodes, survey).await;
-    let api_address = settings.layout.api_service_addresses(&snapshot).first().copied();
-    workloads::survey(&api.client, specs, api_address, survey).await;
+    let specs =
+        specs::list(&api.client, scope, &progress, &mut survey.not_read).await.map_err(failed)?;
+    progress.show("Reading the cluster's ranges, nodes and Services");
+    let snapshot = discover(&api, *max_nodes, settings.layout.node_ranges.is_empty(), survey).await;
+    let api_host =
+        settings.layout.api_service_addresses(&snapshot).first().map(ToString::to_string);
+    workloads::survey(&api.client, &specs, api_host.as_deref(), &progress, survey).await;
     Ok(Some(snapshot))
 }
 
 /// Reads each source once.
-async fn discover(api: &Api, max_nodes: u32, survey: &mut Survey) -> Snapshot {
+async fn discover(api: &Api, max_nodes: u32, needs_nodes: bool, survey: &mut Survey) -> Snapshot {
     /// Those that every cluster has.
     const EXPECTED: [DiscoverySource; 3] =
         [DiscoverySource::Services, DiscoverySource::Nodes, DiscoverySource::ApiEndpoints];
@@ -127,13 +161,19 @@ async fn discover(api: &Api, max_nodes: u32, survey: &mut Survey) -> Snapshot {
         .follow_layout(max_nodes, &mut tasks);
     let answered = progress.wait_for(|all| all.values().all(|reports| reports.len() > 1));
     drop(tokio::time::timeout(DISCOVERY_TIMEOUT, answered).await);
-    for source in EXPECTED.into_iter().filter(|source| {
-        !progress.borrow().get(source).is_some_and(|reports| reports.contains(&true))
-    }) {
-        survey.not_read.push(format!(
-            "the cluster's {}; the log says why",
-            <&str>::from(source).replace('_', " ")
-        ));
+    let snapshot = snapshot.borrow().clone();
+    for source in EXPECTED {
+        if !progress.borrow().get(&source).is_some_and(|reports| reports.contains(&true)) {
+            let name = <&str>::from(source).replace('_', " ");
+            survey.not_read.push(format!("the cluster's {name}; the log says why"));
+        } else if source == DiscoverySource::Nodes
+            && needs_nodes
+            && !snapshot.facts.contains_key(&source)
+        {
+            survey.not_read.push(format!(
+                "the nodes, of which there are more than {max_nodes}; pass --node-cidr, or raise --max-nodes"
+            ));
+        }
     }
-    snapshot.borrow().clone()
+    snapshot
 }

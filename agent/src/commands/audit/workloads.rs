@@ -1,146 +1,142 @@
 //! Surveys workloads: the variables that their pods have, and that their templates will give.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
 use anyhow::Result;
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
-use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, PodSpec};
-use kube::api::ListParams;
-use kube::{Api, Client, Resource, ResourceExt};
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Api, Client};
 use proxywatch_core::attribute::{Source, SourceKind};
-use proxywatch_core::audit::{AuditSubject, Survey};
-use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, Workload};
+use proxywatch_core::audit::{AuditSubject, Survey, Unjudged};
+use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, ObjectName, Workload};
+use proxywatch_dialects::{OriginKind, SettingOrigin};
 
-use crate::discovery::{describe, each};
+use super::progress::Progress;
+use super::specs::{ContainerName, Specs};
+use crate::discovery::describe;
 
-/// By namespace, workload and container. Replicas that are alike are kept once.
-pub(super) type Specs = BTreeMap<(String, Workload, String), Vec<ContainerSpec>>;
+/// Only the `ConfigMaps` of this many containers are held at a time.
+const BATCH: usize = 128;
+const CONCURRENT_READS: usize = 8;
 
-/// The containers on `node`, or else in the whole cluster.
-pub(super) async fn list(
-    client: &Client,
-    node: Option<&str>,
-    survey: &mut Survey,
-) -> Result<Specs> {
-    let mut specs = Specs::new();
-    let listing = node.map_or_else(page, |node| {
-        ListParams::default().fields(&format!("spec.nodeName={node}")).match_any()
-    });
-    each(&Api::<Pod>::all(client.clone()), listing, |pod| {
-        if !matches!(
-            pod.status.as_ref().and_then(|status| status.phase.as_deref()),
-            Some("Succeeded" | "Failed")
-        ) {
-            let workload = Workload::of(&pod).or_pod(&pod.name_any());
-            add(&mut specs, pod.namespace(), &workload, pod.spec);
-        }
-    })
-    .await?;
-    if node.is_none() {
-        let not_read = &mut survey.not_read;
-        not_read
-            .extend(templates(client, &mut specs, |it: Deployment| it.spec?.template.spec).await);
-        not_read
-            .extend(templates(client, &mut specs, |it: StatefulSet| it.spec?.template.spec).await);
-        not_read
-            .extend(templates(client, &mut specs, |it: DaemonSet| it.spec?.template.spec).await);
-        not_read.extend(
-            templates(client, &mut specs, |it: CronJob| it.spec?.job_template.spec?.template.spec)
-                .await,
-        );
-    }
-    Ok(specs)
+struct ReadConfigMap {
+    data: ConfigMapData,
+    changed: Option<Timestamp>,
 }
 
-/// `api_address` is what the kubelet gives every container as `KUBERNETES_SERVICE_HOST`.
+/// By namespace and name. One that could not be read is `None`.
+type ConfigMaps = BTreeMap<(String, String), Option<ReadConfigMap>>;
+
+/// `api_host` is what the kubelet gives every container as `KUBERNETES_SERVICE_HOST`.
 pub(super) async fn survey(
     client: &Client,
-    specs: Specs,
-    api_address: Option<IpAddr>,
+    specs: &Specs,
+    api_host: Option<&str>,
+    progress: &Progress,
     survey: &mut Survey,
 ) {
-    let (mut config_maps, mut not_read) = (BTreeMap::new(), BTreeSet::new());
-    for ((namespace, workload, container), variants) in specs {
-        survey.containers += 1;
-        for spec in variants {
-            let named = |kind| spec.objects().filter(move |it| it.kind == kind).map(|it| &*it.name);
-            for name in named(ObjectKind::ConfigMap) {
-                if let Entry::Vacant(place) =
-                    config_maps.entry((namespace.clone(), name.to_owned()))
-                {
-                    let data = config_map(client, &namespace, name).await.inspect_err(|error| {
-                        not_read
-                            .insert(format!("ConfigMap {namespace}/{name}: {}", describe(error)));
-                    });
-                    place.insert(data.ok());
-                }
-            }
-            for name in named(ObjectKind::Secret) {
-                not_read.insert(format!("Secret {namespace}/{name}: Secrets are never read"));
-            }
-            let api_host = api_address.map(|address| address.to_string());
-            let resolved = spec.resolve(api_host.as_deref(), |object| {
-                let data = config_maps.get(&(namespace.clone(), object.name.clone()))?;
-                data.as_ref().filter(|_| object.kind == ObjectKind::ConfigMap)
-            });
-            let environment = resolved.environment;
-            let source = Source {
-                kind: SourceKind::Pod,
-                process: spec.program(),
-                namespace: Some(namespace.clone()),
-                workload: Some(workload.clone()),
-                container: Some(container.clone()),
-                ..Source::default()
-            };
-            if environment.names_proxy() {
-                survey.subjects.push(AuditSubject { source, environment });
+    survey.containers += specs.len();
+    let variants =
+        specs.iter().flat_map(|(name, all)| all.iter().map(move |it| (name, it.0, *it.1)));
+    let variants: Vec<_> = variants.collect();
+    let (mut config_maps, mut failures) = (ConfigMaps::new(), BTreeSet::new());
+    for (index, batch) in variants.chunks(BATCH).enumerate() {
+        progress.show(&format!("Reading containers: {} of {}", index * BATCH, variants.len()));
+        let mut needed = BTreeSet::new();
+        for (ContainerName { namespace, .. }, spec, _) in batch {
+            for ObjectName { kind, name } in spec.objects() {
+                match kind {
+                    ObjectKind::ConfigMap => needed.insert((namespace.clone(), name.clone())),
+                    ObjectKind::Secret => survey.secrets.insert(format!("{namespace}/{name}")),
+                };
             }
         }
+        config_maps.retain(|name, _| needed.remove(name));
+        let reads = needed.into_iter().map(async |name| (config_map(client, &name).await, name));
+        let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
+        while let Some((result, (namespace, name))) = reads.next().await {
+            if let Err(error) = &result {
+                failures.insert(format!("ConfigMap {namespace}/{name}: {}", describe(error)));
+            }
+            config_maps.insert((namespace, name), result.ok());
+        }
+        for &(name, spec, started) in batch {
+            add(name, spec, started, (&config_maps, api_host), survey);
+        }
     }
-    survey.not_read.extend(not_read);
+    survey.not_read.extend(failures);
+}
+
+fn add(
+    name: &ContainerName,
+    spec: &ContainerSpec,
+    started: Option<Timestamp>,
+    (config_maps, api_host): (&ConfigMaps, Option<&str>),
+    survey: &mut Survey,
+) {
+    let find = |object: &ObjectName| {
+        let found = config_maps.get(&(name.namespace.clone(), object.name.clone()))?.as_ref()?;
+        (object.kind == ObjectKind::ConfigMap).then_some((&found.data, found.changed))
+    };
+    let resolved = spec.resolve(api_host, |object| Some(find(object)?.0));
+    let source = Source {
+        kind: SourceKind::Pod,
+        process: spec.program(),
+        namespace: Some(name.namespace.clone()),
+        pod: name.is_lone_pod.then(|| name.workload.name().to_owned()),
+        workload: Some(name.workload.clone()),
+        container: Some(name.container.clone()),
+        ..Source::default()
+    };
+
+    let why_unread = |object: &ObjectName| match object.kind {
+        ObjectKind::ConfigMap => "could not be read",
+        ObjectKind::Secret => "is never read",
+    };
+    let mut reasons: BTreeSet<_> = resolved.gaps.iter().map(|it| it.describe(why_unread)).collect();
+    for (object, _) in resolved.variables.values().filter_map(|variable| variable.from.as_ref()) {
+        let changed = find(object).and_then(|(_, changed)| changed);
+        if started.zip(changed).is_some_and(|(started, changed)| started < changed) {
+            reasons.insert(format!(
+                "it has run since before {object} was changed, and may have the old values; restart it"
+            ));
+        }
+    }
+    if reasons.is_empty() && !resolved.environment.names_proxy() {
+        reasons.insert("its spec names no proxy, but its image may".to_owned());
+    }
+    survey
+        .not_judged
+        .extend(reasons.into_iter().map(|reason| Unjudged { source: source.clone(), reason }));
+
+    if resolved.environment.names_proxy() {
+        let object = resolved.deciding().and_then(|variable| variable.from.as_ref());
+        let origin = match (object, &name.workload) {
+            (Some((object, _)), _) => object.origin(),
+            (None, Workload::StaticPod(pod)) => {
+                SettingOrigin { kind: OriginKind::StaticPod, name: Some(pod.clone()) }
+            }
+            (None, _) => {
+                SettingOrigin { kind: OriginKind::Env, name: Some(name.container.clone()) }
+            }
+        };
+        let environment = resolved.environment;
+        survey.subjects.push(AuditSubject { source, environment, origin: Some(origin) });
+    }
 }
 
 /// One that does not exist is empty.
-async fn config_map(client: &Client, namespace: &str, name: &str) -> Result<ConfigMapData> {
-    let map = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_opt(name).await?;
-    Ok(map.and_then(|map| map.data).unwrap_or_default())
-}
-
-fn page() -> ListParams {
-    ListParams::default().limit(250)
-}
-
-/// Adds the templates of one kind of workload, which may have no pod at the moment. Returns why not.
-async fn templates<K>(
+async fn config_map(
     client: &Client,
-    specs: &mut Specs,
-    template: fn(K) -> Option<PodSpec>,
-) -> Option<String>
-where
-    K: Resource<DynamicType = ()> + Clone + serde::de::DeserializeOwned + std::fmt::Debug,
-{
-    let visit = |object: K| {
-        add(
-            specs,
-            object.namespace(),
-            &Workload::object(&K::kind(&()), &object.name_any()),
-            template(object),
-        );
-    };
-    let error = each(&Api::<K>::all(client.clone()), page(), visit).await.err()?;
-    Some(format!("{}: {}", K::plural(&()), describe(&error)))
-}
-
-fn add(specs: &mut Specs, namespace: Option<String>, workload: &Workload, pod: Option<PodSpec>) {
-    let namespace = namespace.unwrap_or_default();
-    for spec in ContainerSpec::all_of(pod.unwrap_or_default()) {
-        let variants =
-            specs.entry((namespace.clone(), workload.clone(), spec.name.clone())).or_default();
-        if !variants.contains(&spec) {
-            variants.push(spec);
-        }
-    }
+    (namespace, name): &(String, String),
+) -> Result<ReadConfigMap> {
+    let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
+    let ConfigMap { data, metadata, .. } = api.get_opt(name).await?.unwrap_or_default();
+    // Each manager's entry has the time of its last change. Some manage only labels.
+    let managers = metadata.managed_fields.into_iter().flatten();
+    let of_data =
+        managers.filter(|it| it.fields_v1.as_ref().is_none_or(|it| it.0.get("f:data").is_some()));
+    let times = of_data.filter_map(|it| it.time).chain(metadata.creation_timestamp);
+    Ok(ReadConfigMap { data: data.unwrap_or_default(), changed: times.map(|time| time.0).max() })
 }

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use rig::api_server::{ApiServer, Lists};
 use rig::{Rig, UNWATCHED, provided};
 use serde_json::{Value, json};
 
@@ -26,6 +27,22 @@ pub fn check() -> Result<()> {
         };
         let file = rig.file("manifests.yaml", (0..documents).map(document).collect::<String>())?;
         measure(&rig, &format!("{documents} documents"), |it| it.arg("check").arg(&file))?;
+    }
+    Ok(())
+}
+
+/// `audit` of pods that all differ, ten to a workload and fifty to a team's `ConfigMap`.
+pub fn audit() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    header("audit", &["Seconds", "Peak MiB"]);
+    for pods in [20_000, 2000] {
+        let path = |team| format!("/api/v1/namespaces/team-{team}/configmaps/egress");
+        let objects = (0..pods / 50).map(|team| (path(team), config_map(team))).collect();
+        let lists = Lists::from([("/api/v1/pods".into(), (0..pods).map(pod).collect())]);
+        let server = ApiServer::with_objects(&rig, lists, objects)?;
+        measure(&rig, &format!("{pods} pods"), |it| {
+            it.args(["audit", "--kubeconfig"]).arg(&server.kubeconfig)
+        })?;
     }
     Ok(())
 }
@@ -70,6 +87,18 @@ fn deployment(n: u32, team: u32) -> Value {
         "metadata": metadata(&format!("app-{n}"), team),
         "spec": {"template": {"spec": pod_spec(n)}},
     })
+}
+
+fn pod(n: u32) -> Value {
+    let mut metadata = metadata(&format!("app-{n}"), n / 50);
+    metadata["ownerReferences"] = json!([{
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "name": format!("app-{}", n / 10),
+        "uid": "u",
+        "controller": true,
+    }]);
+    json!({"metadata": metadata, "spec": pod_spec(n)})
 }
 
 /// No two are alike.

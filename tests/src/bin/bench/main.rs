@@ -33,13 +33,14 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
         ("churn", churn::run),
         ("scaling", footprint::scaling),
         ("replay", replay::run),
         ("check", commands::check),
+        ("audit", commands::audit),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
         arguments.is_empty() || arguments.iter().any(|argument| argument == name)

@@ -5,6 +5,16 @@ use serde::Serialize;
 
 use crate::classify::Kind;
 
+/// Programs that send nothing to a proxy in plain HTTP. The kubelet's probes never use one.
+const HTTPS_ONLY: [&str; 6] = [
+    "kubelet",
+    "kube-apiserver",
+    "kube-controller",
+    "kube-controller-manager",
+    "kube-proxy",
+    "kube-scheduler",
+];
+
 /// Something that must be reached directly.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Destination {
@@ -40,6 +50,9 @@ pub struct Exposure<'a> {
 pub(super) struct Candidates {
     pub clients: Vec<Client>,
     is_named: bool,
+    /// None that the name points to has a proxy, so these only stand for the program's own code.
+    is_guess: bool,
+    speaks_only_https: bool,
 }
 
 /// A client that reads no list counts only if the name leaves no other: it would flag every process.
@@ -51,7 +64,17 @@ pub(super) fn candidates(environment: &Environment, process: Option<&str>) -> Ca
         clients.retain(|client| client.reads_list());
     }
     clients.retain(|client| client.has_proxy(environment));
-    Candidates { clients, is_named }
+    let is_guess = is_named && clients.is_empty() && process.is_some_and(is_jvm);
+    if is_guess {
+        clients = candidates(environment, None).clients;
+    }
+    let speaks_only_https = process.is_some_and(|name| HTTPS_ONLY.contains(&name));
+    Candidates { clients, is_named, is_guess, speaks_only_https }
+}
+
+/// A JVM reads no variable by itself, but many programs for it do.
+fn is_jvm(process: &str) -> bool {
+    clients_in_process(process) == clients_in_process("java")
 }
 
 /// The destinations that a process with this environment and name would send to a proxy.
@@ -69,20 +92,23 @@ pub(super) fn exposure<'a>(
     candidates: &Candidates,
     destination: &'a Destination,
 ) -> Option<Exposure<'a>> {
-    let Candidates { clients, is_named } = candidates;
-    let urls =
-        [true, false].map(|secure| Url::new(secure, &destination.host, Some(destination.port)));
+    let Candidates { clients, is_named, is_guess, speaks_only_https } = candidates;
+    let has_plain_http = !speaks_only_https && destination.kind != Kind::ApiServer;
+    let schemes = [true].into_iter().chain(has_plain_http.then_some(false));
+    let urls: Vec<_> =
+        schemes.map(|secure| Url::new(secure, &destination.host, Some(destination.port))).collect();
     let proxied = |client: &Client| {
         let url = urls.iter().find(|url| client.route(environment, url) == Route::Proxy)?;
         Some((*client, url))
     };
     let proxying: Vec<_> = clients.iter().filter_map(proxied).collect();
     let &(client, url) = proxying.iter().rfind(|(c, _)| c.caveat().is_none()).or(proxying.last())?;
-    let is_usual = 4 * proxying.len() >= 3 * clients.len() && environment.is_complete();
+    let is_known = environment.is_complete() && !is_guess;
+    let is_usual = 4 * proxying.len() >= 3 * clients.len() && is_known;
     Some(Exposure {
         destination,
-        certain: proxying.len() == clients.len() && environment.is_complete(),
-        likely: is_usual || (*is_named && environment.is_complete()),
+        certain: proxying.len() == clients.len() && is_known,
+        likely: is_usual || (*is_named && is_known),
         is_usual,
         url: url.clone(),
         reason: route(client, environment, url).reason,

@@ -25,11 +25,17 @@ pub(crate) struct Verdict {
     #[serde(skip)]
     pub why: Option<(Cause, String)>,
     /// What mends the misroutes and the flaws together.
-    #[serde(skip)]
+    #[serde(flatten)]
     pub amendment: Amendment,
     /// Why external requests would skip the proxy.
     #[serde(skip)]
     pub bypass: Option<ForeseenBypass>,
+}
+
+impl Verdict {
+    pub fn is_likely(&self) -> bool {
+        self.misroutes.iter().any(|misroute| misroute.likely)
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -133,14 +139,18 @@ impl<'a> Judge<'a> {
             let wanted: Vec<_> = wanted.map(String::as_str).collect();
             amendment = amend(environment, &candidates.clients, &wanted);
         }
-        if amendment.advice.is_empty()
+        if amendment.fix.is_empty()
             && let Some(lead) = lead
         {
             let remedy = lead.clients.iter().find_map(|client| client.remedy());
-            amendment.advice = remedy.map_or_else(
+            amendment.fix = remedy.map_or_else(
                 || "list each such address by itself, or use a client that reads ranges".to_owned(),
                 |remedy| format!("no list can help: {remedy}"),
             );
+        }
+
+        if let Some(flaw) = flaws.first().filter(|_| amendment.fix.is_empty()) {
+            amendment.fix.clone_from(&flaw.fix);
         }
 
         let misroute = |(_, exposure): (_, Exposure<'_>)| {

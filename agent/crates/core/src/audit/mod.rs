@@ -1,14 +1,19 @@
 //! Says which processes or workloads would misroute, from their settings alone.
 
+mod cluster_list;
 mod exposure;
 mod judge;
+mod node_entries;
 mod targets;
 mod text;
 mod verdict;
 
+use std::collections::BTreeSet;
+
 pub use exposure::{Destination, Exposure, exposures};
 pub(crate) use judge::{Judge, Verdict};
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, SettingOrigin};
+use serde::Serialize;
 pub use verdict::Audit;
 
 use crate::attribute::Source;
@@ -24,6 +29,17 @@ pub struct AuditSubject {
     pub source: Source,
     /// Its proxy settings.
     pub environment: Environment,
+    /// What sets its list, or else its proxy.
+    pub origin: Option<SettingOrigin>,
+}
+
+/// A container whose settings are not wholly known.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Unjudged {
+    /// Which it is.
+    pub source: Source,
+    /// Why not.
+    pub reason: String,
 }
 
 impl AuditSubject {
@@ -33,6 +49,7 @@ impl AuditSubject {
         Self {
             source: Source { workload, ..Source::default() },
             environment: Environment::with_proxy_and_list(list),
+            origin: None,
         }
     }
 }
@@ -48,6 +65,10 @@ pub struct Survey {
     pub containers: usize,
     /// What could not be read, a sentence each.
     pub not_read: Vec<String>,
+    /// The containers that cannot be cleared.
+    pub not_judged: Vec<Unjudged>,
+    /// The Secrets that may hold a setting, each with its namespace.
+    pub secrets: BTreeSet<String>,
     /// A list to judge in place of the ones that the subjects have.
     pub proposal: Option<String>,
 }

@@ -6,13 +6,12 @@ use ipnet::IpNet;
 use proxywatch_dialects::{DirectHosts, Host};
 
 use super::Destination;
+use super::node_entries::NodeEntries;
 use crate::classify::{Kind, Layout, Pattern};
 use crate::cluster::{DiscoverySource, Snapshot};
 
 /// How many samples of one kind are tried.
 const SAMPLES: usize = 4;
-/// How many nodes are listed one by one.
-pub(super) const MAX_NODES: usize = 32;
 
 /// A destination that stands for others of its kind.
 pub(crate) struct Sample {
@@ -24,8 +23,6 @@ pub(crate) struct Sample {
 pub(crate) struct AuditTargets {
     pub cluster: DirectHosts,
     pub samples: Vec<Sample>,
-    /// Whether nodes had to be left out of the list.
-    pub too_many_nodes: bool,
     /// Whether pod ranges are known only node by node, so that the next node will add one.
     pub has_only_node_ranges: bool,
     /// Whether no range of Services or pods is known.
@@ -53,7 +50,6 @@ impl AuditTargets {
         let mut this = Self {
             cluster: DirectHosts::default(),
             samples: Vec::new(),
-            too_many_nodes: layout.nodes.len() > MAX_NODES,
             has_only_node_ranges: !layout.pod_ranges.is_empty()
                 && configured.pod_ranges.is_empty()
                 && snapshot.host.facts.pod_ranges.is_empty()
@@ -88,14 +84,7 @@ impl AuditTargets {
             ],
         );
         this.ranges(Kind::Pod, &layout.pod_ranges);
-        this.ranges(Kind::Node, &layout.node_ranges);
-        let hosts = layout
-            .nodes
-            .iter()
-            .take(MAX_NODES)
-            .flat_map(|node| &node.hosts)
-            .map(|host| (Host::parse(host), 10250));
-        this.hosts(Kind::Node, hosts.collect());
+        this.nodes(&layout);
         for pattern in layout.internal {
             match pattern {
                 Pattern::Range(range) => this.ranges(Kind::Internal, &[range]),
@@ -108,6 +97,32 @@ impl AuditTargets {
             }
         }
         this
+    }
+
+    fn nodes(&mut self, layout: &Layout) {
+        const KUBELET_PORT: u16 = 10250;
+        let NodeEntries { hosts, ranges, domains } =
+            NodeEntries::new(&layout.nodes, &layout.node_ranges);
+        self.ranges(Kind::Node, &layout.node_ranges);
+        self.hosts(Kind::Node, hosts.into_iter().map(|host| (host, KUBELET_PORT)).collect());
+        // These ranges are only a way to list the nodes, so a real node is what is tried.
+        let addresses: Vec<IpAddr> = layout
+            .nodes
+            .iter()
+            .flat_map(|node| &node.hosts)
+            .filter_map(|it| it.parse().ok())
+            .collect();
+        let ranges = IpNet::aggregate(&ranges);
+        let in_range = |range: &IpNet| {
+            let last = addresses.iter().filter(|address| range.contains(*address)).max()?;
+            Some((last.to_string(), KUBELET_PORT, range.to_string()))
+        };
+        self.sample(Kind::Node, ranges.iter().filter_map(in_range));
+        self.cluster.ranges.extend(ranges);
+        let in_domain =
+            |(domain, name): &(String, String)| (name.clone(), KUBELET_PORT, format!(".{domain}"));
+        self.sample(Kind::Node, domains.iter().map(in_domain));
+        self.cluster.suffixes.extend(domains.into_iter().map(|(domain, _)| domain));
     }
 
     fn hosts(&mut self, kind: Kind, mut hosts: Vec<(Host, u16)>) {

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use proxywatch_dialects::{ForeseenBypass, Recommendation, recommend};
+use proxywatch_dialects::{ForeseenBypass, SettingOrigin};
 use serde::Serialize;
 
+use super::cluster_list::ClusterList;
 use super::judge::{Judge, Verdict};
-use super::targets::MAX_NODES;
 use super::text::title;
-use super::{AuditSubject, Survey};
+use super::{AuditSubject, Survey, Unjudged};
 use crate::attribute::Source;
 use crate::classify::{AllowRule, Layout};
 use crate::cluster::Snapshot;
@@ -20,87 +20,90 @@ pub struct Audit {
     pub(super) processes: usize,
     pub(super) containers: usize,
     pub(super) with_proxy: usize,
-    pub(super) findings: Vec<Group>,
-    pub(super) bypasses: Vec<Bypass>,
-    pub(super) no_proxy: Recommendation,
+    pub(super) findings: Vec<Group<Arc<Verdict>>>,
+    /// They are no findings, since a finding is a misroute or a flaw.
+    pub(super) bypasses: Vec<Group<ForeseenBypass>>,
+    pub(super) no_proxy: ClusterList,
+    pub(super) not_judged: Vec<Unjudged>,
     pub(super) not_read: Vec<String>,
+    /// How many of `not_read`, at its end, are Secrets. Those that matter are in `not_judged`.
+    #[serde(skip)]
+    pub(super) secrets: usize,
 }
 
-/// Processes or containers of one workload that have the same settings.
+/// Processes or containers of one workload that have the same settings, and what is wrong with them.
 #[derive(Serialize)]
-pub(super) struct Group {
+pub(super) struct Group<T> {
     pub(super) source: Source,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) pids: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<SettingOrigin>,
     #[serde(flatten)]
-    pub(super) verdict: Arc<Verdict>,
-}
-
-/// Those of a group that would skip the proxy. They are no finding, which is a misroute or a flaw.
-#[derive(Serialize)]
-pub(super) struct Bypass {
-    pub(super) source: Source,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) pids: Vec<u32>,
-    #[serde(flatten)]
-    pub(super) foreseen: ForeseenBypass,
+    pub(super) wrong: T,
 }
 
 impl Audit {
     /// Judges `survey` against what is internal, leaving out what `allow` covers.
     pub fn new(survey: Survey, layout: &Layout, snapshot: &Snapshot, allow: &[AllowRule]) -> Self {
-        let Survey { mut subjects, processes, containers, mut not_read, proposal } = survey;
+        let Survey { mut subjects, mut not_read, mut not_judged, secrets, proposal, .. } = survey;
         let with_proxy = subjects.len();
         if let Some(list) = proposal {
             propose(&list, &mut subjects);
         }
         let mut judge = Judge::new(layout, snapshot, allow);
-        let internal = &judge.targets;
-        if internal.lacks_ranges {
+        if judge.targets.lacks_ranges {
             not_read
                 .push("the ranges of Services or pods; pass --service-cidr and --pod-cidr".into());
         }
-        if internal.has_only_node_ranges {
+        if judge.targets.has_only_node_ranges {
             not_read.push(
                 "the whole range of pods, so the list covers only today's nodes; pass --pod-cidr"
                     .into(),
             );
         }
-        if internal.too_many_nodes && layout.node_ranges.is_empty() {
-            not_read.push(format!("nodes beyond the first {MAX_NODES}; pass --node-cidr"));
-        }
-        let no_proxy = recommend(&internal.cluster);
+        not_read
+            .extend(secrets.iter().map(|name| format!("Secret {name}: Secrets are never read")));
+        not_judged.retain(|unjudged| !judge.exempts(&unjudged.source));
+        not_judged.dedup();
+        let present = subjects.iter().map(|subject| &subject.environment);
+        let no_proxy = ClusterList::new(&judge.targets.cluster, snapshot, present);
 
-        let mut findings = Vec::<Group>::new();
-        let mut places = HashMap::new();
-        for AuditSubject { mut source, environment } in subjects {
-            let pid = source.pid.take();
-            let names = [&source.namespace, &source.pod_uid, &source.container, &source.process];
-            let who = (source.workload.clone(), names.map(Clone::clone));
-            let place = *places.entry((who, environment)).or_insert_with_key(|(_, environment)| {
-                let verdict = judge.verdict(&source, environment);
-                findings.push(Group { source, pids: Vec::new(), verdict });
-                findings.len() - 1
-            });
-            findings[place].pids.extend(pid);
+        let mut findings = groups(subjects, &mut judge);
+        findings.sort_by_cached_key(|it| (!it.wrong.is_likely(), title(&it.source, &it.pids)));
+        let bypass = |Group { source, pids, origin, wrong }: &Group<Arc<Verdict>>| {
+            let wrong = wrong.bypass.clone()?;
+            Some(Group {
+                source: source.clone(),
+                pids: pids.clone(),
+                origin: origin.clone(),
+                wrong,
+            })
+        };
+        let mut bypasses: Vec<_> = findings.iter().filter_map(bypass).collect();
+        bypasses.sort_by_key(|group| !group.wrong.likely);
+        findings.retain(|group| !group.wrong.misroutes.is_empty() || !group.wrong.flaws.is_empty());
+        Self {
+            processes: survey.processes,
+            containers: survey.containers,
+            with_proxy,
+            findings,
+            bypasses,
+            no_proxy,
+            not_judged,
+            not_read,
+            secrets: secrets.len(),
         }
-        findings
-            .sort_by_cached_key(|group| (!group.is_likely(), title(&group.source, &group.pids)));
-        let mut bypasses: Vec<_> = findings.iter().filter_map(Group::bypass).collect();
-        bypasses.sort_by_key(|bypass| !bypass.foreseen.likely);
-        findings
-            .retain(|group| !group.verdict.misroutes.is_empty() || !group.verdict.flaws.is_empty());
-        Self { processes, containers, with_proxy, findings, bypasses, no_proxy, not_read }
     }
 
     /// Whether everything could be judged.
     pub fn is_whole(&self) -> bool {
-        self.not_read.is_empty()
+        self.not_judged.is_empty() && self.not_read.len() == self.secrets
     }
 
     /// Whether anything is likely to misroute.
     pub fn found_misroute(&self) -> bool {
-        self.findings.iter().any(Group::is_likely)
+        self.findings.iter().any(|group| group.wrong.is_likely())
     }
 }
 
@@ -113,13 +116,19 @@ fn propose(list: &str, subjects: &mut Vec<AuditSubject>) {
     subjects.push(proposal);
 }
 
-impl Group {
-    fn bypass(&self) -> Option<Bypass> {
-        let foreseen = self.verdict.bypass.clone()?;
-        Some(Bypass { source: self.source.clone(), pids: self.pids.clone(), foreseen })
+fn groups(subjects: Vec<AuditSubject>, judge: &mut Judge<'_>) -> Vec<Group<Arc<Verdict>>> {
+    let (mut groups, mut places) = (Vec::new(), HashMap::new());
+    for AuditSubject { mut source, environment, origin } in subjects {
+        let pid = source.pid.take();
+        let wrong = judge.verdict(&source, &environment);
+        let names = [&source.namespace, &source.pod_uid, &source.container, &source.process];
+        // The judge gives the same settings the very same verdict.
+        let key = (source.workload.clone(), names.map(Clone::clone), Arc::as_ptr(&wrong));
+        let place = *places.entry(key).or_insert_with(|| {
+            groups.push(Group { source, pids: Vec::new(), origin, wrong });
+            groups.len() - 1
+        });
+        groups[place].pids.extend(pid);
     }
-
-    pub(super) fn is_likely(&self) -> bool {
-        self.verdict.misroutes.iter().any(|misroute| misroute.likely)
-    }
+    groups
 }

@@ -124,7 +124,7 @@ impl<'a> Examiner<'a> {
     }
 
     pub fn finish(mut self, files: usize) -> CheckReport {
-        if let Some(AuditSubject { source, environment }) = &self.proposal {
+        if let Some(AuditSubject { source, environment, .. }) = &self.proposal {
             let verdict = self.judge.verdict(source, environment);
             let bypass = verdict.bypass.as_ref().map(|it| of_bypass(it, proposal_location()));
             for problem in of_list(&verdict, proposal_location()).into_iter().chain(bypass) {
@@ -170,13 +170,12 @@ fn of_list(verdict: &Verdict, location: Location) -> Option<Problem> {
         (hosts, true) => format!("{why}; {hosts} would go to the proxy"),
         (hosts, false) => format!("{why}; some clients would send {hosts} to the proxy"),
     };
-    let advice = Some(&verdict.amendment.advice).filter(|advice| !advice.is_empty());
     Some(Problem {
         severity: Severity::error_if(is_usual || (malformed.is_some() && !hosts.is_empty())),
         location,
         cause: ProblemCause::OfRequest(cause),
         summary,
-        fix: advice.or(flaw.map(|flaw| &flaw.fix)).cloned().unwrap_or_default(),
+        fix: verdict.amendment.fix.clone(),
     })
 }
 

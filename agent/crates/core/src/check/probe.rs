@@ -62,7 +62,7 @@ fn problem(
     let proxying: Vec<_> = clients.iter().copied().filter(is_proxied).collect();
     let (cause, why) = commonest_fault(environment, &proxying, url)?;
     let is_sure = proxying.len() == clients.len() && environment.is_complete();
-    let advice = Some(amend(environment, &proxying, &[host]).advice).filter(|it| !it.is_empty());
+    let advice = Some(amend(environment, &proxying, &[host]).fix).filter(|it| !it.is_empty());
     let remedy = proxying.iter().find_map(|client| client.remedy()).map(str::to_owned);
     let fix = remedy.or(advice).unwrap_or_else(|| "use an httpGet probe".to_owned());
     let verb = if is_sure { "would" } else { "may" };

@@ -145,9 +145,9 @@ impl ContainerSpec {
 
 impl<'a> ContainerEnv<'a> {
     /// The variable to edit for a fault of the list: the list if there is one, or else the proxy.
-    pub fn deciding(&self) -> Option<(&str, &ContainerVariable<'a>)> {
-        let variables = self.variables.iter().map(|(name, variable)| (name.as_str(), variable));
-        let ranked = variables.filter_map(|it| Some((edit_rank(it.0, &it.1.value)?, it)));
+    pub fn deciding(&self) -> Option<&ContainerVariable<'a>> {
+        let ranked =
+            self.variables.iter().filter_map(|(name, it)| Some((edit_rank(name, &it.value)?, it)));
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, variable)| variable)
     }
 }

@@ -1,7 +1,7 @@
 //! What a source can tell of the cluster's layout. All but the node's own part is stored in
 //! `discovery.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -82,6 +82,9 @@ pub struct Facts {
     /// The hosts and ports of the proxies that the whole cluster is to use.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub proxies: Vec<(String, u16)>,
+    /// The clouds that nodes run in, as the schemes of their `providerID`s.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub clouds: BTreeSet<String>,
 }
 
 /// What a node's own files and interfaces tell.
@@ -104,6 +107,7 @@ impl FromIterator<Self> for Facts {
             all.nodes.extend(part.nodes);
             all.api_servers.extend(part.api_servers);
             all.proxies.extend(part.proxies);
+            all.clouds.extend(part.clouds);
             all.domain = all.domain.or(part.domain);
         }
         all

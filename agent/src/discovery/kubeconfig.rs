@@ -1,0 +1,73 @@
+//! Finds, merges and reads kubeconfigs as kubectl does.
+//!
+//! kube's own way to a `Config` reads the proxy variables, and fails if they are malformed. This
+//! one reads none, so the agent can use it too.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::Config;
+use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
+use proxywatch_dialects::printable;
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+
+/// The files in `KUBECONFIG` that exist, or else the one in the home folder if it does.
+pub(super) fn usual_paths() -> Result<Vec<PathBuf>> {
+    let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
+        let in_home = std::env::home_dir().map(|home| home.join(".kube/config"));
+        return Ok(in_home.into_iter().filter(|path| path.exists()).collect());
+    };
+    let paths: Vec<_> = std::env::split_paths(&list).filter(|path| path.exists()).collect();
+    if paths.is_empty() {
+        bail!("no file in KUBECONFIG exists: {}", printable(list.as_encoded_bytes()));
+    }
+    Ok(paths)
+}
+
+pub(super) fn read(path: &Path) -> Result<Kubeconfig> {
+    Kubeconfig::read_from(path).map_err(|error| match error {
+        // The parser's own message quotes the file, keys and all.
+        KubeconfigError::Parse(_) => {
+            anyhow!("it is not a valid kubeconfig; check it with `kubectl config view`")
+        }
+        other => anyhow!("{other}"),
+    })
+}
+
+/// The settings of one context, without a proxy, and the `proxy-url` of its cluster.
+pub(super) fn context_in(
+    kubeconfig: Kubeconfig,
+    name: Option<&str>,
+) -> Result<(Config, Option<String>)> {
+    let Kubeconfig { current_context, contexts, clusters, auth_infos, .. } = kubeconfig;
+    let current = current_context.as_deref().filter(|name| !name.is_empty());
+    let name = name.or(current).context("it has no current context")?;
+    let names: Vec<_> = contexts.iter().map(|it| printable(it.name.as_bytes())).collect();
+    let context = contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
+    let name = printable(name.as_bytes());
+    let context = context
+        .with_context(|| format!("it has no context `{name}`; it has {}", names.join(", ")))?;
+    let cluster = clusters.into_iter().find(|it| it.name == context.cluster);
+    let cluster = cluster
+        .and_then(|it| it.cluster)
+        .with_context(|| format!("it lacks the cluster of context `{name}`"))?;
+    let user = auth_infos.into_iter().find(|it| Some(&it.name) == context.user.as_ref());
+
+    let server = cluster.server.as_ref().context("its cluster has no server")?;
+    let mut config = Config::new(server.parse().context("its cluster's server is not a URL")?);
+    let for_plugin = ExecAuthCluster::try_from(&cluster).map_err(|error| anyhow!("{error}"))?;
+    if let Some(pem) = &for_plugin.certificate_authority_data {
+        let certificates = CertificateDer::pem_slice_iter(pem).map(|it| it.map(|der| der.to_vec()));
+        let certificates = certificates.collect::<Result<_, _>>().ok();
+        config.root_cert = Some(certificates.context("its certificate authority is not PEM")?);
+    }
+    config.auth_info = user.and_then(|it| it.auth_info).unwrap_or_default();
+    if let Some(plugin) = config.auth_info.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        plugin.cluster = Some(for_plugin);
+    }
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
+    config.disable_compression = cluster.disable_compression.unwrap_or(false);
+    config.tls_server_name = cluster.tls_server_name;
+    Ok((config, cluster.proxy_url.filter(|url| !url.is_empty())))
+}

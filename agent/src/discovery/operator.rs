@@ -1,0 +1,92 @@
+//! The way to the API server for a command that an operator runs. Unlike the agent's, it may lead
+//! through a proxy, as kubectl's does.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use hyper::Uri;
+use kube::Config;
+use kube::config::Kubeconfig;
+use proxywatch_dialects::{Client, Environment, Route, Url, printable};
+use tracing::warn;
+
+use super::errors::status;
+use super::{Api, describe, kubeconfig};
+
+const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Api {
+    /// Uses the kubeconfig at `path`, or else those that kubectl would, or else the pod's account.
+    pub async fn for_operator(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let paths = path.map_or_else(kubeconfig::usual_paths, |path| Ok(vec![path.to_owned()]))?;
+        if paths.is_empty() {
+            return Self::new(None)
+                .await?
+                .context("found no kubeconfig in KUBECONFIG or ~/.kube/config; pass --kubeconfig");
+        }
+        let flag = if path.is_some() { "--kubeconfig" } else { "the kubeconfig" };
+        let names: Vec<_> =
+            paths.iter().map(|it| printable(it.as_os_str().as_encoded_bytes())).collect();
+        let mut merged = Kubeconfig::default();
+        for (path, name) in paths.iter().zip(&names) {
+            let next = kubeconfig::read(path).and_then(|next| Ok(merged.merge(next)?));
+            merged = next.with_context(|| format!("cannot use {flag} {name}"))?;
+        }
+        let api = connect(merged, context).await;
+        api.with_context(|| format!("cannot use {flag} {}", names.join(":")))
+    }
+}
+
+async fn connect(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Api> {
+    let (config, proxy_url) = kubeconfig::context_in(kubeconfig, context)?;
+    if let Some(url) = proxy_url {
+        return Api::through(config, Some(proxy(&url).context("its proxy-url is not valid")?));
+    }
+    let Some((variable, url)) = proxy_in_environment(&config) else {
+        return Api::through(config, None);
+    };
+    // The variable may be the very thing that is wrong, and this command is to say so.
+    let why_not = match proxy(&url) {
+        Ok(proxy) => {
+            let api = Api::through(config.clone(), Some(proxy))?;
+            let answer = tokio::time::timeout(PROXY_TIMEOUT, api.client.apiserver_version()).await;
+            match answer.map(|answer| answer.map_err(anyhow::Error::from)) {
+                Ok(Err(error)) if is_of_transport(&error) => describe(&error),
+                Ok(_) => return Ok(api),
+                Err(_) => "no answer".to_owned(),
+            }
+        }
+        Err(error) => error.to_string(),
+    };
+    warn!("the proxy in {variable} does not lead to the API server ({why_not}); going direct");
+    Api::through(config, None)
+}
+
+fn is_of_transport(error: &anyhow::Error) -> bool {
+    status(error).is_none() && !matches!(error.downcast_ref(), Some(kube::Error::SerdeError(_)))
+}
+
+/// The variable that kubectl would take its proxy from, and its value.
+fn proxy_in_environment(config: &Config) -> Option<(&'static str, String)> {
+    let (server, is_secure) =
+        (&config.cluster_url, config.cluster_url.scheme_str() == Some("https"));
+    let url = Url::new(is_secure, server.host()?.trim_matches(['[', ']']), server.port_u16());
+    let variable =
+        |name: &'static str| Some((name, std::env::var(name).ok().filter(|it| !it.is_empty())?));
+    let names =
+        if is_secure { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
+    let found = names.into_iter().chain(["NO_PROXY", "no_proxy"]).filter_map(variable);
+    let environment = Environment::new(found.map(|(name, value)| format!("{name}={value}")), true);
+    let is_proxied = "go".parse::<Client>().ok()?.route(&environment, &url) == Route::Proxy;
+    names.into_iter().find_map(variable).filter(|_| is_proxied)
+}
+
+/// No error repeats the URL, which may hold a password.
+fn proxy(url: &str) -> Result<Uri> {
+    let with_scheme = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
+    let is_usable =
+        |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https" | "socks5" | "socks5h"));
+    let uri = with_scheme.parse().ok().filter(is_usable);
+    uri.ok_or_else(|| anyhow!("it is not an http, https or socks5 URL"))
+}
