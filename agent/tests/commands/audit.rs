@@ -40,10 +40,10 @@ fn field<'a>(group: Option<&'a Value>, list: &str, name: &str) -> Vec<&'a str> {
 fn it_groups_what_would_misroute_and_its_own_list_mends_that() {
     let value =
         run(&mut proxywatch(AUDIT)).lines()[0]["no_proxy"]["value"].as_str().unwrap().to_owned();
-    assert_eq!(
-        value,
-        "localhost,127.0.0.1,10.96.0.1,api.corp.example,.svc,.cluster.local,10.96.0.0/12,10.244.0.0/16"
-    );
+    // The entries of whatever else runs here follow.
+    let needed = "localhost,127.0.0.1,::1,10.96.0.1,169.254.169.254,api.corp.example,.svc,\
+                  .cluster.local,10.96.0.0/12,10.244.0.0/16";
+    assert!(value.starts_with(needed), "{value}");
     let mut children = [
         process(&[]),
         process(&[]),
@@ -149,4 +149,45 @@ fn with_a_kubeconfig_it_judges_workloads_by_the_variables_that_the_kubelet_would
         !(ran.stdout.clone() + &ran.stderr).contains("SESAME")
             && !urls.try_iter().any(|url| url.contains("secrets"))
     );
+}
+
+#[test]
+fn what_would_skip_the_proxy_is_listed_apart_and_leaves_the_exit_status_alone() {
+    let list = "localhost,127.0.0.1,.svc,.cluster.local";
+    let pod = |name: &str, program: &str, variable: &str, list: &str| {
+        let env =
+            [(variable, "http://me:SESAME@egress:3128"), ("no_proxy", list), ("NO_PROXY", list)];
+        let env = env.map(|(name, value)| json!({"name": name, "value": value}));
+        json!({
+            "metadata": {"name": name, "namespace": "ci"},
+            "spec": {"containers": [{"name": "main", "command": [program], "env": env}]},
+        })
+    };
+    let (kubeconfig, _urls) = crate::api_server::serve(json!({"/api/v1/pods": [
+        pod("capitals", "curl", "HTTP_PROXY", list),
+        pod("jvm", "java", "HTTPS_PROXY", list),
+        pod("right", "app", "HTTPS_PROXY", list),
+        pod("star", "app", "https_proxy", "*"),
+    ]}));
+    let audit = || {
+        let mut command = proxywatch("audit --kubeconfig");
+        command.arg(kubeconfig.path());
+        command
+    };
+    let ran = run(&mut audit());
+    let report = ran.lines().remove(0);
+    let brief = |it: &Value| json!([it["source"]["workload"], it["cause"], it["likely"]]);
+    let bypasses: Vec<_> = report["bypasses"].as_array().unwrap().iter().map(brief).collect();
+    let want = [
+        json!(["Pod/capitals", "variable_not_read", true]),
+        json!(["Pod/jvm", "client_ignores_variables", false]),
+        json!(["Pod/star", "list_too_broad", false]),
+    ];
+    assert_eq!((ran.code, bypasses), (0, want.to_vec()), "{report}");
+    let text = run(audit().args(["--output", "text"])).stdout;
+    assert!(
+        text.contains("would skip the proxy") && text.contains("fix: set http_proxy"),
+        "{text}"
+    );
+    assert!(!(text + &ran.stdout).contains("SESAME"));
 }

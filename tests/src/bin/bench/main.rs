@@ -42,6 +42,7 @@ fn main() -> Result<()> {
         ("scaling", footprint::scaling),
         ("replay", replay::run),
         ("check", commands::check),
+        ("audit", commands::audit),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
         arguments.is_empty() || arguments.iter().any(|argument| argument == name)
