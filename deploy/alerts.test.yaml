@@ -27,21 +27,27 @@ tests:
           - exp_labels: {severity: warning, source_namespace: shop, source_workload: Deployment/web}
             exp_annotations:
               summary: A kubelet probe is sent to the proxy.
-              description: A probe or lifecycle hook of shop/Deployment/web went to the proxy in the last 10 minutes, so its result says nothing about the pod.
+              description: >-
+                A probe or lifecycle hook of shop/Deployment/web went to the proxy in the last 10 minutes, so its result says nothing about the pod.
+                Causes: client_ignores_no_proxy. Run: kubectl proxywatch report -n shop
       - eval_time: 20m
         alertname: ProxywatchAPIServerTrafficMisrouted
         exp_alerts:
           - exp_labels: {severity: warning, source_namespace: ci, source_workload: Job/deploy}
             exp_annotations:
               summary: Traffic for the Kubernetes API server is sent to the proxy.
-              description: ci/Job/deploy asked the proxy for the API server in the last 10 minutes.
+              description: >-
+                ci/Job/deploy asked the proxy for the API server in the last 10 minutes.
+                Causes: no_proxy_unset. Run: kubectl proxywatch report -n ci
       - eval_time: 20m
         alertname: ProxywatchInternalTrafficMisrouted
         exp_alerts:
           - exp_labels: {severity: warning, source_workload: containerd.service}
             exp_annotations:
               summary: Cluster-internal traffic is sent to the proxy.
-              description: containerd.service asked the proxy for an internal target in the last 10 minutes.
+              description: >-
+                containerd.service asked the proxy for an internal target in the last 10 minutes.
+                Causes: entry_missing. Run: kubectl proxywatch report
     promql_expr_test:
       - {expr: ALERTS, eval_time: 19m, exp_samples: []}
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}
@@ -251,11 +257,15 @@ tests:
           - exp_labels: {severity: warning, source_workload: containerd.service}
             exp_annotations:
               summary: External traffic skips the proxy and fails.
-              description: containerd.service tried to reach an external host without the proxy in the last 10 minutes, and failed.
+              description: >-
+                containerd.service tried to reach an external host without the proxy in the last 10 minutes, and failed.
+                Causes: proxy_unset. Run: kubectl proxywatch report
           - exp_labels: {severity: warning, source_namespace: shop, source_workload: Deployment/cart}
             exp_annotations:
               summary: External traffic skips the proxy and fails.
-              description: shop/Deployment/cart tried to reach an external host without the proxy in the last 10 minutes, and failed.
+              description: >-
+                shop/Deployment/cart tried to reach an external host without the proxy in the last 10 minutes, and failed.
+                Causes: client_ignores_variables. Run: kubectl proxywatch report -n shop
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 2}]}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
@@ -279,7 +289,9 @@ tests:
           - exp_labels: {severity: warning, cause: proxy_unreachable}
             exp_annotations:
               summary: The proxy cannot be used.
-              description: One or more sources could not use the proxy in the last 10 minutes (proxy_unreachable).
+              description: >-
+                One or more sources could not use the proxy in the last 10 minutes (proxy_unreachable).
+                Run: kubectl proxywatch report
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 1}]}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
@@ -303,14 +315,20 @@ tests:
           - exp_labels: {severity: warning, cause: proxy_unreachable, source_namespace: ci, source_workload: Job/build}
             exp_annotations:
               summary: The proxy cannot be used.
-              description: ci/Job/build could not use the proxy in the last 10 minutes (proxy_unreachable).
+              description: >-
+                ci/Job/build could not use the proxy in the last 10 minutes (proxy_unreachable).
+                Run: kubectl proxywatch report -n ci
           - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/web}
             exp_annotations:
               summary: The proxy cannot be used.
-              description: shop/Deployment/web could not use the proxy in the last 10 minutes (proxy_on_loopback).
+              description: >-
+                shop/Deployment/web could not use the proxy in the last 10 minutes (proxy_on_loopback).
+                Run: kubectl proxywatch report -n shop
           - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/cart}
             exp_annotations:
               summary: The proxy cannot be used.
-              description: shop/Deployment/cart could not use the proxy in the last 10 minutes (proxy_on_loopback).
+              description: >-
+                shop/Deployment/cart could not use the proxy in the last 10 minutes (proxy_on_loopback).
+                Run: kubectl proxywatch report -n shop
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}

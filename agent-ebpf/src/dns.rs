@@ -74,7 +74,7 @@ pub fn answer_received(ctx: &SkBuffContext) -> Option<()> {
     let is_error = u16::from_be(headers.flags) & 0xf != 0;
     // Most errors are misses on the search path, and only a process with a proxy can be at fault.
     let matters = if is_error { asker?.proxy_settings != 0 } else { headers.answers != 0 };
-    if !matters || ring::is_quiet_ring_crowded() {
+    if !matters || !ring::admits_answer(cgroup) {
         return None;
     }
     let length = unknown(ctx.len().checked_sub(start)?.into()) as u32;

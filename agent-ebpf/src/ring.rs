@@ -72,15 +72,20 @@ pub fn admits(cgroup: u64, length: u32) -> bool {
     if !is_crowded() {
         return true;
     }
-    let lap = PW_RING.query(BPF_RB_CONS_POS.into()) / CROWDED;
+    spend(cgroup, PW_RING.query(BPF_RB_CONS_POS.into()) / CROWDED, length)
+}
+
+/// Takes `length` bytes from what `account` may add in this `lap`, and returns whether it had them.
+#[inline(always)]
+fn spend(account: u64, lap: u64, length: u32) -> bool {
     let cost = u64::from(length) + 512;
     // SAFETY: the pointer is to a map value; a race between CPUs only miscounts the allowance.
-    match PW_SPENT.get_ptr_mut(cgroup).map(|spent| unsafe { &mut *spent }) {
+    match PW_SPENT.get_ptr_mut(account).map(|spent| unsafe { &mut *spent }) {
         Some(spent) if spent.lap == lap => {
             spent.bytes += cost;
             spent.bytes <= ALLOWANCE
         }
-        _ => PW_SPENT.insert(cgroup, Spent { lap, bytes: cost }, 0).is_ok(),
+        _ => PW_SPENT.insert(account, Spent { lap, bytes: cost }, 0).is_ok(),
     }
 }
 
@@ -93,13 +98,17 @@ pub fn admits_description(cgroup: u64, length: usize) -> bool {
 /// The same for attempts to connect that have failed.
 #[inline(always)]
 pub fn admits_failure(cgroup: u64) -> bool {
-    admits(cgroup | 1 << 63, 0)
+    admits(cgroup | (1 << 63), 0)
 }
 
-/// Whether the rest of the quiet ring is kept for successes, without which a failure is misjudged.
+/// The same for a DNS answer, in the quiet ring. Its last eighth is kept for successes, without
+/// which a failure is misjudged.
 #[inline(always)]
-pub fn is_quiet_ring_crowded() -> bool {
-    PW_QUIET_RING.query(BPF_RB_AVAIL_DATA.into()) > QUIET_RING_BYTES as u64 / 4 * 3
+pub fn admits_answer(cgroup: u64) -> bool {
+    const HALF: u64 = QUIET_RING_BYTES as u64 / 2;
+    let used = PW_QUIET_RING.query(BPF_RB_AVAIL_DATA.into());
+    let lap = || PW_QUIET_RING.query(BPF_RB_CONS_POS.into()) / HALF;
+    used <= HALF || (used <= HALF / 4 * 7 && spend(cgroup | (1 << 62), lap(), 0))
 }
 
 /// As [`send`], in the quiet ring. The agent is woken only when that begins to fill.

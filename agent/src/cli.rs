@@ -1,6 +1,8 @@
 //! The command line: which commands there are, their flags, and their exit status.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -16,6 +18,8 @@ use crate::config::Layers;
 use crate::config::options::{self, Flag};
 
 const ERROR: u8 = 2;
+/// The name under which kubectl finds the program.
+const PLUGIN: &str = "kubectl-proxywatch";
 
 /// The whole command line.
 pub fn command() -> Command {
@@ -25,7 +29,7 @@ pub fn command() -> Command {
         .after_help(
             "A flag beats its variable, which beats the config file. \
              Findings go to stdout, logs to stderr.\n\
-             Exit status: 0; 1 when replay or audit found a misroute, or check a fault; 2 for an error.",
+             Exit status: 0; 1 when replay or audit found a misroute, or check or report a fault; 2 for an error.",
         )
         .subcommand_required(true)
         .arg_required_else_help(true)
@@ -44,7 +48,7 @@ fn subcommand(definition: &Definition) -> Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let matches = match command().try_get_matches() {
+    let matches = match parse(std::env::args_os().collect()) {
         Ok(matches) => matches,
         Err(error) => without_secrets(error).exit(),
     };
@@ -52,6 +56,20 @@ pub fn main() -> ExitCode {
         let _ = writeln!(io::stderr(), "error: {error:#}");
         ExitCode::from(ERROR)
     })
+}
+
+/// As a plugin of kubectl, the program needs no command for `report`.
+fn parse(mut words: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
+    let name = words.first().and_then(|path| Path::new(path).file_name());
+    if name != Some(PLUGIN.as_ref()) {
+        return command().try_get_matches_from(words);
+    }
+    let first = words.get(1).map(|word| word.to_string_lossy());
+    let is_general = |word: &str| ["-h", "--help", "-V", "--version"].contains(&word);
+    if first.is_none_or(|word| word.starts_with('-') && !is_general(&word)) {
+        words.insert(1, "report".into());
+    }
+    command().bin_name("kubectl proxywatch").try_get_matches_from(words)
 }
 
 /// A stray argument is most often a proxy's URL, password and all.

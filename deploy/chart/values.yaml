@@ -82,6 +82,8 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where your copy of docs/runbook.md is. Each alert gets a runbook_url that leads to its entry.
+  runbookURL: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 grafanaDashboard:

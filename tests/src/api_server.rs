@@ -5,17 +5,26 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tungstenite::WebSocket;
+use tungstenite::handshake::derive_accept_key;
+use tungstenite::protocol::Role;
 
 use crate::Rig;
 use crate::stand_in::listen;
 
+/// About what a real API server, a kubelet and a runtime take together to start a command.
+const EXEC_TIME: Duration = Duration::from_millis(250);
+const STDOUT: u8 = 1;
+
 /// Objects by the path that lists them.
 pub type Lists = BTreeMap<String, Vec<Value>>;
 
-/// Single objects by their paths.
+/// Single objects by their paths. At a path that ends in `/exec` stands what the command prints, or
+/// else the status with which it is refused.
 pub type Objects = BTreeMap<String, Value>;
 
 /// A listening API server. It stops accepting on drop.
@@ -73,6 +82,9 @@ fn answer(mut stream: &TcpStream, (lists, singles): &(Lists, Objects)) -> Result
     if url.contains("watch=true") {
         return Ok(stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")?);
     }
+    if let Some((pod, _)) = url.split_once("/exec?") {
+        return exec(stream, &head, singles.get(&format!("{pod}/exec")).context("no such pod")?);
+    }
     // The agent asks for its own node by name, and none of these is that.
     let path = url
         .split('?')
@@ -92,4 +104,27 @@ fn answer(mut stream: &TcpStream, (lists, singles): &(Lists, Objects)) -> Result
     Ok(stream.write_all(
         format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
     )?)
+}
+
+fn exec(mut stream: &TcpStream, head: &[String], result: &Value) -> Result<()> {
+    std::thread::sleep(EXEC_TIME);
+    if let Some(code) = result.as_u64() {
+        return Ok(write!(stream, "HTTP/1.1 {code} No\r\nContent-Length: 0\r\n\r\n")?);
+    }
+    let key =
+        head.iter().find_map(|line| line.strip_prefix("sec-websocket-key: ")).context("no key")?;
+    write!(
+        stream,
+        "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+         Sec-WebSocket-Protocol: v4.channel.k8s.io\r\nSec-WebSocket-Accept: {}\r\n\r\n",
+        derive_accept_key(key.as_bytes())
+    )?;
+    let mut socket = WebSocket::from_raw_socket(stream, Role::Server, None);
+    for piece in result.to_string().as_bytes().chunks(32 << 10) {
+        socket.send([&[STDOUT], piece].concat().into())?;
+    }
+    socket.close(None)?;
+    loop {
+        socket.read()?;
+    }
 }

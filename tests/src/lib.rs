@@ -6,6 +6,7 @@ pub mod api_server;
 pub mod cgroup;
 pub mod dns;
 pub mod firewalled;
+pub mod fleet;
 pub mod hooks;
 pub mod incidents;
 pub mod metrics;

@@ -26,6 +26,7 @@ pub fn test(sh: &Shell) -> Result<()> {
         platforms_get_what_they_need_and_others_do_not,
         the_alert_rules_pass_their_tests,
         every_alert_has_a_runbook_entry,
+        each_alert_can_lead_to_its_runbook_entry,
         the_plain_manifests_are_current,
     ];
     let mut failed = 0;
@@ -159,6 +160,28 @@ fn every_alert_has_a_runbook_entry(sh: &Shell) -> Result<()> {
     let headings = runbook.lines().filter_map(|line| line.strip_prefix("## "));
     let entries: Vec<_> = headings.filter(|heading| heading.starts_with("Proxywatch")).collect();
     ensure!(!alerts.is_empty() && alerts == entries, "alerts {alerts:?}, entries {entries:?}");
+    Ok(())
+}
+
+fn each_alert_can_lead_to_its_runbook_entry(sh: &Shell) -> Result<()> {
+    let rules = |url: &str| {
+        let settings = format!("prometheusRule.enabled=true,prometheusRule.runbookURL={url}");
+        printed(template(sh).args([
+            "--set",
+            &settings,
+            "--show-only",
+            "templates/prometheusrule.yaml",
+        ]))
+    };
+    ensure!(!rules("")?.contains("runbook_url"), "there is a runbook_url without a URL");
+    let text = rules("https://wiki.example.com/runbook")?;
+    let alerts: Vec<_> = text.lines().filter_map(|l| l.trim().strip_prefix("- alert: ")).collect();
+    ensure!(alerts.len() == text.matches("runbook_url: ").count() && !alerts.is_empty(), text);
+    for alert in alerts {
+        let link =
+            format!("runbook_url: https://wiki.example.com/runbook#{}\n", alert.to_lowercase());
+        ensure!(text.contains(&link), "{alert} has no link to its entry");
+    }
     Ok(())
 }
 

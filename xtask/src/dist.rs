@@ -40,6 +40,7 @@ fn write_tarball(sh: &Shell, arch: Arch, manual: &Path, dist: &Path) -> Result<(
     cmd!(sh, "{manual} {contents}").run()?;
     cmd!(sh, "cp -r {agent} deploy/systemd docs README.md LICENSE-APACHE LICENSE-MIT {contents}")
         .run()?;
+    std::os::unix::fs::symlink("proxywatch", contents.join("kubectl-proxywatch"))?;
     let options = ["--create", "--gzip", "--sort=name", "--owner=0", "--group=0"];
     cmd!(sh, "tar {options...} --file {dist}/{name}.tar.gz --directory {staging} {name}").run()?;
     Ok(())

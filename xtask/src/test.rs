@@ -14,6 +14,8 @@ pub enum Suite {
     Kernel,
     /// The model of each client, and the fixes, against the real clients
     Clients,
+    /// `report` against stand-in agents, and its page in Chromium
+    Report,
     /// The agent on Debian's 5.10, 6.1 and 6.12 under QEMU, and on 6.1 for arm64
     #[value(alias = "kernels")]
     Vm,
@@ -57,6 +59,15 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                 let sh = &sh.clone();
                 clients::install(sh)?;
                 black_box(sh, "clients", arguments)?;
+            }
+            Suite::Report => {
+                tools::apt(sh, &["bsdutils", "chromium", "fonts-dejavu-core"])?;
+                let sh = &sh.clone();
+                sh.set_var(
+                    "RIG_NODE_MODULES",
+                    tools::npm(sh, "browser", &["playwright-core@1.64.1"])?,
+                );
+                black_box(sh, "report", arguments)?;
             }
             Suite::Vm => {
                 prepare_rig(sh)?;

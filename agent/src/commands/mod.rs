@@ -4,9 +4,12 @@ mod audit;
 mod check;
 mod explain;
 mod processes;
+mod progress;
 mod replay;
+mod report;
 mod run;
 mod status;
+mod survey;
 
 use std::io::{self, BufWriter, Write};
 
@@ -20,7 +23,8 @@ use crate::config::options::Flag;
 pub use run::RunSettings;
 
 /// Every command, in the order of the help.
-pub const ALL: [Definition; 6] = [
+pub const ALL: [Definition; 7] = [
+    report::COMMAND,
     run::COMMAND,
     status::COMMAND,
     replay::COMMAND,

@@ -29,6 +29,6 @@ impl StatusSettings {
 }
 
 fn run(settings: &StatusSettings) -> Result<Found> {
-    super::print(&status::query(&settings.socket, settings.output)?)?;
+    super::print_styled(&status::query(&settings.socket, settings.output)?)?;
     Ok(Found(false))
 }

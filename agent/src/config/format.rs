@@ -14,8 +14,8 @@ pub enum Format {
     Json,
 }
 
-/// What `--output` takes. Only `check` writes all of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+/// What `--output` takes. Every command writes the first two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Output {
     /// For people.
@@ -24,6 +24,10 @@ pub enum Output {
     Json,
     /// For code review tools.
     Sarif,
+    /// For a ticket or a chat.
+    Markdown,
+    /// For a browser.
+    Html,
 }
 
 impl Output {

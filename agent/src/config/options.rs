@@ -100,11 +100,13 @@ settings! {
     BACKEND: one BackendChoice = "backend" "BACKEND", values::choice;
     /// NFLOG group for the netfilter back end. Default: a free one
     NFLOG_GROUP: one u16 = "nflog-group" "GROUP", values::nflog_group;
-    /// `text` or `json`, and for check `sarif`. Default: text on a terminal, JSON otherwise
+    /// `text` or `json`; for check also `sarif`, and for report `markdown` or `html`. Default: text on
+    /// a terminal, JSON otherwise
     OUTPUT: one Output = "output" "FORMAT", values::choice;
     /// This node's name. Default: the host name
     NODE_NAME: one String = "node-name" "NAME", values::text;
-    /// Credentials for discovery. Default: the pod's service account, else no discovery
+    /// Credentials for the API server. Default: for report and `audit --cluster` those of kubectl, and
+    /// otherwise the pod's service account
     KUBECONFIG: one PathBuf = "kubeconfig" "FILE", values::parsed;
     /// Audit the cluster, finding the kubeconfig as kubectl would
     CLUSTER: switch bool = "cluster" "BOOL", values::switch;
@@ -112,6 +114,8 @@ settings! {
     CONTEXT: one String = "context" "NAME", values::parsed;
     /// Look at this namespace only. Default: all
     NAMESPACE: one String = "namespace" "NAME", values::namespace;
+    /// The label of the agents' pods. Default: `app.kubernetes.io/name=proxywatch`
+    AGENT_SELECTOR: one String = "agent-selector" "SELECTOR", values::text;
     /// With more nodes than this, the others are not listed. Default: 1000
     MAX_NODES: one u32 = "max-nodes" "COUNT", values::count;
     /// Whether findings become Kubernetes Events: `true` or `false`. Default: `true`

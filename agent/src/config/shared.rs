@@ -98,11 +98,18 @@ impl Layers<'_> {
 
     /// How to write results.
     pub fn output(&self) -> Result<Format> {
-        match self.one(&options::OUTPUT)?.unwrap_or_else(Output::for_stdout) {
-            Output::Text => Ok(Format::Text),
-            Output::Json => Ok(Format::Json),
-            Output::Sarif => bail!("--output sarif is only for check; use text or json"),
-        }
+        Ok(if self.output_among(&[])? == Output::Text { Format::Text } else { Format::Json })
+    }
+
+    /// The same, for a command that writes these `further` formats too.
+    pub fn output_among(&self, further: &[Output]) -> Result<Output> {
+        let output = self.one(&options::OUTPUT)?.unwrap_or_else(Output::for_stdout);
+        let command = match output {
+            Output::Sarif if !further.contains(&output) => "check",
+            Output::Markdown | Output::Html if !further.contains(&output) => "report",
+            _ => return Ok(output),
+        };
+        bail!("--output {} is only for {command}; use text or json", <&str>::from(output))
     }
 
     /// Where the agent listens for `proxywatch status`.

@@ -28,6 +28,14 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server's limit.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
+/// A longer finding goes without its new values, or else is left out.
+const MAX_ANNOTATION_BYTES: usize = 8 << 10;
+
+/// The source that every Event names.
+pub const COMPONENT: &str = "proxywatch";
+/// Holds an Event's latest finding as JSON, for when its agent cannot be asked.
+pub const FINDING_ANNOTATION: &str = "proxywatch/finding";
+
 const NEW_VALUES: &str = "; that is: ";
 
 /// One Event stands for all requests with the same pod or node, sender, kind of target and cause.
@@ -121,8 +129,20 @@ fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, finding: &Findin
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
     (aggregate.event.count, aggregate.event.message, aggregate.event.last_timestamp) =
         (Some(count), Some(message), Some(Time(finding.time)));
+    aggregate.event.metadata.annotations =
+        annotation(finding).map(|json| [(FINDING_ANNOTATION.to_owned(), json)].into());
     aggregate.unsent = true;
     aggregates.cache(key, aggregate, 0);
+}
+
+fn annotation(finding: &Finding) -> Option<String> {
+    let fitting = |it: &Finding| {
+        serde_json::to_string(it).ok().filter(|json| json.len() <= MAX_ANNOTATION_BYTES)
+    };
+    fitting(finding).or_else(|| {
+        let diagnosis = (*finding.diagnosis).clone().with_changes(Vec::new()).into();
+        fitting(&Finding { diagnosis, ..finding.clone() })
+    })
 }
 
 fn event(finding: &Finding, node: &str) -> Event {
@@ -155,8 +175,8 @@ fn event(finding: &Finding, node: &str) -> Event {
         type_: Some("Warning".into()),
         reason: Some(reason.into()),
         first_timestamp: Some(Time(finding.time)),
-        source: Some(EventSource { component: Some("proxywatch".into()), host: Some(node.into()) }),
-        reporting_component: Some("proxywatch".into()),
+        source: Some(EventSource { component: Some(COMPONENT.into()), host: Some(node.into()) }),
+        reporting_component: Some(COMPONENT.into()),
         reporting_instance: Some(node.into()),
         ..Event::default()
     }
@@ -171,6 +191,7 @@ impl AggregatedEvent {
         );
         if self.created {
             let update = serde_json::json!({
+                "metadata": {"annotations": metadata.annotations},
                 "count": count,
                 "message": message,
                 "lastTimestamp": last_timestamp,

@@ -1,9 +1,7 @@
 //! Tells what was found: as metrics, as lines on stdout, and to `proxywatch status`.
 
 pub mod events;
-mod faults_text;
 mod finding_table;
-mod findings_text;
 mod health;
 pub mod http;
 mod ledger;
@@ -15,6 +13,7 @@ mod proxies;
 mod ranges;
 mod series;
 pub mod status;
+mod status_text;
 pub mod text;
 
 use std::collections::BTreeSet;

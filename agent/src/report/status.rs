@@ -1,7 +1,6 @@
 //! The Unix socket behind `proxywatch status`: the client names a format, and the agent writes it.
 
 use std::convert::Infallible;
-use std::fmt::Write as _;
 use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
@@ -9,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
 use proxywatch_core::analysis::{BypassWatch, Verdict};
 use proxywatch_core::finding::Finding;
 use serde::Serialize;
@@ -19,27 +19,27 @@ use tracing::debug;
 
 use super::finding_table::Tally;
 use super::ledger::BlindSpot;
-use super::{Health, KnownRanges, ProxyList, SharedLedger, faults_text, findings_text, text};
+use super::{Health, KnownRanges, ProxyList, SharedLedger};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
-struct Status<'a> {
-    node: &'a str,
-    backend: &'a str,
-    ready: bool,
-    not_ready_because: Option<String>,
-    events_lost: u64,
-    proxies: ProxyList,
-    known_ranges: KnownRanges,
+pub(super) struct Status<'a> {
+    pub node: &'a str,
+    pub backend: &'a str,
+    pub ready: bool,
+    pub not_ready_because: Option<String>,
+    pub events_lost: u64,
+    pub proxies: ProxyList,
+    pub known_ranges: KnownRanges,
     /// How many requests have been judged since the agent started.
-    requests: u64,
-    findings: Vec<Tally<Finding>>,
-    faults: Vec<Tally<Finding>>,
-    bypass_watch: BypassWatch,
-    unreadable: Vec<Tally<BlindSpot>>,
+    pub requests: u64,
+    pub findings: Vec<Tally<Finding>>,
+    pub faults: Vec<Tally<Finding>>,
+    pub bypass_watch: BypassWatch,
+    pub unreadable: Vec<Tally<BlindSpot>>,
 }
 
 /// The listening socket. Its file goes when this is dropped.
@@ -111,7 +111,7 @@ async fn answer<'a>(mut stream: UnixStream, status: impl FnOnce() -> Status<'a>)
     (&mut stream).take(16).read_to_string(&mut format).await?;
     let reply = match format.trim().parse()? {
         Format::Json => serde_json::to_string(&status())? + "\n",
-        Format::Text => status().text(),
+        Format::Text => status().text(Timestamp::now()),
     };
     Ok(stream.write_all(reply.as_bytes()).await?)
 }
@@ -132,57 +132,4 @@ pub fn query(path: &Path, format: Format) -> Result<String> {
     stream.read_to_string(&mut reply).context("the agent did not answer")?;
     ensure!(reply.ends_with('\n'), "the agent hung up before it had answered");
     Ok(reply)
-}
-
-impl Status<'_> {
-    fn text(&self) -> String {
-        let state = self
-            .not_ready_because
-            .as_ref()
-            .map_or_else(|| "ready".into(), |why| format!("NOT READY: {why}"));
-        let mut out = format!(
-            "node {}, back end {}, {} events lost, {state}\n\n{}\n",
-            self.node,
-            self.backend,
-            self.events_lost,
-            self.proxies.text()
-        );
-        if let Some(gap) = self.known_ranges.gap() {
-            out += &(text::wrapped(&format!("Warning: {gap}.")) + "\n");
-        }
-        if self.findings.is_empty() {
-            let looked_at = match self.requests {
-                1 => "1 request has".to_owned(),
-                count => format!("{count} requests have"),
-            };
-            out += &text::wrapped(&format!(
-                "No misrouted request in the last hour. {looked_at} been looked at since the agent started."
-            ));
-        } else {
-            out += &findings_text::of(&self.findings);
-        }
-        out += &faults_text::of(&self.faults, self.bypass_watch);
-        if !self.unreadable.is_empty() {
-            let rows = self.unreadable.iter().map(|seen| {
-                let BlindSpot { reason, count, proxy, source } = &seen.what;
-                let [first, last] = times(seen);
-                [
-                    text::who(source),
-                    proxy.to_string(),
-                    <&str>::from(reason).into(),
-                    count.to_string(),
-                    first,
-                    last,
-                ]
-            });
-            let table =
-                text::table(["WHO", "PROXY", "REASON", "COUNT", "FIRST SEEN", "LAST SEEN"], rows);
-            let _ = write!(out, "\nConnections that could not be read:\n{table}");
-        }
-        out
-    }
-}
-
-fn times<T>(seen: &Tally<T>) -> [String; 2] {
-    [seen.first_seen, seen.last_seen].map(|time| format!("{time:.0}"))
 }

@@ -6,8 +6,8 @@ use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::cluster::{ProbeKind, Workload};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
+use proxywatch_core::page::{self, Page};
 use proxywatch_dialects::{Change, Diagnosis, Fault, Protocol};
-use textwrap::{Options, WordSeparator, WordSplitter};
 
 /// The lines that a terminal shows.
 pub(super) fn finding(finding: &Finding) -> String {
@@ -18,14 +18,12 @@ pub(super) fn finding(finding: &Finding) -> String {
 }
 
 /// A line for each new value, ready to be pasted into a shell or an env file.
-pub(super) fn assignments(diagnosis: &Diagnosis) -> String {
+fn assignments(diagnosis: &Diagnosis) -> String {
     diagnosis.changes.iter().map(|change| ["    ", &assignment(change), "\n"].concat()).collect()
 }
 
-pub(super) fn assignment(Change { variable, value }: &Change) -> String {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/".contains(c));
-    let quoted = if is_plain { None } else { shlex::try_quote(value).ok() };
-    format!("{variable}={}", quoted.as_deref().unwrap_or(value))
+pub(super) fn assignment(change: &Change) -> String {
+    page::assignment(&change.variable, &change.value)
 }
 
 /// What happened, why, and what to change, with `separator` between them.
@@ -33,7 +31,7 @@ pub(super) fn in_full(finding: &Finding, separator: &str) -> String {
     sentence(finding) + separator + &advice(&finding.diagnosis, separator)
 }
 
-pub(super) fn advice(diagnosis: &Diagnosis, separator: &str) -> String {
+fn advice(diagnosis: &Diagnosis, separator: &str) -> String {
     let fix =
         diagnosis.fix.as_ref().map(|fix| format!("{separator}fix: {fix}")).unwrap_or_default();
     format!("why: {}{fix}", diagnosis.summary)
@@ -115,7 +113,7 @@ pub fn who(source: &Source) -> String {
     text
 }
 
-pub(super) fn target(target: &FoundTarget) -> String {
+fn target(target: &FoundTarget) -> String {
     let address = target.address.map(|address| address.to_string());
     let place = match (target.host.as_deref().or(address.as_deref()), target.port) {
         (None, _) if target.object.is_none() => "many targets".to_owned(),
@@ -123,9 +121,7 @@ pub(super) fn target(target: &FoundTarget) -> String {
         (None, Some(port)) => format!("a call for port {port}"),
         (None, None) => "a call".to_owned(),
         (Some(""), None) => "no host".to_owned(),
-        (Some(host), None) => host.to_owned(),
-        (Some(host), Some(port)) if host.contains(':') => format!("[{host}]:{port}"),
-        (Some(host), Some(port)) => format!("{host}:{port}"),
+        (Some(_), _) => target.place().unwrap_or_default(),
     };
     let kind: &str = target.kind.into();
     match target.object.as_ref().or(target.host.as_ref().and(address.as_ref())) {
@@ -136,15 +132,9 @@ pub(super) fn target(target: &FoundTarget) -> String {
 
 /// A paragraph in lines that fit a terminal of 80 columns.
 pub fn wrapped(paragraph: &str) -> String {
-    indented("", "", paragraph)
-}
-
-/// The same, with `first` before the first line and `rest` before the others.
-pub(super) fn indented(first: &str, rest: &str, paragraph: &str) -> String {
-    // A break at a hyphen would cut a name or a flag in two.
-    let options = Options::new(80).word_splitter(WordSplitter::NoHyphenation).break_words(false);
-    let options = options.word_separator(WordSeparator::AsciiSpace);
-    textwrap::fill(paragraph, options.initial_indent(first).subsequent_indent(rest)) + "\n"
+    let mut page = Page::default();
+    page.paragraph(0, paragraph);
+    page.finish()
 }
 
 /// Rows in aligned columns.

@@ -2,6 +2,9 @@
 
 # Each flag is also a PROXYWATCH_* variable and, except for config, a key of the config file.
 commands:
+  report: [
+    namespace, kubeconfig, context, agent-selector, strict, max-nodes, service-cidr, pod-cidr,
+    node-cidr, api-server, cluster-domain, internal, host-root, config, output, log-level]
   run: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, listen, cgroup,
     backend, nflog-group, read-process, status-socket, node-name, kubeconfig, max-nodes,
@@ -42,7 +45,8 @@ chart_values: [
   podSecurityContext, securityContext, livenessProbe, readinessProbe, priorityClassName,
   tolerations, nodeSelector, affinity, dnsPolicy, dnsConfig, updateStrategy, podLabels,
   podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride, findProxies,
-  unconfinedSeccomp, openshift, rbac.readRoutes, findBypasses, print]
+  unconfinedSeccomp, openshift, rbac.readRoutes, findBypasses, print,
+  prometheusRule.runbookURL]
 
 metrics:
   proxywatch_requests_total: [verdict]

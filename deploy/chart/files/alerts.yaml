@@ -19,6 +19,10 @@ groups:
             A probe or lifecycle hook of
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "an unknown workload" }}
             went to the proxy in the last 10 minutes, so its result says nothing about the pod.
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe",
+            source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
+            $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       - alert: ProxywatchAPIServerTrafficMisrouted
         expr: |
@@ -32,6 +36,10 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for the API server in the last 10 minutes.
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind="api_server",
+            source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
+            $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       - alert: ProxywatchInternalTrafficMisrouted
         expr: |
@@ -45,6 +53,10 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for an internal target in the last 10 minutes.
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind!="api_server",
+            source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
+            $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       - alert: ProxywatchProxyBypassed
         expr: |
@@ -58,6 +70,10 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             tried to reach an external host without the proxy in the last 10 minutes, and failed.
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="bypass",
+            source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
+            $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       # A proxy that is down, or a password that has expired, hits every workload at once. Those two
       # causes give one alert without a workload as soon as a second workload has them. A target
@@ -80,6 +96,7 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "One or more sources" }}
             could not use the proxy in the last 10 minutes ({{ $labels.cause }}).
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       # In order: an agent says that it does not capture; one cannot be scraped, and is known by its
       # labels or by having answered before; kube-state-metrics counts more nodes that should run an

@@ -7,5 +7,11 @@ metadata:
   labels:
     {{- include "proxywatch.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- $spec := .Files.Get "files/alerts.yaml" | fromYaml }}
+  {{- with $url := .Values.prometheusRule.runbookURL }}
+    {{- range (first $spec.groups).rules }}
+      {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $url (lower .alert)) }}
+    {{- end }}
+  {{- end }}
+  {{- toYaml $spec | nindent 2 }}
 {{- end }}

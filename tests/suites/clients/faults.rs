@@ -52,7 +52,10 @@ impl<'a> Trial<'a> {
         let built = provided("RIG_BUILT_CLIENTS")?.display().to_string();
         let line = match client {
             "curl" => "curl --disable --fail --connect-timeout 1.5 --output /dev/null".to_owned(),
-            "wget" => "wget --no-config --tries=1 --output-document=/dev/null".to_owned(),
+            "wget" => {
+                "wget --no-config --no-check-certificate --tries=1 --output-document=/dev/null"
+                    .to_owned()
+            }
             "go" => format!("{built}/fetch"),
             "node" => format!("node {SCRIPTS}/fetch_builtin.js"),
             "python" => format!("python3 {SCRIPTS}/fetch_urllib.py"),
@@ -127,6 +130,7 @@ fn each_bypass_is_named_and_its_fix_sends_the_request_through_the_proxy() -> Res
         ("curl", "", "https://cdn.example.com/", "refused", "proxy_unset"),
         ("curl", "https_proxy=@;no_proxy=*", "https://reset.example.com/", "refused", "list_too_broad"),
         ("wget", "HTTP_PROXY=@;HTTPS_PROXY=@", "http://prohibited.example.com/", "unreachable", "variable_not_read"),
+        ("wget", "http_proxy=@", "https://reset.example.com/", "refused", "variable_not_read"),
         ("go", "", "https://reset.example.com/", "refused", "proxy_unset"),
         ("go", "HTTP_PROXY=@", "https://reset.example.com/", "refused", "variable_not_read"),
         ("go", "HTTPS_PROXY=@;NO_PROXY=.svc,.example.com", "https://reset.example.com/", "refused", "list_too_broad"),
@@ -145,7 +149,7 @@ fn each_bypass_is_named_and_its_fix_sends_the_request_through_the_proxy() -> Res
 fn a_lookup_in_vain_is_a_bypass_where_no_external_name_resolves() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     Trial::new(&rig, ExternalNames::DoNotResolve)?.mend(&[
-        ("curl", "HTTP_PROXY=@;HTTPS_PROXY=@", "http://reset.example.com/", "no_such_name", "variable_not_read"),
+        ("curl", "HTTP_PROXY=@", "http://reset.example.com/", "no_such_name", "variable_not_read"),
         ("go", "http_proxy=@", "https://reset.example.com/", "no_such_name", "variable_not_read"),
         ("node", "https_proxy=@", "https://reset.example.com/", "no_such_name", "client_ignores_variables"),
         ("java", "https_proxy=@", "https://reset.example.com/", "no_such_name", "client_ignores_variables"),
@@ -163,7 +167,7 @@ fn each_proxy_failure_is_named_and_its_fix_works() -> Result<()> {
         ("curl", "https_proxy=http://198.51.100.1:3130", url, "abandoned", "proxy_unreachable"),
         ("go", "HTTPS_PROXY=http://porxy.corp.example:3128", url, "no_such_name", "proxy_unreachable"),
         ("java", "JAVA_TOOL_OPTIONS=-Dhttps.proxyHost=proxy.corp.example -Dhttps.proxyPort=8080", url, "refused", "proxy_unreachable"),
-        ("curl", "https_proxy=https://proxy.corp.example:3128", url, "failed", "proxy_scheme_wrong"),
+        ("curl", "http_proxy=@;https_proxy=https://proxy.corp.example:3128", url, "failed", "proxy_scheme_wrong"),
         ("go", "HTTPS_PROXY=https://proxy.corp.example:3128", url, "failed", "proxy_scheme_wrong"),
     ])?;
 

@@ -22,6 +22,7 @@ fn the_tarball_is_static_and_has_its_manual_completions_and_a_unit_whose_config_
     for file in ["proxywatch.bash", "proxywatch.fish", "_proxywatch"] {
         assert!(read(&format!("completions/{file}"))?.contains("service-cidr"));
     }
+    assert_eq!(binary.with_file_name("kubectl-proxywatch").canonicalize()?, binary.canonicalize()?);
     let linked = std::process::Command::new("ldd").arg(&binary).output()?;
     assert!(!String::from_utf8(linked.stdout)?.contains(".so"));
 

@@ -93,8 +93,8 @@ fn a_workload_has_one_value_for_all_its_findings_and_one_item_for_a_cause() -> R
     agent.counts(&[(MISROUTED, 61)])?;
     let merged = "localhost,10.44.0.0/16,.svc";
     let text = agent.status("text")?;
-    assert_eq!(text.lines().filter(|line| line.starts_with("scraper")).count(), 2, "{text}");
-    assert!(text.contains("and 59 more targets"), "{text}");
+    assert_eq!(text.lines().filter(|line| line.starts_with("  scraper")).count(), 2, "{text}");
+    assert!(text.contains("and the same for 59 more targets"), "{text}");
     assert_eq!(text.matches(&format!("    NO_PROXY={merged}\n")).count(), 1, "{text}");
     let status: Value = serde_json::from_str(&agent.status("json")?)?;
     let findings = status["findings"].as_array().into_iter().flatten();

@@ -286,7 +286,7 @@ fn blind_spots_are_counted(rig: &Rig) -> Result<()> {
         let status = agent.status("text")?;
         let who = if rig.backend == "ebpf" { "app (pid" } else { "127.0.0.1" };
         assert!(
-            status.lines().any(|line| line.starts_with(who) && line.contains(reason)),
+            status.lines().any(|line| line.starts_with(&format!("  {reason}: {who}"))),
             "{status}"
         );
     }

@@ -54,8 +54,11 @@ fn repeats_are_folded_and_flushed_by_sigterm(rig: &Rig) -> Result<()> {
     }
     agent.counts(&[(MISROUTED, 5)])?;
     let table = agent.status("text")?;
-    let row = table.lines().find(|line| line.contains("10.45.0.1:443 (api_server"));
-    assert!(row.is_some_and(|row| row.contains("denied 403") && row.contains("  5  ")), "{table}");
+    assert!(
+        table.contains(": 5 times, last ") && table.contains("10.45.0.1:443 (api_server"),
+        "{table}"
+    );
+    assert!(table.contains("(403)") && !table.contains('\x1b'), "{table}");
     assert_eq!(std::fs::metadata(&agent.socket)?.permissions().mode() & 0o777, 0o600);
     let findings = agent.stop()?;
     assert_eq!(findings.iter().map(|finding| &finding["count"]).collect::<Vec<_>>(), [1, 4]);

@@ -112,7 +112,16 @@ fn a_407_that_is_answered_with_a_password() -> Result<()> {
         for url in ["http://reset.example.com/", "https://reset.example.com/"] {
             node.curl(&[("all_proxy", &proxy)], &format!("--proxy-anyauth {url}"), 0)?;
         }
-        node.agent.counts(&[(EXTERNAL, 4)])?;
+        // A busy client is between a challenge and its answer at every deadline.
+        node.curl(
+            &[("all_proxy", &proxy)],
+            "--proxy-anyauth --rate 20/s http://reset.example.com/[1-50]",
+            0,
+        )?;
+        eventually(|| {
+            ensure!(node.agent.metrics()?.sum(EXTERNAL) >= 55, "the requests were not seen");
+            Ok(())
+        })?;
         node.expect_silence()?;
     }
     Ok(())
@@ -130,6 +139,12 @@ fn a_real_https_proxy() -> Result<()> {
         );
         node.curl(&[("http_proxy", "https://proxy.corp.example:3443")], &request, 0)?;
         node.agent.counts(&[(&unreadable("tls"), 1)])?;
+        if backend == "ebpf" {
+            // Nothing listens on its IPv6 address.
+            let request = "--proxy-insecure http://reset.example.com/";
+            let dual = [("http_proxy", "https://dual.corp.example:3443")];
+            node.curl(&dual, &format!("-6 {request} --next --fail -4 {request}"), 0)?;
+        }
         node.expect_silence()?;
     }
     Ok(())
@@ -169,6 +184,18 @@ fn a_site_that_is_down_on_a_node_where_direct_access_works() -> Result<()> {
     node.curl(&[UNREAD], &format!("http://open.example.com:{CLOSED_PORT}/"), NO_CONNECTION)?;
     node.await_bypass_watch("direct_access_works", 2)?;
     ensure!(node.agent.status("text")?.contains("Direct access to the Internet works"));
+    node.expect_silence()
+}
+
+#[test]
+fn a_listed_site_that_was_reached_directly_and_then_goes_down() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    let listed = [("http_proxy", PROXY_URL), ("no_proxy", ".example.com")];
+    node.curl(&listed, "http://open.example.com/", 0)?;
+    node.network.topology.corp.sh("nft add rule inet firewall input tcp dport 80 reject")?;
+    node.curl(&listed, "http://open.example.com/", NO_CONNECTION)?;
+    node.await_bypass_watch("watching", 1)?;
     node.expect_silence()
 }
 

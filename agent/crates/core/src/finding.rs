@@ -61,6 +61,20 @@ pub struct FoundTarget {
     pub known_by: Option<KnownBy>,
 }
 
+impl FoundTarget {
+    /// Its host or else its address, with its port, or else its object.
+    pub fn place(&self) -> Option<String> {
+        let Some(host) = self.host.clone().or_else(|| Some(self.address?.to_string())) else {
+            return self.object.clone();
+        };
+        Some(match self.port {
+            Some(port) if host.contains(':') => format!("[{host}]:{port}"),
+            Some(port) => format!("{host}:{port}"),
+            None => host,
+        })
+    }
+}
+
 /// Writes a time without fractions of a second.
 pub fn to_the_second<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{time:.0}"))

@@ -20,6 +20,7 @@ pub mod cluster;
 pub mod decode;
 pub mod finding;
 pub mod observation;
-mod page;
+pub mod overview;
+pub mod page;
 pub mod proxies;
 pub mod settings;

@@ -3,16 +3,21 @@
 use std::fmt::Write as _;
 
 use anstyle::{AnsiColor, Style};
+use jiff::Timestamp;
 use textwrap::{Options, WordSplitter};
 
-pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
-pub(crate) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
-pub(crate) const REMEDY: Style = AnsiColor::Green.on_default();
-pub(crate) const HEADING: Style = Style::new().bold();
+/// For what fails.
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+/// For what may fail.
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+/// For what to do.
+pub const REMEDY: Style = AnsiColor::Green.on_default();
+/// For what an item is about.
+pub const HEADING: Style = Style::new().bold();
 
 /// Text that is being written.
 #[derive(Default)]
-pub(crate) struct Page(String);
+pub struct Page(String);
 
 impl Page {
     /// Adds a paragraph. If it is indented, its later lines are indented further.
@@ -30,30 +35,51 @@ impl Page {
         let _ = writeln!(self.0, "{text}");
     }
 
+    /// Adds an empty line.
     pub fn gap(&mut self) {
         self.line("");
     }
 
+    /// The text.
     pub fn finish(self) -> String {
         self.0
     }
 }
 
-pub(crate) fn styled(style: Style, text: &str) -> String {
+/// `text` in `style`.
+pub fn styled(style: Style, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
 /// "1 file", or "2 files".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     let ending = if noun.ends_with('s') { "es" } else { "s" };
     format!("{count} {noun}{}", if count == 1 { "" } else { ending })
 }
 
 /// The first `limit` of `names`, and how many more there are.
-pub(crate) fn some_of(names: &[impl AsRef<str>], limit: usize, separator: &str) -> String {
+pub fn some_of(names: &[impl AsRef<str>], limit: usize, separator: &str) -> String {
     let shown = names.iter().take(limit).map(AsRef::as_ref).collect::<Vec<_>>().join(separator);
     match names.len().saturating_sub(limit) {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// How long before `now` it was, such as "3 min ago".
+pub fn age(time: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(time).as_secs() {
+        ..5 => "just now".to_owned(),
+        seconds @ 5..60 => format!("{seconds} s ago"),
+        seconds @ 60..7200 => format!("{} min ago", seconds / 60),
+        seconds @ 7200..172_800 => format!("{} h ago", seconds / 3600),
+        seconds => format!("{} days ago", seconds / 86_400),
+    }
+}
+
+/// A line that can be pasted into a shell or an env file.
+pub fn assignment(variable: &str, value: &str) -> String {
+    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/".contains(c));
+    let quoted = if is_plain { None } else { shlex::try_quote(value).ok() };
+    format!("{variable}={}", quoted.as_deref().unwrap_or(value))
 }

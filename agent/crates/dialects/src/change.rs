@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::is_property;
-use super::repair::separator;
+use super::environment::{Environment, NODE_OPT_IN, is_property};
+use super::repair::{self, Repair, separator};
 
 /// A merged value stops growing here, as the agent reads no longer one.
 const MAX_VALUE: usize = 32 << 10;
@@ -40,5 +40,28 @@ impl Change {
                 old.value = value.into();
             }
         }
+    }
+}
+
+impl Environment {
+    /// Whether `change` has been made. A list may have gained other entries since.
+    pub fn holds(&self, Change { variable, value }: &Change) -> bool {
+        if let Some(list) = self.get(variable) {
+            let present: foldhash::HashSet<_> = repair::entries(&list.value).collect();
+            return Repair::of(list).is_none()
+                && repair::entries(value).all(|it| present.contains(it));
+        }
+        if variable == NODE_OPT_IN {
+            return self.has_node_opt_in();
+        }
+        // A JVM's port is kept with the host beside it.
+        let name =
+            variable.strip_suffix("Port").map_or(variable.clone(), |stem| format!("{stem}Host"));
+        let setting = self.proxies().find(|proxy| proxy.name == name);
+        setting.and_then(|setting| self.proxy_named_by(setting)).is_some_and(|proxy| {
+            [proxy.url(), proxy.host.to_string(), proxy.port().to_string()]
+                .iter()
+                .any(|it| it == &**value)
+        })
     }
 }

@@ -24,8 +24,8 @@ pub enum ProxyFailure {
     AuthFailed,
     /// The proxy refused a tunnel to an external target.
     Denied,
-    /// A plain request for an external target got a 403, which the target may have sent.
-    Forbidden,
+    /// A request for an external target was turned away in a manner that need not be policy.
+    Rejected,
 }
 
 /// What is known about a proxy that could not be used.
@@ -79,17 +79,17 @@ pub fn diagnose_proxy_failure(evidence: &FailureEvidence<'_>) -> Diagnosis {
         ProxyFailure::AuthFailed => {
             inquiry.credentials(&|certain, rest| diagnosis(Cause::ProxyAuthFailed, certain, rest))
         }
-        ProxyFailure::Denied | ProxyFailure::Forbidden => {
-            let is_tunnel = evidence.failure == ProxyFailure::Denied;
-            let rest = if is_tunnel {
+        ProxyFailure::Denied | ProxyFailure::Rejected => {
+            let is_policy = evidence.failure == ProxyFailure::Denied;
+            let rest = if is_policy {
                 "does not allow this target"
             } else {
-                "does not allow this target, or has passed on the target's own 403"
+                "does not allow this target, or has passed on a refusal from elsewhere"
             };
             let fix = "if this is not policy, ask the proxy's owners to allow the host and port";
             Diagnosis {
                 fix: Some(fix.to_owned()),
-                ..diagnosis(Cause::ProxyDenied, is_tunnel, rest)
+                ..diagnosis(Cause::ProxyDenied, is_policy, rest)
             }
         }
     }
@@ -109,6 +109,10 @@ impl<'a> FailureInquiry<'a> {
             };
             environment.proxies().filter(names_it)
         });
+        // A setting without `https://` cannot have led to a TLS handshake.
+        let is_innocent =
+            evidence.failure == ProxyFailure::SchemeWrong && evidence.proxy.scheme != Scheme::Https;
+        let settings = settings.filter(|_| !is_innocent);
         Self { evidence, settings: settings.collect() }
     }
 

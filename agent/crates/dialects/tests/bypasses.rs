@@ -28,9 +28,10 @@ fn each_case_has_its_cause_its_certainty_and_its_changes() {
     use Cause::{ClientIgnoresVariables, ListTooBroad, ProxyUnset, Unknown, VariableNotRead};
     let (name, address) = ("www.example.com", "203.0.113.7");
     for (process, settings, host, cause, certain, want) in [
-        ("curl", "http_proxy=p:1", name, VariableNotRead, true, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1"),
-        ("app", "http_proxy=p:1", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1"),
-        ("app", "HTTPS_PROXY=p:1", name, ClientIgnoresVariables, false, "https_proxy=http://p:1"),
+        ("curl", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, true, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1"),
+        ("app", "http_proxy=p:1", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=localhost,.svc;NO_PROXY=localhost,.svc"),
+        ("wget", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=a"),
+        ("app", "HTTPS_PROXY=p:1;no_proxy=a;NO_PROXY=a", name, ClientIgnoresVariables, false, "https_proxy=http://p:1"),
         ("curl", "https_proxy=p:1", name, ClientIgnoresVariables, false, ""),
         ("curl", "https_proxy=p:1;no_proxy=*", name, ListTooBroad, true, "no_proxy=localhost,.svc"),
         ("app", "https_proxy=p:1;no_proxy=a,.com,example.com;NO_PROXY=b,.com", name, ListTooBroad, false, "no_proxy=a;NO_PROXY=b"),
@@ -49,7 +50,7 @@ fn each_case_has_its_cause_its_certainty_and_its_changes() {
 
 #[test]
 fn a_setting_with_a_password_is_named_and_never_copied() {
-    let found = diagnose("curl", "http_proxy=http://user:SESAME@p:1", "www.example.com");
+    let found = diagnose("curl", "http_proxy=http://user:SESAME@p:1;no_proxy=a", "www.example.com");
     assert_eq!(found.fix.unwrap(), "set https_proxy and HTTPS_PROXY to the value of http_proxy");
     assert!(found.changes.is_empty());
 }

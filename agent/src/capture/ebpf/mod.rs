@@ -94,12 +94,12 @@ impl Backend for Ebpf {
     }
 
     fn drain(&mut self, sink: &mut dyn Sink) -> Result<Backlog> {
-        let mut bytes = 0;
+        let (mut bytes, mut quiet_bytes) = (0, 0);
         loop {
             let entry = self.ring.next();
             // Whatever the quiet ring had before this entry was written is delivered before it.
-            let mut quiet_bytes = 0;
-            while quiet_bytes <= abi::QUIET_RING_BYTES
+            // Only a flood uses up the limit, which keeps it from holding up the requests.
+            while quiet_bytes <= 2 * abi::QUIET_RING_BYTES
                 && let Some(quiet) = self.quiet_ring.next()
             {
                 self.records.deliver(&quiet, sink);
@@ -122,6 +122,7 @@ impl Backend for Ebpf {
             }
         }
         Ok(match bytes {
+            _ if quiet_bytes > 2 * abi::QUIET_RING_BYTES => Backlog::Heavy,
             0 => Backlog::Empty,
             _ if bytes < abi::RING_BYTES / 8 => Backlog::Light,
             _ => Backlog::Heavy,

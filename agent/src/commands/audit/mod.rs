@@ -1,31 +1,22 @@
 //! `proxywatch audit`: which processes or workloads would misroute, before they do.
 
 mod host;
-mod progress;
-mod specs;
-mod workloads;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use proxywatch_core::audit::{Audit, Survey};
 use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::cluster::{DiscoverySource, HostFacts, Snapshot};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use proxywatch_core::cluster::{HostFacts, Snapshot};
 use tracing::warn;
 
-use self::progress::Progress;
-use self::specs::Scope;
+use super::progress::Progress;
+use super::survey::{self, Request, Scope};
 use super::{Definition, Found};
 use crate::config::{DiscoverySettings, Format, Layers, options};
-use crate::discovery::{Api, Discovery, HostReader, describe};
-
-const DISCOVERY_TIMEOUT: Duration = Duration::from_mins(2);
+use crate::discovery::{Api, HostReader, describe};
 
 pub const COMMAND: Definition = Definition {
     name: "audit",
@@ -134,46 +125,8 @@ async fn survey_cluster(settings: &AuditSettings, survey: &mut Survey) -> Result
     } else {
         return Ok(None);
     };
-    let progress = Progress::new();
+    let request = Request { scope, layout: &settings.layout, max_nodes: *max_nodes };
     let failed = |error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error));
-    let specs =
-        specs::list(&api.client, scope, &progress, &mut survey.not_read).await.map_err(failed)?;
-    progress.show("Reading the cluster's ranges, nodes and Services");
-    let snapshot = discover(&api, *max_nodes, settings.layout.node_ranges.is_empty(), survey).await;
-    let api_host =
-        settings.layout.api_service_addresses(&snapshot).first().map(ToString::to_string);
-    workloads::survey(&api.client, &specs, api_host.as_deref(), &progress, survey).await;
-    Ok(Some(snapshot))
-}
-
-/// Reads each source once.
-async fn discover(api: &Api, max_nodes: u32, needs_nodes: bool, survey: &mut Survey) -> Snapshot {
-    /// Those that every cluster has.
-    const EXPECTED: [DiscoverySource; 3] =
-        [DiscoverySource::Services, DiscoverySource::Nodes, DiscoverySource::ApiEndpoints];
-    let snapshot = watch::Sender::new(Snapshot::default());
-    // A source is reported once as it starts, and again with the result of its first read.
-    let (reports, mut progress) = watch::channel(BTreeMap::<DiscoverySource, Vec<bool>>::new());
-    let note = move |source, up| reports.send_modify(|all| all.entry(source).or_default().push(up));
-    let mut tasks = JoinSet::new();
-    Discovery::new(api.clone(), snapshot.clone(), note)
-        .unpaced()
-        .follow_layout(max_nodes, &mut tasks);
-    let answered = progress.wait_for(|all| all.values().all(|reports| reports.len() > 1));
-    drop(tokio::time::timeout(DISCOVERY_TIMEOUT, answered).await);
-    let snapshot = snapshot.borrow().clone();
-    for source in EXPECTED {
-        if !progress.borrow().get(&source).is_some_and(|reports| reports.contains(&true)) {
-            let name = <&str>::from(source).replace('_', " ");
-            survey.not_read.push(format!("the cluster's {name}; the log says why"));
-        } else if source == DiscoverySource::Nodes
-            && needs_nodes
-            && !snapshot.facts.contains_key(&source)
-        {
-            survey.not_read.push(format!(
-                "the nodes, of which there are more than {max_nodes}; pass --node-cidr, or raise --max-nodes"
-            ));
-        }
-    }
-    snapshot
+    let surveyed = survey::of_cluster(&api, request, &Progress::new(), survey).await;
+    Ok(Some(surveyed.map_err(failed)?.snapshot))
 }

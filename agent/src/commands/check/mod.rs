@@ -59,7 +59,7 @@ impl CheckSettings {
             allow,
             proposal,
             strict: layers.one(&options::STRICT)?.unwrap_or(false),
-            output: layers.one(&options::OUTPUT)?.unwrap_or_else(Output::for_stdout),
+            output: layers.output_among(&[Output::Sarif])?,
         })
     }
 }
@@ -70,8 +70,8 @@ fn run(settings: &CheckSettings) -> Result<Found> {
     let report = check.judge(&settings.layout, &settings.allow, settings.proposal.as_deref());
     match settings.output {
         Output::Text => super::print_styled(&report.text()),
-        Output::Json => super::print_json(&report),
         Output::Sarif => super::print_json(&sarif::log(&report)),
+        _ => super::print_json(&report),
     }?;
     if report.files == 0 && report.with_proxy == 0 && !settings.paths.is_empty() {
         match report.not_read.first() {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rig::api_server::{ApiServer, Lists};
+use rig::fleet::{Fleet, misroute, status};
 use rig::{Rig, UNWATCHED, provided};
 use serde_json::{Value, json};
 
@@ -42,6 +43,41 @@ pub fn audit() -> Result<()> {
         let server = ApiServer::with_objects(&rig, lists, objects)?;
         measure(&rig, &format!("{pods} pods"), |it| {
             it.args(["audit", "--kubeconfig"]).arg(&server.kubeconfig)
+        })?;
+    }
+    Ok(())
+}
+
+/// `report` of nodes that each have ten pods with a finding apiece.
+pub fn report() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    header("report", &["Seconds", "Peak MiB"]);
+    for nodes in [500, 50] {
+        let mut fleet = Fleet::default();
+        for node in 0..nodes {
+            let team = format!("team-{}", node / 10);
+            let findings = (0..10).map(|n| {
+                let (workload, uid) = (format!("app-{n}"), format!("{node}-{n}"));
+                fleet.add_pod(
+                    &team,
+                    &workload,
+                    &uid,
+                    &json!({"envFrom": [{"configMapRef": {"name": "egress"}}]}),
+                );
+                misroute(&team, &workload, &uid, &format!("db-{n}"))
+            });
+            let answer = status(&findings.collect::<Vec<_>>());
+            fleet.add_node(&format!("node-{node}"), answer);
+            fleet.add_config_map(
+                &team,
+                &json!({"http_proxy": "http://proxy:3128", "no_proxy": "localhost"}),
+            );
+        }
+        let server = fleet.serve(&rig)?;
+        let answer = rig::fleet::report(&rig, &server)?.output()?.stdout;
+        ensure!(serde_json::from_slice::<Value>(&answer)?["agents"] == nodes, "not all were asked");
+        measure(&rig, &format!("{nodes} agents"), |it| {
+            it.args(["report", "--kubeconfig"]).arg(&server.kubeconfig)
         })?;
     }
     Ok(())

@@ -34,7 +34,7 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 9] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
         ("lookups", lookups::run),
@@ -43,6 +43,7 @@ fn main() -> Result<()> {
         ("replay", replay::run),
         ("check", commands::check),
         ("audit", commands::audit),
+        ("report", commands::report),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
         arguments.is_empty() || arguments.iter().any(|argument| argument == name)

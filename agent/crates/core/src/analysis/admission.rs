@@ -148,6 +148,9 @@ impl<R: Recorder> RequestAssessor<R> {
             if standing == Standing::Unknown {
                 self.confirm(gap.origin, process.as_deref(), gap.time);
             }
+            if gap.reason == Unreadable::Tls {
+                self.faults.note_handshake(gap.origin, gap.time);
+            }
             self.report_gap(gap, process.as_deref());
         }
     }

@@ -9,6 +9,8 @@ use proxywatch_dialects::{
 };
 use serde::Serialize;
 
+use super::targets::AuditTargets;
+use crate::classify::Layout;
 use crate::cluster::{Snapshot, UNKNOWN};
 
 const MAX_KEPT: usize = 128;
@@ -70,6 +72,12 @@ impl ClusterList {
         let recommendation = recommend_keeping(&cluster, &kept);
         Self { jvm: jvm_list(&recommendation.value), recommendation, kept, notes }
     }
+}
+
+/// The list for a process on this cluster that has none.
+pub(crate) fn list_for_newcomer(configured: &Layout, snapshot: &Snapshot) -> String {
+    let cluster = AuditTargets::new(configured, snapshot).cluster;
+    ClusterList::new(&cluster, snapshot, std::iter::empty()).recommendation.value
 }
 
 /// The entries of these lists that name a host, a domain or a range, the commonest first.

@@ -10,6 +10,7 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
+pub(crate) use cluster_list::list_for_newcomer;
 pub use exposure::{Destination, Exposure, exposures};
 pub(crate) use judge::{Judge, Verdict};
 use proxywatch_dialects::{Environment, SettingOrigin};
@@ -23,7 +24,7 @@ use crate::cluster::Workload;
 pub(crate) const PROPOSAL: &str = "--no-proxy";
 
 /// A process, or a container of a workload.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AuditSubject {
     /// Who it is.
     pub source: Source,
@@ -34,7 +35,7 @@ pub struct AuditSubject {
 }
 
 /// A container whose settings are not wholly known.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Unjudged {
     /// Which it is.
     pub source: Source,

@@ -165,8 +165,3 @@ impl AuditTargets {
         }
     }
 }
-
-/// The list for a process on this cluster that has none.
-pub(crate) fn cluster_list(configured: &Layout, snapshot: &Snapshot) -> String {
-    proxywatch_dialects::recommend(&AuditTargets::new(configured, snapshot).cluster).value
-}

@@ -8,7 +8,7 @@ use proxywatch_dialects::{Change, ForeseenBypass, OriginKind, printable};
 use super::judge::Verdict;
 use super::verdict::{Audit, Group};
 use crate::attribute::Source;
-use crate::page::{BAD, DOUBTFUL, HEADING, Page, REMEDY, counted, some_of, styled};
+use crate::page::{BAD, DOUBTFUL, HEADING, Page, REMEDY, assignment, counted, some_of, styled};
 
 /// How many pids of one group are shown in text.
 const SHOWN_PIDS: usize = 5;
@@ -49,7 +49,7 @@ impl Audit {
             page.paragraph(0, &format!("{} {reason}", styled(DOUBTFUL, "Not judged:")));
             workloads(page, 2, &titles);
         }
-        let not_read = &self.not_read[..self.not_read.len() - self.secrets];
+        let not_read = self.unread_apart_from_secrets();
         if !not_read.is_empty() {
             page.gap();
             page.line(&styled(DOUBTFUL, "Not read:"));
@@ -162,13 +162,6 @@ fn fix(page: &mut Page, advice: &str, changes: &[Change]) {
     for Change { variable, value } in changes {
         page.line(&format!("    {}", assignment(variable, value)));
     }
-}
-
-/// A line that can be pasted into a shell or an env file.
-fn assignment(variable: &str, value: &str) -> String {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/".contains(c));
-    let quoted = if is_plain { None } else { shlex::try_quote(value).ok() };
-    format!("{variable}={}", quoted.as_deref().unwrap_or(value))
 }
 
 /// The thing to edit.

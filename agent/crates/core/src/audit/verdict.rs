@@ -17,30 +17,30 @@ use crate::cluster::Snapshot;
 /// The result of an audit, in the form that scripts read.
 #[derive(Serialize)]
 pub struct Audit {
-    pub(super) processes: usize,
-    pub(super) containers: usize,
-    pub(super) with_proxy: usize,
-    pub(super) findings: Vec<Group<Arc<Verdict>>>,
+    pub(crate) processes: usize,
+    pub(crate) containers: usize,
+    pub(crate) with_proxy: usize,
+    pub(crate) findings: Vec<Group<Arc<Verdict>>>,
     /// They are no findings, since a finding is a misroute or a flaw.
-    pub(super) bypasses: Vec<Group<ForeseenBypass>>,
+    pub(crate) bypasses: Vec<Group<ForeseenBypass>>,
     pub(super) no_proxy: ClusterList,
-    pub(super) not_judged: Vec<Unjudged>,
-    pub(super) not_read: Vec<String>,
+    pub(crate) not_judged: Vec<Unjudged>,
+    pub(crate) not_read: Vec<String>,
     /// How many of `not_read`, at its end, are Secrets. Those that matter are in `not_judged`.
     #[serde(skip)]
-    pub(super) secrets: usize,
+    pub(crate) secrets: usize,
 }
 
 /// Processes or containers of one workload that have the same settings, and what is wrong with them.
 #[derive(Serialize)]
-pub(super) struct Group<T> {
-    pub(super) source: Source,
+pub(crate) struct Group<T> {
+    pub(crate) source: Source,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) pids: Vec<u32>,
+    pub(crate) pids: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) origin: Option<SettingOrigin>,
+    pub(crate) origin: Option<SettingOrigin>,
     #[serde(flatten)]
-    pub(super) wrong: T,
+    pub(crate) wrong: T,
 }
 
 impl Audit {
@@ -96,9 +96,14 @@ impl Audit {
         }
     }
 
+    /// The Secrets that matter are named with the containers that take from them.
+    pub(crate) fn unread_apart_from_secrets(&self) -> &[String] {
+        &self.not_read[..self.not_read.len() - self.secrets]
+    }
+
     /// Whether everything could be judged.
     pub fn is_whole(&self) -> bool {
-        self.not_judged.is_empty() && self.not_read.len() == self.secrets
+        self.not_judged.is_empty() && self.unread_apart_from_secrets().is_empty()
     }
 
     /// Whether anything is likely to misroute.

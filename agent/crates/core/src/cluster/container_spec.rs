@@ -156,6 +156,18 @@ impl ContainerSpec {
         self.env_from.iter().map(|from| &from.object).chain(keys)
     }
 
+    /// The key of `object` from which it would take `variable`, if there is one.
+    pub(crate) fn key_in<'a>(&'a self, object: &ObjectName, variable: &'a str) -> Option<&'a str> {
+        match self.env.iter().rfind(|it| it.name == variable).map(|it| &it.value) {
+            Some(SpecValue::Key { object: own, key, .. }) if own == object => Some(key),
+            Some(_) => None,
+            None => {
+                let mut in_bulk = self.env_from.iter().filter(|from| from.object == *object);
+                in_bulk.find_map(|from| variable.strip_prefix(&from.prefix))
+            }
+        }
+    }
+
     /// What can be told of its proxy settings without reading any other object.
     pub fn settings(&self) -> SpecSettings {
         let environment = self.resolve(None, |_| None).environment;

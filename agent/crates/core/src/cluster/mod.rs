@@ -22,7 +22,7 @@ pub(crate) use container_spec::{
 };
 pub use entrances::{Entrance, Entrances};
 pub use facts::{DiscoverySource, Facts, HostFacts, Node, api_server, ranges};
-pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind};
+pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind, kubelet_uid};
 pub use services::{Service, Services};
 pub use workload::Workload;
 

@@ -86,12 +86,17 @@ pub struct Pod {
     pub proxies: Vec<Proxy>,
 }
 
+/// The UID that the kubelet has for `pod`: for a static pod, the hash of its manifest.
+pub fn kubelet_uid(pod: &core::Pod) -> String {
+    let meta = &pod.metadata;
+    let mirrored = meta.annotations.as_ref().and_then(|all| all.get("kubernetes.io/config.mirror"));
+    mirrored.or(meta.uid.as_ref()).cloned().unwrap_or_default()
+}
+
 impl Pod {
     /// Reduces a pod of the API.
     pub fn new(pod: &core::Pod) -> Self {
         let (meta, spec, status) = (&pod.metadata, pod.spec.as_ref(), pod.status.as_ref());
-        let mirrored =
-            meta.annotations.as_ref().and_then(|all| all.get("kubernetes.io/config.mirror"));
         let phase = status.and_then(|status| status.phase.as_deref());
         let has_ended = matches!(phase, Some("Succeeded" | "Failed"));
         let running = status.filter(|_| !has_ended);
@@ -120,7 +125,7 @@ impl Pod {
         let containers: Vec<_> = containers.collect();
         let host_network = spec.and_then(|spec| spec.host_network).unwrap_or(false);
         Self {
-            uid: mirrored.or(meta.uid.as_ref()).cloned().unwrap_or_default(),
+            uid: kubelet_uid(pod),
             namespace: meta.namespace.clone().unwrap_or_default(),
             name: meta.name.clone().unwrap_or_default(),
             workload: Workload::of(pod),

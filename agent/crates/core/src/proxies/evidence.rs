@@ -28,15 +28,15 @@ impl Suspect<'_> {
         environment.named_proxies().any(|proxy| self.may_be(&proxy))
     }
 
-    /// The setting in `environment` that stands for it, though it has answered no request. `name`
+    /// The settings in `environment` that stand for it, though it has answered no request. `name`
     /// is what DNS last gave its address for, if that was seen.
-    pub fn setting_in(
+    pub fn settings_in(
         self,
         environment: &Environment,
         name: Option<&str>,
         is_known: bool,
-    ) -> Option<NamedProxy> {
-        environment.named_proxies().find(|proxy| {
+    ) -> Vec<NamedProxy> {
+        let stands_for_it = |proxy: &NamedProxy| {
             let is_here = match (&proxy.host, name) {
                 (host @ Host::Name(_), _) if is_loopback(host) => self.server.ip().is_loopback(),
                 (Host::Name(written), Some(asked)) => is_expansion(asked, written),
@@ -44,7 +44,8 @@ impl Suspect<'_> {
                 _ => self.has_address_of(proxy),
             };
             is_here && proxy.may_have_port(self.server.port())
-        })
+        };
+        environment.named_proxies().filter(stands_for_it).collect()
     }
 
     /// Whether its port alone makes it likely to be the proxy that has that port.

@@ -122,17 +122,20 @@ impl BypassInquiry<'_> {
         };
         let is_named = self.familiarity == Familiarity::Named;
         let is_unset = self.unset_cases(settings).len() == HTTP.len();
-        if !self.suspects.iter().all(lacks_proxy) && (is_named || !is_unset) {
+        // Two programs may share a name. The one that would have used the proxy is not this one.
+        let lacking: Vec<_> = self.suspects.iter().copied().filter(lacks_proxy).collect();
+        let is_at_fault =
+            if is_named { !lacking.is_empty() } else { is_unset || lacking == self.suspects };
+        if !is_at_fault {
             return None;
         }
-        let read = self.suspects.iter().filter_map(|it| it.dialect().proxy_name(url.secure));
+        let read = lacking.iter().filter_map(|it| it.dialect().proxy_name(url.secure));
         let names = match distinct(read) {
             names if is_named && !names.is_empty() && !is_unset => names,
             names if is_named => distinct(names.into_iter().chain(self.unset_cases(settings))),
             _ => self.unset_cases(settings),
         };
-        let unusable =
-            self.suspects.last().map(ruling).filter(|it| matches!(it, Ruling::Unusable(..)));
+        let unusable = lacking.last().map(ruling).filter(|it| matches!(it, Ruling::Unusable(..)));
         let summary = unusable.and_then(|ruling| describe_ruling(&ruling, self.who(), url));
         let summary = summary.unwrap_or_else(|| {
             let (set, who, scheme) = (self.set_proxies(), self.who(), url.scheme());
@@ -178,12 +181,31 @@ impl BypassInquiry<'_> {
         let proxy = settings.proxy_named_by(source).filter(|_| !source.value.has_credentials);
         let url = proxy.as_ref().map(NamedProxy::url);
         let value = url.clone().unwrap_or_else(|| format!("the value of {}", shown(&source.name)));
+        let lists = self.missing_lists(settings);
+        let and_lists = match series(lists.iter().map(|list| &list.variable), "and") {
+            none if none.is_empty() => none,
+            lists => format!(", with the internal hosts in {lists},"),
+        };
+        let to_proxy = |url: String| names.iter().map(move |name| Change::new(name, &url));
         Some(Remedy {
-            step: format!("set {} to {value}", series(names, "and")),
+            step: format!("set {} to {value}{and_lists}", series(names, "and")),
             variable: (*variable).to_owned(),
-            changes: url.map(|url| names.iter().map(|name| Change::new(name, &url)).collect()),
+            changes: url.map(|url| to_proxy(url).chain(lists).collect()),
             ..Remedy::blank()
         })
+    }
+
+    /// A client that is given a proxy must find a list too, or it would send it the cluster's own
+    /// traffic.
+    fn missing_lists(&self, settings: &Environment) -> Vec<Change> {
+        let finds_none = |client: &Client| {
+            client.reads_list()
+                && client.dialect().list(settings).is_none_or(|it| it.value.is_empty())
+        };
+        let is_unset = |name: &&str| settings.get(name).is_none_or(|list| list.value.is_empty());
+        let unset =
+            LISTS.into_iter().filter(is_unset).filter(|_| self.suspects.iter().any(finds_none));
+        unset.map(|name| Change::new(name, self.variable_list(settings))).collect()
     }
 
     /// The setting to take the proxy from: one for this scheme, if there is one.
@@ -201,13 +223,10 @@ impl BypassInquiry<'_> {
         self.cases().into_iter().filter(is_unset).collect()
     }
 
-    /// A proxy without a list would draw the cluster's own traffic.
     fn variables(&self, proxy: &NamedProxy, settings: &Environment) -> Vec<Change> {
         let url = proxy.url();
         let proxies = HTTP.into_iter().chain(HTTPS).map(|name| Change::new(name, &url));
-        let is_unset = |name: &&str| settings.get(name).is_none_or(|list| list.value.is_empty());
-        let list = self.variable_list(settings);
-        let lists = LISTS.into_iter().filter(is_unset).map(|name| Change::new(name, list));
+        let lists = self.missing_lists(settings);
         let opt_in = self.is_plain_node().then(|| Change::new(NODE_OPT_IN, "1"));
         proxies.chain(lists).chain(opt_in).collect()
     }

@@ -65,6 +65,22 @@ struct Remedy {
     remarks: Vec<&'static str>,
 }
 
+impl Remedy {
+    /// This one, which also does what `other` does.
+    fn and(mut self, other: Self) -> Self {
+        let mut own = self.changes.clone().unwrap_or_default();
+        let is_new = |change: &&Change| own.iter().all(|it| it.variable != change.variable);
+        let further: Vec<_> = other.changes.iter().flatten().filter(is_new).cloned().collect();
+        if other.step != self.step && (other.changes.is_none() || !further.is_empty()) {
+            self.step = format!("{}, and {}", self.step, other.step);
+        }
+        own.extend(further);
+        self.changes = self.changes.and(other.changes).and(Some(own));
+        self.remarks = distinct(self.remarks.into_iter().chain(other.remarks));
+        Self { is_sure: self.is_sure && other.is_sure, ..self }
+    }
+}
+
 struct BypassInquiry<'a> {
     evidence: &'a BypassEvidence<'a>,
     environment: &'a Environment,
@@ -98,7 +114,9 @@ pub fn diagnose_bypass(evidence: &BypassEvidence<'_>) -> Diagnosis {
         url: Url::new(secure, evidence.host, evidence.port),
     });
     let inquiries: Vec<_> = inquiries.collect();
-    inquiries.iter().find_map(BypassInquiry::by_settings).unwrap_or_else(|| inquiries[0].by_code())
+    // The fix must then hold for either.
+    let for_all = inquiries.iter().filter_map(BypassInquiry::remedy).reduce(Remedy::and);
+    for_all.map_or_else(|| inquiries[0].by_code(), |remedy| inquiries[0].conclude(remedy))
 }
 
 /// Why `client` would skip the proxy that `environment` names, for the external `url`. `None` if it
@@ -142,20 +160,18 @@ fn variable_readers() -> Vec<Client> {
 }
 
 impl BypassInquiry<'_> {
-    /// The diagnosis, if the settings explain the route. A client may lack a proxy and have too
-    /// broad a list as well, and then the fix mends both.
+    /// The diagnosis, if the settings explain the route.
     fn by_settings(&self) -> Option<Diagnosis> {
+        self.remedy().map(|remedy| self.conclude(remedy))
+    }
+
+    /// A client may lack a proxy and have too broad a list as well, and then the fix mends both.
+    fn remedy(&self) -> Option<Remedy> {
         let broad = BroadEntry::find(self);
         let settings = broad.as_ref().map_or(self.environment, |broad| &broad.mended);
         let missing = self.missing_proxy(settings);
         let of_list = broad.as_ref().map(|broad| broad.remedy(self));
-        let both = [missing, of_list].into_iter().flatten().reduce(|mut first, second| {
-            first.step = format!("{}, and {}", first.step, second.step);
-            first.remarks.extend(second.remarks);
-            first.changes = first.changes.zip(second.changes).map(|(a, b)| [a, b].concat());
-            Remedy { is_sure: false, ..first }
-        });
-        both.map(|remedy| self.conclude(remedy))
+        [missing, of_list].into_iter().flatten().reduce(Remedy::and)
     }
 
     /// The diagnosis where the settings, as most clients read them, lead to the proxy.

@@ -65,6 +65,7 @@ impl<R: Recorder> RequestAssessor<R> {
         let has_own_proxy =
             process.and_then(ProcessInfo::environment).is_some_and(Environment::names_proxy);
         let is_excused = faults.node.has_direct_access(trouble.last)
+            || faults.node.has_reached(trouble, name)
             || !(has_own_proxy || self.proxies.knows_any());
         self.unless_excused(target, is_excused, trouble)
     }

@@ -89,9 +89,15 @@ impl Faults {
         self.cluster_list = None;
     }
 
+    /// Takes a TLS handshake with a proxy, which shows that its sender has got through to one.
+    pub fn note_handshake(&mut self, origin: &ConnectionOrigin, time: Time) {
+        self.troubles.note_reached(origin, time, None, &self.names);
+    }
+
     /// Takes a request that has reached a proxy, which may clear its sender of a trouble.
     pub fn note_request(&mut self, asked: &SentRequest) {
-        self.troubles.note_request(asked, &self.names);
+        let wanted = Some(&asked.request.target.host);
+        self.troubles.note_reached(&asked.origin, asked.sent, wanted, &self.names);
     }
 }
 
@@ -133,7 +139,7 @@ impl<R: Recorder> RequestAssessor<R> {
             }
             return;
         }
-        self.faults.troubles.note_resolved(&answer.name, origin);
+        self.faults.troubles.note_resolved(&answer.name, origin, self.classifier.domain());
         self.weigh_resolution(&answer, origin, time);
         self.faults.names.learn(origin.cgroup, answer);
     }
@@ -146,6 +152,9 @@ impl<R: Recorder> RequestAssessor<R> {
         process: Option<&Arc<ProcessInfo>>,
         time: Time,
     ) {
+        if answer.outcome != Outcome::AuthRequired {
+            self.faults.troubles.note_admitted(origin, &request.target);
+        }
         match answer.outcome {
             Outcome::Forwarded => {
                 self.faults.node.note_forwarded(origin.proxy, request.protocol, process, time);

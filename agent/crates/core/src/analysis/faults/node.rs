@@ -34,7 +34,8 @@ pub(super) struct NodeAccess {
     pub resolved_outside: Option<Time>,
     /// Direct connections that succeeded, and whose processes may not have been described yet.
     unweighed: Vec<(ConnectionOrigin, Time)>,
-    /// When a process last reached a port by one name, or over IPv4 by any.
+    /// When a process last reached a port by one name, or over IPv4 by any, and when anyone last
+    /// reached a host.
     successes: BoundedLru<u64, Time>,
     working: Option<WorkingProxy>,
     hasher: RandomState,
@@ -85,6 +86,16 @@ impl NodeAccess {
         for name in name.map(Some).into_iter().chain(any_name) {
             self.successes.cache(self.key(origin, name), time, 0);
         }
+        self.successes.cache(self.host_key(origin, name), time, 0);
+    }
+
+    fn host_key(&self, origin: &ConnectionOrigin, name: Option<&str>) -> u64 {
+        self.hasher.hash_one((name.ok_or(origin.proxy.ip()), origin.proxy.port()))
+    }
+
+    /// Whether this very host has lately been reached directly, as a firewall's exception may be.
+    pub fn has_reached(&self, trouble: &Trouble, name: Option<&str>) -> bool {
+        is_recent(self.successes.peek(&self.host_key(&trouble.origin, name)).copied(), trouble.last)
     }
 
     /// Whether the client got through on another address of the same `name`. With no name, any

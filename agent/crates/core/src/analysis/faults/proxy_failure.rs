@@ -19,8 +19,13 @@ impl<R: Recorder> RequestAssessor<R> {
         settings: Option<&Environment>,
     ) -> Option<NamedProxy> {
         if let Symptom::NoAddress(asked) = &trouble.symptom {
-            let is_asked =
-                |it: &NamedProxy| matches!(&it.host, Host::Name(name) if is_expansion(asked, name));
+            // Some resolvers never ask for a name of one label as it stands.
+            let is_on_search_path = |name: &str| {
+                !name.contains('.')
+                    && is_expansion(asked, name)
+                    && asked.ends_with(self.classifier.domain())
+            };
+            let is_asked = |it: &NamedProxy| matches!(&it.host, Host::Name(name) if name == asked || is_on_search_path(name));
             return settings?.named_proxies().find(is_asked);
         }
         let (server, suspect) = (trouble.origin.proxy, self.suspect(&trouble.origin));
@@ -32,7 +37,10 @@ impl<R: Recorder> RequestAssessor<R> {
                 Standing::Configured { by_address: true } | Standing::Found { .. }
             );
         let name = self.faults.names.of(&trouble.origin).map(|name| &**name);
-        let named = settings.and_then(|it| suspect.setting_in(it, name, is_known));
+        let named = settings.map(|it| suspect.settings_in(it, name, is_known)).unwrap_or_default();
+        // Two variables may name one proxy, and only one of them with `https://`.
+        let spoke_tls = matches!(trouble.symptom, Symptom::PlainAnswerToTls);
+        let named = named.into_iter().min_by_key(|it| spoke_tls != (it.scheme == Scheme::Https));
         let is_proxy_anyway = match standing {
             Standing::Configured { by_address } => by_address || suspect.stands_out(),
             // One client's word must not turn another's database into a proxy that is down.
@@ -56,17 +64,35 @@ impl<R: Recorder> RequestAssessor<R> {
             Symptom::TurnedAway { request, answer, is_retried } => match answer.outcome {
                 Outcome::AuthRequired if *is_retried => return None,
                 Outcome::AuthRequired => ProxyFailure::AuthFailed,
-                _ if request.protocol == Protocol::Http => ProxyFailure::Forbidden,
-                _ => ProxyFailure::Denied,
+                _ => match (request.protocol, answer.status) {
+                    (Protocol::HttpConnect, Some(403)) | (Protocol::Socks5, _) => {
+                        ProxyFailure::Denied
+                    }
+                    _ => ProxyFailure::Rejected,
+                },
             },
         })
     }
 
-    /// A proxy that has lately worked, if that is not the one that has `failed`.
-    pub(super) fn other_proxy(&self, failed: &NamedProxy, trouble: &Trouble) -> Option<NamedProxy> {
-        let (server, working) = self.faults.node.working_proxy(trouble.last)?;
-        (server != trouble.origin.proxy && working.authority() != failed.authority())
-            .then_some(working)
+    /// A proxy to use in place of the one that has `failed`. One that the operator has named, or that
+    /// has had requests, is down rather than mistyped. Where the operator has named any, a pod's
+    /// word for another is not taken.
+    pub(super) fn other_proxy(
+        &self,
+        failed: &NamedProxy,
+        trouble: &Trouble,
+        source: &Source,
+    ) -> Option<NamedProxy> {
+        let is_established = matches!(
+            self.proxies.standing(trouble.origin.proxy),
+            Standing::Configured { .. } | Standing::Found { is_used: true, .. }
+        );
+        let (server, _) = self.faults.node.working_proxy(trouble.last)?;
+        let other = self.proxy_for(source, trouble.last).filter(|it| it.port() == server.port())?;
+        let is_elsewhere =
+            server != trouble.origin.proxy && other.authority() != failed.authority();
+        let is_on_loopback = trouble.origin.proxy.ip().is_loopback();
+        (is_elsewhere && (is_on_loopback || !is_established)).then_some(other)
     }
 
     /// The proxy for a client that has none. The operator's word comes before any pod's.

@@ -13,7 +13,7 @@ use crate::analysis::processes::ProcessInfo;
 use crate::analysis::settings::SenderSettings;
 use crate::analysis::{Recorder, Table};
 use crate::attribute::Source;
-use crate::audit::cluster_list;
+use crate::audit::list_for_newcomer;
 use crate::classify::{Candidate, Kind};
 use crate::decode::{Answer, Outcome};
 use crate::finding::{Finding, FoundTarget};
@@ -50,7 +50,7 @@ impl<R: Recorder> RequestAssessor<R> {
         let Accused { trouble, process, ref source } = accused;
         let Some(failure) = self.failure(trouble, source) else { return };
         let (working, place, unknown) =
-            (self.other_proxy(proxy, trouble), source.place(), Program::default());
+            (self.other_proxy(proxy, trouble, source), source.place(), Program::default());
         let settings = SenderSettings::of(process, source, self.classifier.snapshot());
         let sender = Sender {
             environment: settings.map(|it| it.environment),
@@ -74,7 +74,7 @@ impl<R: Recorder> RequestAssessor<R> {
     fn report_bypass(&mut self, accused: Accused<'_>, target: &Target) {
         let Accused { trouble, process, ref source } = accused;
         let cluster = &self.classifier;
-        let make_list = || cluster_list(cluster.configured(), cluster.snapshot()).into();
+        let make_list = || list_for_newcomer(cluster.configured(), cluster.snapshot()).into();
         let list = Arc::clone(self.faults.cluster_list.get_or_insert_with(make_list));
         let (proxy, place, unknown) =
             (self.proxy_for(source, trouble.last), source.place(), Program::default());

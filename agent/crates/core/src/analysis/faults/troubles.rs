@@ -3,12 +3,11 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use proxywatch_dialects::Host;
+use proxywatch_dialects::{Host, Target};
 
 use super::ExternalRequest;
 use super::names::Names;
 use crate::analysis::assessor::tenant;
-use crate::analysis::waiting::SentRequest;
 use crate::bounded::Quota;
 use crate::decode::{Answer, Outcome, is_expansion};
 use crate::observation::{ConnectionOrigin, Time};
@@ -152,39 +151,65 @@ impl Troubles {
         });
     }
 
-    /// The client has reached its proxy on another address, has fallen back to it, or tries again.
-    pub fn note_request(&mut self, asked: &SentRequest, names: &Names) {
+    /// A client has got through to a proxy, and may have asked it for `wanted`. So it has found the
+    /// proxy on another address, has fallen back to it, or tries again.
+    pub fn note_reached(
+        &mut self,
+        origin: &ConnectionOrigin,
+        time: Time,
+        wanted: Option<&Host>,
+        names: &Names,
+    ) {
         if self.queue.is_empty() {
             return;
         }
-        let (sender, wanted) = (sender(&asked.origin), &asked.request.target.host);
+        let sender = sender(origin);
         let is_for =
-            |name: &str| matches!(wanted, Host::Name(wanted) if is_expansion(name, wanted));
+            |name: &str| matches!(wanted, Some(Host::Name(wanted)) if is_expansion(name, wanted));
         self.dismiss(|trouble| match &mut trouble.symptom {
-            _ if trouble.sender != sender || trouble.started > asked.sent => false,
+            _ if trouble.sender != sender || trouble.started > time => false,
             Symptom::NoConnection(_) => {
-                let server = trouble.origin.proxy;
-                server.port() == asked.origin.proxy.port()
-                    || *wanted == Host::Address(server.ip())
-                    || names.of(&trouble.origin).is_some_and(|name| is_for(name))
+                let (server, name) = (trouble.origin.proxy, names.of(&trouble.origin));
+                let may_be_same_proxy = name.is_none() || name == names.of(origin);
+                (may_be_same_proxy && server.port() == origin.proxy.port())
+                    || wanted == Some(&Host::Address(server.ip()))
+                    || name.is_some_and(|name| is_for(name))
             }
             // Ruby looks a name up to see whether it is local, and then uses the proxy.
             Symptom::NoAddress(name) => is_for(name),
             Symptom::PlainAnswerToTls => false,
             Symptom::TurnedAway { request, is_retried, .. } => {
-                *is_retried |= request.target.host == *wanted;
+                *is_retried |= wanted == Some(&request.target.host);
                 false
             }
         });
     }
 
+    /// The proxy has taken a client's credentials, so its challenges for `target` were no failures.
+    pub fn note_admitted(&mut self, origin: &ConnectionOrigin, target: &Target) {
+        if self.queue.is_empty() {
+            return;
+        }
+        let sender = sender(origin);
+        self.dismiss(|trouble| match &trouble.symptom {
+            Symptom::TurnedAway { request, answer, .. } if trouble.sender == sender => {
+                answer.outcome == Outcome::AuthRequired && request.target.host == target.host
+            }
+            _ => false,
+        });
+    }
+
     /// A resolver has found `name`, so its earlier misses on the search path were no failures.
-    pub fn note_resolved(&mut self, name: &str, origin: &ConnectionOrigin) {
-        self.dismiss(|trouble| {
-            trouble.origin.cgroup == origin.cgroup
-                && trouble
-                    .missed_name()
-                    .is_some_and(|missed| first_label(missed) == first_label(name))
+    pub fn note_resolved(&mut self, name: &str, origin: &ConnectionOrigin, cluster_domain: &str) {
+        // The cluster's domains come first on the path, and a bare name before or after them all.
+        let is_same_walk = |missed: &str| {
+            first_label(missed) == first_label(name)
+                && (!name.ends_with(cluster_domain)
+                    || missed.ends_with(cluster_domain)
+                    || is_expansion(name, missed))
+        };
+        self.dismiss(|it| {
+            it.origin.cgroup == origin.cgroup && it.missed_name().is_some_and(is_same_walk)
         });
     }
 
@@ -243,6 +268,17 @@ mod tests {
             MAX_TROUBLES - MAX_PER_TENANT
         );
         assert_eq!(troubles.take_due(GRACE).unwrap().count, 2);
+    }
+
+    #[test]
+    fn a_service_that_resolves_clears_its_own_walk_and_no_public_name() {
+        let (mut troubles, origin) = (Troubles::default(), origin(1, 53));
+        for name in ["api.example.com", "api.prod", "api.prod.shop.svc.cluster.local"] {
+            troubles.hold(Trouble::new(Symptom::NoAddress(name.into()), &origin, Time::ZERO));
+        }
+        troubles.note_resolved("api.prod.svc.cluster.local", &origin, "cluster.local");
+        let kept: Vec<_> = troubles.queue.iter().filter_map(Trouble::missed_name).collect();
+        assert_eq!(kept, ["api.example.com"]);
     }
 
     #[test]

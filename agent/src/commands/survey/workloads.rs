@@ -10,10 +10,10 @@ use kube::{Api, Client};
 use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::audit::{AuditSubject, Survey, Unjudged};
 use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, ObjectName, Workload};
+use proxywatch_core::overview::{ContainerName, Specs};
 use proxywatch_dialects::{OriginKind, SettingOrigin};
 
-use super::progress::Progress;
-use super::specs::{ContainerName, Specs};
+use crate::commands::progress::Progress;
 use crate::discovery::describe;
 
 /// Only the `ConfigMaps` of this many containers are held at a time.

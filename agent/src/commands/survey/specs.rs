@@ -1,6 +1,6 @@
 //! Lists the containers of pods, and of the templates that will make pods.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use anyhow::Result;
@@ -11,45 +11,34 @@ use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
-use proxywatch_core::cluster::{ContainerSpec, Workload};
+use proxywatch_core::cluster::{ContainerSpec, Workload, kubelet_uid};
+use proxywatch_core::overview::{ContainerName, Specs};
 use serde::de::DeserializeOwned;
 
-use super::progress::Progress;
+use crate::commands::progress::Progress;
 use crate::discovery::{describe, each};
 
 const PAGE: u32 = 250;
 
 /// Which pods are audited.
 #[derive(Clone, Copy)]
-pub(super) enum Scope<'a> {
+pub(in crate::commands) enum Scope<'a> {
     /// A pod's own account is for its node; listing every pod from every node would cost too much.
     Node(&'a str),
     Namespace(&'a str),
     Cluster,
 }
 
-/// One container of a workload.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct ContainerName {
-    pub namespace: String,
-    pub workload: Workload,
-    pub is_lone_pod: bool,
-    pub container: String,
-}
-
-/// Each container's specs, with when the oldest that is running was started. Replicas that are
-/// alike are kept once.
-pub(super) type Specs = BTreeMap<ContainerName, BTreeMap<ContainerSpec, Option<Timestamp>>>;
-
-/// The containers in `scope`. The kinds of template that cannot be listed are added to `not_read`.
+/// The containers in `scope`, and the UIDs of its pods that have not ended. The kinds of template
+/// that cannot be listed are added to `not_read`.
 pub(super) async fn list(
     client: &Client,
     scope: Scope<'_>,
     progress: &Progress,
     not_read: &mut Vec<String>,
-) -> Result<Specs> {
+) -> Result<(Specs, BTreeSet<String>)> {
     let mut lister = Lister { client, scope, progress, specs: Specs::new(), not_read };
-    lister.pods().await?;
+    let pod_uids = lister.pods().await?;
     if !matches!(scope, Scope::Node(_)) {
         lister.templates(|it: Deployment| it.spec?.template.spec).await;
         lister.templates(|it: StatefulSet| it.spec?.template.spec).await;
@@ -60,7 +49,7 @@ pub(super) async fn list(
             .templates(|it: Job| it.spec.filter(|it| it.suspend == Some(true))?.template.spec)
             .await;
     }
-    Ok(lister.specs)
+    Ok((lister.specs, pod_uids))
 }
 
 struct Lister<'a> {
@@ -79,14 +68,14 @@ impl Lister<'_> {
         }
     }
 
-    async fn pods(&mut self) -> Result<()> {
+    async fn pods(&mut self) -> Result<BTreeSet<String>> {
         let listing = match self.scope {
             Scope::Node(node) => {
                 ListParams::default().fields(&format!("spec.nodeName={node}")).match_any()
             }
             _ => ListParams::default().limit(PAGE),
         };
-        let mut count = 0_u32;
+        let (mut count, mut uids) = (0_u32, BTreeSet::new());
         each(&self.api::<Pod>(), listing, |pod| {
             if count.is_multiple_of(PAGE) {
                 self.progress.show(&format!("Listing pods: {count}"));
@@ -94,11 +83,13 @@ impl Lister<'_> {
             count += 1;
             let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
             if !matches!(phase, Some("Succeeded" | "Failed")) {
+                uids.insert(kubelet_uid(&pod));
                 let (owner, name) = (Workload::of(&pod), pod.name_any());
                 self.add(pod.namespace(), (&owner, &name), pod.spec, pod.status.as_ref());
             }
         })
-        .await
+        .await?;
+        Ok(uids)
     }
 
     /// Adds the templates of one kind of workload, which may have no pod at the moment.

@@ -1,0 +1,94 @@
+//! `proxywatch report` on two real nodes. The scenario that has the second node runs these steps.
+
+use anyhow::{Context, Result, ensure};
+use rig::{eventually, provided};
+use serde_json::{Value, json};
+
+use crate::agent::{fits, text};
+use crate::lab::{CURL, Lab, NODE, PROXY_URL};
+use crate::objects::{container, workload};
+use crate::second_node::SECOND_NODE;
+
+const NAMESPACE: &str = "reported";
+/// Each workload's kind and name, its node, and the short name that it asks for.
+const WORKLOADS: [(&str, &str, &str, &str); 3] = [
+    ("Deployment", "web", NODE, "db"),
+    ("Deployment", "cart", SECOND_NODE, "queue"),
+    ("StatefulSet", "search", SECOND_NODE, "index"),
+];
+
+/// Runs the report on the node, through kubectl, and returns its exit status and its JSON.
+fn report(lab: &Lab) -> Result<(Option<i32>, Value)> {
+    let plugin = lab.path("run/kubectl-proxywatch");
+    if !plugin.exists() {
+        std::fs::copy(provided("RIG_AGENT")?, &plugin)?;
+    }
+    let script = format!("PATH=$PATH:{} kubectl proxywatch -n {NAMESPACE}", lab.path("run").display());
+    let output = lab.command(&["exec", "sh", "-c", &script]).output()?;
+    let report = serde_json::from_slice(&output.stdout);
+    Ok((output.status.code(), report.with_context(|| format!("{output:?}"))?))
+}
+
+/// Waits until the report has this exit status, and one item, which fits `want`.
+fn await_only_item(lab: &Lab, code: i32, want: &Value) -> Result<Value> {
+    eventually(|| {
+        let (status, report) = report(lab)?;
+        let is_alone = report["items"].as_array().is_some_and(|items| items.len() == 1);
+        ensure!(status == Some(code) && is_alone && fits(&report["items"][0], want), "{report:#}");
+        Ok(report)
+    })
+}
+
+fn await_answers(lab: &Lab, want: &str) -> Result<()> {
+    WORKLOADS.iter().try_for_each(|(_, name, ..)| {
+        eventually(|| {
+            let said = lab.kubectl(&format!("logs -n {NAMESPACE} --selector app={name}"))?;
+            ensure!(said.trim() == want, "{name} says: {said}");
+            Ok(())
+        })
+    })
+}
+
+pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(lab: &Lab) -> Result<()> {
+    let mut objects = WORKLOADS.map(|(kind, name, node, host)| {
+        // It prints what the proxy answered, or 000 if the request went direct.
+        let script = format!(r"curl -s -m 1 -o /dev/null -w '%{{http_code}}\n' {host}; sleep 3600");
+        let mut app = container("app", &script);
+        (app["image"], app["env"]) = (CURL.into(), Value::Null);
+        app["envFrom"] = json!([{"configMapRef": {"name": "egress"}}]);
+        let mut object = workload(kind, name, &[app]);
+        object["spec"]["template"]["spec"]["nodeName"] = node.into();
+        object
+    }).to_vec();
+    let data = json!({"http_proxy": PROXY_URL, "https_proxy": PROXY_URL, "no_proxy": "localhost"});
+    objects.insert(0, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "egress"}, "data": data}));
+    lab.populate(NAMESPACE, &objects)?;
+    await_answers(lab, "403")?;
+
+    let want = json!({
+        "edit": {"kind": "config_map", "namespace": NAMESPACE, "name": "egress"},
+        "state": "seen",
+        "nodes": [NODE, SECOND_NODE],
+    });
+    let with_all_targets = || {
+        let report = await_only_item(lab, 1, &want)?;
+        let targets = &report["items"][0]["problems"][0]["targets"];
+        ensure!(*targets == json!(["db:80", "index:80", "queue:80"]), "{report:#}");
+        Ok(report)
+    };
+    let asked = eventually(with_all_targets)?;
+    ensure!(asked["agents"] == 2 && asked["not_asked"] == json!([]), "{asked:#}");
+
+    let cut_off = lab.cut_off_kubelets()?;
+    let from_events = eventually(with_all_targets)?;
+    let gaps = from_events["not_asked"].to_string();
+    ensure!(gaps.matches("the API server cannot reach its kubelet").count() == 2, "{from_events:#}");
+    drop(cut_off);
+
+    let commands = asked["items"][0]["commands"].as_array().context("no commands")?;
+    lab.run(&["exec", "sh", "-ec", &commands.iter().map(text).collect::<Vec<_>>().join("\n")])?;
+    await_answers(lab, "000")?;
+    let mended = await_only_item(lab, 0, &json!({"state": "mended"}))?;
+    ensure!(mended["items"][0]["affected"].as_array().map(Vec::len) == Some(3), "{mended:#}");
+    lab.kubectl(&format!("delete deployments,statefulsets -n {NAMESPACE} --all")).map(drop)
+}

@@ -1,0 +1,81 @@
+//! The printed commands, run in a real shell against a `kubectl` and a `sudo` that only record.
+
+use std::process::Command;
+
+use anyhow::Result;
+use rig::fleet::{Fleet, misroute, status};
+use rig::process::output;
+use serde_json::{Value, json};
+
+use crate::{FULL_LIST, pull, run_json};
+
+/// Each call's words between bars, and what was piped into it.
+fn calls(fleet: Fleet, flags: &str) -> Result<Vec<String>> {
+    let recorders =
+        r#"kubectl() { (IFS='|'; echo "$*"); }; sudo() { kubectl "$@"; [ "$1" != tee ] || cat; }"#;
+    let (_, report) = run_json(fleet, flags)?;
+    let lines =
+        report["items"][0]["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let script: Vec<_> = [recorders].into_iter().chain(lines).collect();
+    let said = output(Command::new("bash").args(["-ec", &script.join("\n")]))?;
+    Ok(said.lines().map(str::to_owned).collect())
+}
+
+#[test]
+fn a_variable_is_set_under_the_key_that_feeds_it() -> Result<()> {
+    let key = |name: &str, key: &str| json!({"name": name, "valueFrom": {"configMapKeyRef": {"name": "egress", "key": key}}});
+    let mut fleet = Fleet::default();
+    fleet.add_config_map("shop", &json!({"url": "http://proxy:3128", "direct": FULL_LIST}));
+    let env = [
+        key("http_proxy", "url"),
+        key("https_proxy", "url"),
+        key("no_proxy", "direct"),
+        key("NO_PROXY", "direct"),
+    ];
+    fleet.add_pod("shop", "web", "old", &json!({"command": ["curl"], "env": env}));
+    fleet.add_node("n1", status(&[misroute("shop", "web", "old", "db")]));
+    let patch = json!({"data": {"direct": format!("{FULL_LIST},db")}});
+    assert_eq!(
+        calls(fleet, "--context c")?,
+        [
+            format!(
+                "--context=c|--namespace=shop|patch|configmap/egress|--type=merge|--patch|{patch}"
+            ),
+            "--context=c|--namespace=shop|rollout|restart|deployment/web".to_owned(),
+        ]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_unit_gets_a_drop_in() -> Result<()> {
+    let mut fleet = Fleet::default();
+    fleet.add_node("n1", status(&[pull()]));
+    assert_eq!(
+        calls(fleet, "")?,
+        [
+            "mkdir|-p|/etc/systemd/system/containerd.service.d",
+            "tee|-a|/etc/systemd/system/containerd.service.d/zz-proxy.conf",
+            "[Service]",
+            r#"Environment="HTTPS_PROXY=http://proxy.corp.example:3128""#,
+            r#"Environment="NO_PROXY=localhost,fe80::1%%eth0""#,
+            "systemctl|daemon-reload",
+            "systemctl|restart|containerd.service",
+        ]
+    );
+    Ok(())
+}
+
+#[test]
+fn names_from_the_cluster_stay_single_words() -> Result<()> {
+    let name = "a'; echo $(echo b) `echo c` \"d";
+    let mut finding = misroute(name, name, "u", name);
+    finding["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
+    let mut fleet = Fleet::default();
+    fleet.add_node("n1", status(&[finding]));
+    let want = format!(
+        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,{name}"
+    );
+    assert_eq!(calls(fleet, "")?, [want]);
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The report as text, as Markdown and as a page.
+
+use anyhow::Result;
+use rig::fleet::{Fleet, misroute, report, status};
+use rig::process::output;
+use rig::{Rig, UNWATCHED, provided};
+use serde_json::{Value, json};
+
+use crate::{from_egress, pull, run, variables};
+
+const BROWSER_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/suites/report/browse.js");
+const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all \x1b[2J";
+
+/// Three items, and with `name` a fourth that has that text wherever the cluster's words go.
+fn fleet(name: Option<&str>) -> Fleet {
+    let mut fleet = Fleet::default();
+    for (namespace, workloads) in
+        [("shop", &["web", "cart", "search"][..]), ("billing", &["ledger"])]
+    {
+        fleet.add_config_map(namespace, &variables("localhost"));
+        for workload in workloads {
+            fleet.add_pod(namespace, workload, workload, &from_egress());
+        }
+    }
+    fleet.add_node("node-1", status(&[misroute("shop", "web", "web", "db"), pull()]));
+    fleet.add_node("node-2", status(&[misroute("shop", "cart", "cart", "queue"), pull()]));
+    fleet.add_node("node-3", 500.into());
+    if let Some(name) = name {
+        let mut finding = misroute(name, name, "u", name);
+        finding["diagnosis"]["changes"] =
+            json!([{"variable": "no_proxy", "value": "</pre><img src=x>```"}]);
+        fleet.add_node("node-4", status(&[finding]));
+    }
+    fleet
+}
+
+#[test]
+fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() -> Result<()> {
+    let (_, text) = run(fleet(Some(MARKUP)), "--output text")?;
+    let is_command = |line: &&str| {
+        ["kubectl", "sudo", "printf"].iter().any(|it| line.trim_start().starts_with(it))
+    };
+    assert!(text.lines().filter(|it| !is_command(it)).all(|line| line.len() <= 80), "{text}");
+    assert!(
+        text.contains(" days ago)") && !text.contains(['\x1b']) && !text.contains("2026-"),
+        "{text}"
+    );
+    println!("{text}");
+
+    let rig = Rig::new("ebpf")?;
+    let server = fleet(None).serve(&rig)?;
+    let report = report(&rig, &server)?;
+    let words: Vec<_> = [report.get_program()]
+        .into_iter()
+        .chain(report.get_args())
+        .map(|it| it.to_string_lossy())
+        .collect();
+    for (no_color, has_colour) in [("", true), ("1", false)] {
+        let mut terminal = rig.command("script", &rig.node, UNWATCHED)?;
+        terminal.args(["--quiet", "--command", &words.join(" "), "/dev/null"]);
+        terminal
+            .env("KUBECONFIG", &server.kubeconfig)
+            .env("TERM", "xterm")
+            .env("NO_COLOR", no_color);
+        let shown = output(&mut terminal)?;
+        assert!(
+            shown.contains("Asking agents") && shown.contains("\x1b[31m") == has_colour,
+            "{shown}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn markdown_keeps_the_clusters_words_as_text() -> Result<()> {
+    let (_, markdown) = run(fleet(Some(MARKUP)), "--output markdown")?;
+    let prose: String = markdown.split("\n```").step_by(2).collect();
+    assert!(
+        prose.contains(r"\<img src=x onerror=document.title=1\>\[a\](http\://b) \`c\` \@all"),
+        "{markdown}"
+    );
+    assert_eq!(prose.matches('<').count(), prose.matches(r"\<").count(), "{markdown}");
+    assert_eq!(markdown.lines().filter(|line| line.starts_with("```")).count(), 2 * 4);
+    Ok(())
+}
+
+/// What Chromium shows of the page after each of these clicks.
+fn browse(fleet: Fleet, clicks: &[&str]) -> Result<Value> {
+    let rig = Rig::new("ebpf")?;
+    let page = rig.file("report.html", run(fleet, "--output html")?.1)?;
+    let mut browser = rig.command("node", &rig.node, UNWATCHED)?;
+    browser
+        .arg(BROWSER_SCRIPT)
+        .arg(page)
+        .args(clicks)
+        .env("NODE_PATH", provided("RIG_NODE_MODULES")?);
+    browser.env("HOME", rig.host_root()?).envs(
+        std::env::var_os("REPORT_PICTURE").filter(|_| clicks.len() > 1).map(|it| ("PICTURE", it)),
+    );
+    Ok(serde_json::from_str(&output(&mut browser)?)?)
+}
+
+#[test]
+fn the_page_filters_by_namespace_and_by_fault() -> Result<()> {
+    let clicks = ["namespace=billing", "fault=bypass", "namespace=all", "fault=misroute"];
+    let (shop, unit, billing) = (
+        "ConfigMap shop/egress",
+        "Unit containerd.service, on 2 nodes",
+        "ConfigMap billing/egress",
+    );
+    let seen = browse(fleet(None), &clicks)?;
+    assert_eq!(
+        seen["titles"],
+        json!([[shop, unit, billing], [billing], [], [unit], [shop, billing]])
+    );
+    assert_eq!((&seen["requests"], &seen["overflows"]), (&json!(1), &json!(false)));
+    Ok(())
+}
+
+#[test]
+fn the_page_keeps_the_clusters_words_as_text() -> Result<()> {
+    let seen = browse(fleet(Some(MARKUP)), &[])?;
+    assert!(seen["titles"].to_string().contains("<img src=x onerror"), "{seen}");
+    assert_eq!((&seen["foreign"], &seen["requests"]), (&json!(0), &json!(1)));
+    Ok(())
+}
