@@ -27,7 +27,7 @@ const MAX_NAMED: usize = 16;
 pub struct Amendment {
     /// What to change. It is empty if no list would be better than the present ones.
     pub fix: String,
-    /// Empty if a list was not read in full, or cannot be shown as it is.
+    /// Empty if a list was not read in full, refers to a variable, or cannot be shown as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
 }
@@ -72,7 +72,8 @@ fn edit(environment: &Environment, names: &[&str], mut wanted: Vec<String>) -> A
     wanted.retain(|entry| !is_in_range(entry) && seen.insert(entry.clone()));
 
     let mut steps = Vec::from_iter(lists().find_map(Repair::thorough).map(|it| it.advice(&both)));
-    if lists().any(|list| list.value.contains('$')) {
+    let has_reference = lists().any(|list| list.value.contains('$'));
+    if has_reference {
         steps.push(format!("write out what each $ in {both} refers to"));
     }
     let count = |name: &&str| {
@@ -89,7 +90,8 @@ fn edit(environment: &Environment, names: &[&str], mut wanted: Vec<String>) -> A
 
     entries.extend(wanted.iter().map(String::as_str));
     let value: Arc<str> = entries.join(repair::separator(is_property(names[0]))).into();
-    let is_whole = environment.is_complete() && printable(value.as_bytes()) == *value;
+    let is_whole =
+        environment.is_complete() && !has_reference && printable(value.as_bytes()) == *value;
     let change = |name: &&str| Change { variable: (*name).to_owned(), value: Arc::clone(&value) };
     let changes = names.iter().filter(|_| is_whole).map(change).collect();
     Amendment { fix: steps.join(", and "), changes }
