@@ -204,3 +204,15 @@ fn a_namespace_needs_no_right_to_list_the_others() {
     run(&mut proxywatch("audit -n ci")).is_error(&["--cluster"]);
     run(&mut proxywatch("audit --cluster -n a/b")).is_error(&["--namespace"]);
 }
+
+#[test]
+fn no_fix_makes_up_the_address_of_a_proxy_that_is_in_a_secret() {
+    let mut variables = env(&[("no_proxy", LIST), ("NO_PROXY", LIST)]);
+    let key = json!({"secretKeyRef": {"name": "egress", "key": "url"}});
+    variables.as_array_mut().unwrap().push(json!({"name": "HTTP_PROXY", "valueFrom": key}));
+    let ran =
+        audit(json!({PODS: [pod("a", json!({"command": ["curl"], "env": variables}))]}), RANGES);
+    let bypass = &ran.lines()[0]["bypasses"][0];
+    assert_eq!(bypass["fix"], "set http_proxy to the proxy, in both letter cases");
+    assert_eq!(bypass["changes"], Value::Null);
+}

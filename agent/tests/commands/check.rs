@@ -195,13 +195,19 @@ fn what_cannot_be_judged_is_named_and_the_rest_is_still_checked() {
         ("compose.yaml", "services:\n  a:\n    environment: [HTTP_PROXY=x]"),
         ("plain.yaml", "kind: Service"),
         ("proxy.sh", &*script),
+        ("a.service", "[Service]\nExecStart=/bin/env https_proxy=http://p app"),
     ];
     let ran = check(&files, "");
     assert_eq!((ran.code, problems(&ran), check(&files, "--strict").code), (0, vec![], 1));
     let said = not_read(&ran);
-    for part in
-        ["not valid YAML", "broken.yaml:3: Pod/a", "Secret egress", "compose.yaml:3", "proxy.sh:2"]
-    {
+    for part in [
+        "not valid YAML",
+        "broken.yaml:3: Pod/a",
+        "Secret egress",
+        "compose.yaml:3",
+        "proxy.sh:2",
+        "a.service:2",
+    ] {
         assert!(said.contains(part), "{part}: {said}");
     }
     assert_eq!(check(&files[2..3], "--strict").code, 0);

@@ -13,7 +13,7 @@ use super::exposure::{Destination, Exposure, candidates, exposure};
 use super::targets::AuditTargets;
 use crate::attribute::Source;
 use crate::classify::{AllowRule, Kind, Layout};
-use crate::cluster::{Snapshot, Workload};
+use crate::cluster::{Snapshot, UNKNOWN, Workload};
 use crate::proxies::Proxies;
 
 /// What is wrong with one environment.
@@ -163,7 +163,19 @@ impl<'a> Judge<'a> {
         };
         let misroutes = exposed.into_iter().map(misroute).collect();
         let is_exempt = allowed.iter().all(|&allowed| allowed);
-        let bypass = foresee_bypass(environment, process.as_deref()).filter(|_| !is_exempt);
+        let bypass = bypass(environment, process.as_deref()).filter(|_| !is_exempt);
         Verdict { misroutes, flaws, why, amendment, bypass }
     }
+}
+
+/// A proxy that is kept in a Secret has only a stand-in here, which no fix may propose.
+fn bypass(environment: &Environment, process: Option<&str>) -> Option<ForeseenBypass> {
+    let mut bypass = foresee_bypass(environment, process)?;
+    if environment.named_proxies().any(|proxy| proxy.host.to_string().contains(UNKNOWN)) {
+        bypass.changes.clear();
+        if bypass.cause == Cause::VariableNotRead {
+            bypass.fix = format!("set {}_proxy to the proxy, in both letter cases", bypass.scheme);
+        }
+    }
+    Some(bypass)
 }

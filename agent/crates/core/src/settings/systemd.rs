@@ -33,7 +33,7 @@ pub(super) fn read(text: &str, loaded: bool) -> Result<FileSettings, Broken> {
             }
             "EnvironmentFile" => unit.settings.includes_at = (!value.is_empty()).then_some(number),
             "UnsetEnvironment" => unset.extend(words(value).0),
-            "ExecStart" => {
+            "ExecStart" if !value.to_ascii_lowercase().contains("_proxy=") => {
                 unit.settings.command =
                     words(value.trim_start_matches(['-', '@', ':', '+', '!'])).0;
             }
