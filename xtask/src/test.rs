@@ -67,7 +67,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                     "RIG_NODE_MODULES",
                     tools::npm(sh, "browser", &["playwright-core@1.64.1"])?,
                 );
-                black_box(sh, "report", arguments)?;
+                black_box(sh, "reports", arguments)?;
             }
             Suite::Vm => {
                 prepare_rig(sh)?;

@@ -195,13 +195,19 @@ fn what_cannot_be_judged_is_named_and_the_rest_is_still_checked() {
         ("compose.yaml", "services:\n  a:\n    environment: [HTTP_PROXY=x]"),
         ("plain.yaml", "kind: Service"),
         ("proxy.sh", &*script),
+        ("a.service", "[Service]\nExecStart=/bin/env https_proxy=http://p app"),
     ];
     let ran = check(&files, "");
     assert_eq!((ran.code, problems(&ran), check(&files, "--strict").code), (0, vec![], 1));
     let said = not_read(&ran);
-    for part in
-        ["not valid YAML", "broken.yaml:3: Pod/a", "Secret egress", "compose.yaml:3", "proxy.sh:2"]
-    {
+    for part in [
+        "not valid YAML",
+        "broken.yaml:3: Pod/a",
+        "Secret egress",
+        "compose.yaml:3",
+        "proxy.sh:2",
+        "a.service:2",
+    ] {
         assert!(said.contains(part), "{part}: {said}");
     }
     assert_eq!(check(&files[2..3], "--strict").code, 0);
@@ -301,4 +307,25 @@ fn the_size_and_the_number_of_files_are_bounded() {
     assert!(!too_much(&folder));
     add(50_000);
     assert!(too_much(&folder));
+}
+
+#[test]
+fn an_allow_rule_covers_a_foreseen_bypass_if_it_names_that_fault_and_no_target() {
+    let settings =
+        crate::file("export https_proxy=http://proxy:3128\nexport no_proxy='*' NO_PROXY='*'\n");
+    for (rule, is_covered) in [
+        ("fault: bypass", true),
+        ("fault: bypass, target: a.example", false),
+        ("fault: proxy_failure", false),
+    ] {
+        let config = crate::file(format!("allow: [{{reason: meant, {rule}}}]"));
+        let ran = run(proxywatch("check --config").arg(config.path()).arg(settings.path()));
+        assert_eq!(
+            !ran.stdout.contains("list_too_broad"),
+            is_covered,
+            "{rule}: {}{}",
+            ran.stdout,
+            ran.stderr
+        );
+    }
 }

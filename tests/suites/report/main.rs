@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 /// A list that leaves the audit nothing to predict, on nodes without addresses.
 const FULL_LIST: &str =
-    "localhost,127.0.0.1,10.45.0.1,.svc,.cluster.local,10.45.0.0/16,10.44.0.0/16";
+    "n1,localhost,127.0.0.1,10.45.0.1,.svc,.cluster.local,10.45.0.0/16,10.44.0.0/16";
 
 /// The exit status, and what was printed.
 fn run(fleet: Fleet, flags: &str) -> Result<(i32, String)> {

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{StreamExt, stream};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{AttachParams, ListParams};
-use kube::client::UpgradeConnectionError::ProtocolSwitch;
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, ResourceExt};
 use proxywatch_core::overview::{NodeGap, OverviewBuilder, Sighting};
@@ -161,13 +160,12 @@ async fn run_status(client: &Client, agent: &AgentPod) -> Result<Vec<u8>> {
     let streams =
         AttachParams::default().container(CONTAINER).stderr(false).max_stdout_buf_size(64 << 10);
     let mut process = match pods.exec(&agent.name, STATUS, &streams).await {
-        Err(kube::Error::UpgradeConnection(ProtocolSwitch(code))) if code.as_u16() == 403 => {
+        Err(kube::Error::Api(status)) if status.code == 403 => {
             bail!("you may not exec in the agents' pods, in namespace {}", agent.namespace)
         }
-        Err(kube::Error::UpgradeConnection(ProtocolSwitch(code))) if code.is_server_error() => {
-            bail!(
-                "the API server cannot reach its kubelet, or the agent's container is down ({code})"
-            )
+        // Its message names the node, which would keep those with one cause apart.
+        Err(kube::Error::Api(status)) if status.code >= 500 => {
+            bail!("the API server cannot reach its kubelet, or the agent's container  is down")
         }
         started => started?,
     };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use proxywatch_dialects::{
-    Amendment, Cause, Client, Environment, Flaw, ForeseenBypass, Target, amend, clients_in_process,
-    commonest_fault, flaws, foresee_bypass, recommend,
+    Amendment, Cause, Client, Environment, Fault, Flaw, ForeseenBypass, Target, amend,
+    clients_in_process, commonest_fault, flaws, foresee_bypass, recommend,
 };
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use super::exposure::{Destination, Exposure, candidates, exposure};
 use super::targets::AuditTargets;
 use crate::attribute::Source;
 use crate::classify::{AllowRule, Kind, Layout};
-use crate::cluster::{Snapshot, Workload};
+use crate::cluster::{Snapshot, UNKNOWN, Workload};
 use crate::proxies::Proxies;
 
 /// What is wrong with one environment.
@@ -52,8 +52,9 @@ pub(crate) struct Misroute {
     pub reason: String,
 }
 
-/// All that a verdict depends on: the settings, a telling name, and which samples are allowed.
-type Question = (Environment, Option<String>, Vec<bool>);
+/// All that a verdict depends on: the settings, a telling name, which samples are allowed, and
+/// whether a bypass is.
+type Question = (Environment, Option<String>, Vec<bool>, bool);
 
 pub(crate) struct Judge<'a> {
     pub targets: AuditTargets,
@@ -87,7 +88,9 @@ impl<'a> Judge<'a> {
         let process = source.process.clone().filter(|name| clients_in_process(name).is_some());
         let samples = self.targets.samples.iter();
         let allowed = samples.map(|sample| self.allows(source, &sample.destination)).collect();
-        let question = (environment.clone(), process, allowed);
+        // A spec names no external host, so only a rule without a target can cover its bypass.
+        let any_host = Destination { kind: Kind::External, host: String::new(), port: 0 };
+        let question = (environment.clone(), process, allowed, self.allows(source, &any_host));
         if let Some(known) = self.verdicts.get(&question) {
             return Arc::clone(known);
         }
@@ -101,11 +104,14 @@ impl<'a> Judge<'a> {
         self.targets.samples.iter().all(|sample| self.allows(source, &sample.destination))
     }
 
-    /// Whether a rule lets `source` send `destination` to the proxy.
+    /// Whether a rule lets `source` send `destination` to the proxy, or past it if it is external.
     pub fn allows(&self, source: &Source, destination: &Destination) -> bool {
         self.allow.iter().any(|rule| {
             let target = Target::new(destination.host.as_bytes(), Some(destination.port));
             let mut candidate = source.asking(&target, destination.kind, None);
+            if destination.kind == Kind::External {
+                candidate.fault = Fault::Bypass;
+            }
             let by_name = rule.covers(&candidate, &Proxies::default());
             // To the agent, whose rules these are, a pod that stands alone is just `Pod`.
             candidate.workload = Some(&Workload::LonePod);
@@ -113,7 +119,7 @@ impl<'a> Judge<'a> {
         })
     }
 
-    fn answer(&mut self, (environment, process, allowed): &Question) -> Verdict {
+    fn answer(&mut self, (environment, process, allowed, may_bypass): &Question) -> Verdict {
         let candidates = candidates(environment, process.as_deref());
         let mut exposed = Vec::new();
         for (at, sample) in self.targets.samples.iter().enumerate().filter(|(at, _)| !allowed[*at])
@@ -162,8 +168,20 @@ impl<'a> Judge<'a> {
             Misroute { kind, host, port, likely, is_usual, clients, reason }
         };
         let misroutes = exposed.into_iter().map(misroute).collect();
-        let is_exempt = allowed.iter().all(|&allowed| allowed);
-        let bypass = foresee_bypass(environment, process.as_deref()).filter(|_| !is_exempt);
+        let is_exempt = *may_bypass || allowed.iter().all(|&allowed| allowed);
+        let bypass = bypass(environment, process.as_deref()).filter(|_| !is_exempt);
         Verdict { misroutes, flaws, why, amendment, bypass }
     }
+}
+
+/// A proxy that is kept in a Secret has only a stand-in here, which no fix may propose.
+fn bypass(environment: &Environment, process: Option<&str>) -> Option<ForeseenBypass> {
+    let mut bypass = foresee_bypass(environment, process)?;
+    if environment.named_proxies().any(|proxy| proxy.host.to_string().contains(UNKNOWN)) {
+        bypass.changes.clear();
+        if bypass.cause == Cause::VariableNotRead {
+            bypass.fix = format!("set {}_proxy to the proxy, in both letter cases", bypass.scheme);
+        }
+    }
+    Some(bypass)
 }
