@@ -1,5 +1,7 @@
 //! The report as text, as Markdown and as a page.
 
+use std::process::Command;
+
 use anyhow::Result;
 use rig::fleet::{Fleet, misroute, report, status};
 use rig::process::output;
@@ -10,6 +12,12 @@ use crate::{from_egress, pull, run, variables};
 
 const BROWSER_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/suites/report/browse.js");
 const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all \x1b[2J";
+
+fn recently(mut finding: Value) -> Value {
+    let time = output(Command::new("date").args(["--utc", "--date=-3 min", "+%FT%TZ"]));
+    finding["last_seen"] = time.expect("date works").trim().into();
+    finding
+}
 
 /// Three items, and with `name` a fourth that has that text wherever the cluster's words go.
 fn fleet(name: Option<&str>) -> Fleet {
@@ -22,7 +30,7 @@ fn fleet(name: Option<&str>) -> Fleet {
             fleet.add_pod(namespace, workload, workload, &from_egress());
         }
     }
-    fleet.add_node("node-1", status(&[misroute("shop", "web", "web", "db"), pull()]));
+    fleet.add_node("node-1", status(&[misroute("shop", "web", "web", "db"), pull()].map(recently)));
     fleet.add_node("node-2", status(&[misroute("shop", "cart", "cart", "queue"), pull()]));
     fleet.add_node("node-3", 500.into());
     if let Some(name) = name {
@@ -42,7 +50,7 @@ fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() -> Result<()> {
     };
     assert!(text.lines().filter(|it| !is_command(it)).all(|line| line.len() <= 80), "{text}");
     assert!(
-        text.contains(" days ago)") && !text.contains(['\x1b']) && !text.contains("2026-"),
+        text.contains(" min ago)") && !text.contains(['\x1b']) && !text.contains(":04:05"),
         "{text}"
     );
     println!("{text}");

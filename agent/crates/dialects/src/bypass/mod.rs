@@ -171,7 +171,9 @@ impl BypassInquiry<'_> {
         let settings = broad.as_ref().map_or(self.environment, |broad| &broad.mended);
         let missing = self.missing_proxy(settings);
         let of_list = broad.as_ref().map(|broad| broad.remedy(self));
-        [missing, of_list].into_iter().flatten().reduce(Remedy::and)
+        // With both, the owner may have meant no proxy at all.
+        let both = |first: Remedy, second| Remedy { is_sure: false, ..first.and(second) };
+        [missing, of_list].into_iter().flatten().reduce(both)
     }
 
     /// The diagnosis where the settings, as most clients read them, lead to the proxy.
