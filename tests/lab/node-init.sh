@@ -1,14 +1,14 @@
 #!/bin/bash
-# The first process in the node's namespaces: lays out its file systems, then keeps them alive.
+# The first process in a node's namespaces: lays out its file systems, then keeps them alive.
 set -euo pipefail
 
-if (($# != 3)) || [[ $1 != mnt:* || $1 == "$(readlink /proc/self/ns/mnt)" ]]; then
+if (($# != 4)) || [[ $1 != mnt:* || $1 == "$(readlink /proc/self/ns/mnt)" ]]; then
   echo "node-init.sh is run by lab.sh, in a new mount namespace" >&2
   exit 2
 fi
-readonly state=$2 node_name=$3
+readonly state=$2 log=$3 node_name=$4
 
-# A new /sys shows this network namespace's interfaces, and cgroups rooted at the lab's subtree.
+# A new /sys shows this network namespace's interfaces, and cgroups rooted at the node's subtree.
 mount_sys() {
   local mounts target type options
   mounts=$(findmnt -rn -t cgroup,cgroup2 -o TARGET,FSTYPE,FS-OPTIONS | grep '^/sys/fs/cgroup' | sort -u)
@@ -48,7 +48,7 @@ shield_sysctls() {
 
 mount_state() {
   mount --bind "$state/var-lib" /var/lib
-  mount --bind "$state/log/node" /var/log
+  mount --bind "$log/node" /var/log
   mount --bind "$state/config/hosts" /etc/hosts
   # With systemd-resolved this is a link into /run, which is empty here.
   local resolv_conf

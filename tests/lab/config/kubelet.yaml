@@ -6,9 +6,9 @@ authentication:
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
 cgroupRoot: /kubelet
-staticPodPath: @STATE@/manifests
+staticPodPath: @NODE_STATE@/manifests
 fileCheckFrequency: 2s
-resolvConf: @STATE@/config/resolv.conf
+resolvConf: @NODE_STATE@/config/resolv.conf
 clusterDomain: cluster.local
 clusterDNS: [@DNS_IP@]
 volumePluginDir: /var/lib/flex

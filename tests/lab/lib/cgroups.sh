@@ -1,9 +1,9 @@
 # shellcheck shell=bash
-# The lab's cgroup subtree, on hybrid and on pure v2 hosts. Every process of the lab is in it:
+# A node's cgroup subtree, on hybrid and on pure v2 hosts. Every process of the lab is in one:
 #
 #   system    the node's daemons, and commands run there
 #   kubelet   pods
-#   corp      the proxy
+#   corp      the proxy, in the first node's subtree
 
 readonly MEMORY_LIMIT=6G
 
@@ -19,7 +19,7 @@ cgroups_are_hybrid() { [[ $UNIFIED != /sys/fs/cgroup ]]; }
 
 cgroups_create() {
   local group hierarchy file cpuset
-  for group in "$SUBTREE" "$SUBTREE"/{system,kubelet,corp}; do
+  for group in "$SUBTREE" "${CGROUPS[@]/#/$SUBTREE/}"; do
     for hierarchy in "${HIERARCHIES[@]}"; do
       mkdir "$hierarchy/$group"
     done
@@ -56,7 +56,7 @@ cgroups_delegate() {
   done
 }
 
-# Whether PID is a live process of the lab, and not a stranger that was given the same number.
+# Whether PID is a live process of the subtree, and not a stranger that was given the same number.
 cgroups_hold() {
   grep -qsE "^0::/$SUBTREE(/|$)" "/proc/$1/cgroup" && grep -qs '^State:.[^ZX]' "/proc/$1/status"
 }

@@ -6,19 +6,23 @@ render_config() {
   local template text name
   for template in "$LAB_DIR"/config/*; do
     text=$(<"$template")
-    for name in STATE CNI_BIN NODE_NAME NODE_IP PROXY_IP POD_CIDR NODE_POD_CIDR SERVICE_CIDR DNS_IP; do
+    for name in STATE NODE_STATE CNI_BIN NODE_NAME NODE_IP PROXY_IP POD_CIDR NODE_POD_CIDR SERVICE_CIDR DNS_IP; do
       text=${text//"@$name@"/"${!name}"}
     done
-    echo "$text" >"$STATE/config/${template##*/}"
+    echo "$text" >"$NODE_STATE/config/${template##*/}"
   done
+}
+
+node_state_create() {
+  mkdir -p "$NODE_STATE"/{config,home,kube,manifests,pid,run,var-lib} "$NODE_LOG/node"
+  render_config
 }
 
 state_create() {
   mkdir -p "$STATE"
   touch "$STATE/.lab"
   find "$STATE" -xdev -mindepth 1 ! -name .lab -delete
-  mkdir -p "$STATE"/{config,home,kube,log/node,manifests,pid,run,var-lib}
-  render_config
+  node_state_create
 }
 
 kubeadm_phase() {
@@ -69,6 +73,7 @@ cluster_up() {
 
 # Logs and configuration stay until the next `up`.
 cluster_down() {
+  second_node_remove
   cgroups_remove
   network_remove
   [[ ! -e $STATE/.lab ]] || rm -rf --one-file-system "${STATE:?}"/{home,kube,pid,pki,run,var-lib}

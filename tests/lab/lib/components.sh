@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # The lab's daemons: how each is started, known to be ready, and stopped.
 
-readonly COMPONENTS=(proxy etcd containerd apiserver controller-manager scheduler kubelet kube-proxy prometheus)
-
 component_known() { [[ " ${COMPONENTS[*]} " == *" $1 "* && $1 != *" "* ]]; }
 
 # component_exec NAME [VAR=value...]: replaces the calling shell.
@@ -15,7 +13,7 @@ component_exec() {
       node_exec "$@" setsid etcd --data-dir /run/etcd --listen-peer-urls http://127.0.0.1:2380 \
         --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
       ;;
-    containerd) node_exec "$@" setsid containerd --config "$STATE/config/containerd.toml" ;;
+    containerd) node_exec "$@" setsid containerd --config "$NODE_STATE/config/containerd.toml" ;;
     apiserver)
       node_exec "$@" setsid kube-apiserver --etcd-servers http://127.0.0.1:2379 \
         --advertise-address "$NODE_IP" --service-cluster-ip-range "$SERVICE_CIDR" \
@@ -40,10 +38,10 @@ component_exec() {
         --leader-elect=false --secure-port 0
       ;;
     kubelet)
-      node_exec "$@" setsid kubelet --config "$STATE/config/kubelet.yaml" \
-        --kubeconfig "$STATE/kube/kubelet.conf" --node-ip "$NODE_IP"
+      node_exec "$@" setsid kubelet --config "$NODE_STATE/config/kubelet.yaml" \
+        --kubeconfig "$NODE_STATE/kube/kubelet.conf" --node-ip "$NODE_IP"
       ;;
-    kube-proxy) node_exec "$@" setsid kube-proxy --config "$STATE/config/kube-proxy.yaml" ;;
+    kube-proxy) node_exec "$@" setsid kube-proxy --config "$NODE_STATE/config/kube-proxy.yaml" ;;
     prometheus)
       node_exec "$@" setsid prometheus --config.file "$LAB_DIR/prometheus.yaml" \
         --web.listen-address 127.0.0.1:9090 --storage.tsdb.path /var/lib/prometheus
@@ -73,9 +71,9 @@ component_settled() { component_stopped "$1" || component_ready "$1"; }
 record_pid() {
   [[ -e /proc/$2 ]] || return 0
   if [[ $1 == proxy ]]; then
-    cgroups_hold "$2" && echo "$2" >"$STATE/pid/$1"
+    cgroups_hold "$2" && echo "$2" >"$NODE_STATE/pid/$1"
   else
-    forked_child "$2" >"$STATE/pid/$1"
+    forked_child "$2" >"$NODE_STATE/pid/$1"
   fi
 }
 
@@ -87,7 +85,7 @@ component_launch() {
   for setting in "${@:2}"; do
     [[ $setting == ?*=* ]] || die "expected VAR=value, got '$setting'"
   done
-  (cd / && component_exec "$@") </dev/null &>>"$STATE/log/$1.log" &
+  (cd / && component_exec "$@") </dev/null &>>"$NODE_LOG/$1.log" &
   pid=$!
   disown
   await "$1 to start" record_pid "$1" "$pid"
@@ -95,7 +93,7 @@ component_launch() {
 
 component_await() {
   await "$1 to be ready" component_settled "$1"
-  running "$1" || die "$1 exited:"$'\n'"$(tail -n 10 "$STATE/log/$1.log")"
+  running "$1" || die "$1 exited:"$'\n'"$(tail -n 10 "$NODE_LOG/$1.log")"
 }
 
 component_start() {
@@ -106,7 +104,7 @@ component_start() {
 component_stop() {
   local pid
   running "$1" || return 0
-  pid=$(<"$STATE/pid/$1")
+  pid=$(<"$NODE_STATE/pid/$1")
   kill "$pid"
   # The API server would wait a minute for open watches.
   within 5 component_stopped "$1" || kill -KILL "$pid" || true
@@ -119,7 +117,7 @@ components_status() {
   running node || die "not up"
   for name in node "${COMPONENTS[@]}"; do
     if running "$name"; then
-      echo "$name $(<"$STATE/pid/$name")"
+      echo "$name $(<"$NODE_STATE/pid/$name")"
     else
       echo "$name stopped"
       status=1

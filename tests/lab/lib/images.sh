@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Getting images into the node's containerd, which can reach no registry.
+# Getting images into a node's containerd, which can reach no registry.
 
 image_import() {
   [[ -f $1 ]] || die "no such image archive: $1"
@@ -14,6 +14,14 @@ image_build() {
   python3 "$LAB_DIR/mkimage.py" --output "$archive" --name "$1" --entrypoint "$2" "${@:3}"
   image_import "$archive" >/dev/null
   rm "$archive"
+}
+
+# Writes an archive of all the node's images to standard output.
+images_export() {
+  local names
+  # containerd also lists each image under its digest.
+  mapfile -t names < <(on_node ctr --namespace k8s.io images list --quiet | grep -v '^sha256:')
+  on_node ctr --namespace k8s.io images export - "${names[@]}"
 }
 
 images_preload() {

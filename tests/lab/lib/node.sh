@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The node's namespaces: making them, and running commands in them.
+# A node's namespaces: making them, and running commands in them.
 
 # Whether the process recorded under NAME still runs.
-running() { [[ -s $STATE/pid/$1 ]] && cgroups_hold "$(<"$STATE/pid/$1")"; }
+running() { [[ -s $NODE_STATE/pid/$1 ]] && cgroups_hold "$(<"$NODE_STATE/pid/$1")"; }
 
 # The process that PID forked to get into a PID namespace.
 forked_child() {
@@ -17,14 +17,14 @@ node_create() {
     cgroup_move "$SUBTREE" "$BASHPID"
     exec nsenter --net="/run/netns/$NODE_NETNS" env -i PATH="$PATH" \
       setsid unshare "${namespaces[@]}" --propagation private --fork \
-      "$LAB_DIR/node-init.sh" "$(readlink /proc/self/ns/mnt)" "$STATE" "$NODE_NAME"
-  ) </dev/null &>"$STATE/log/node.log" &
+      "$LAB_DIR/node-init.sh" "$(readlink /proc/self/ns/mnt)" "$NODE_STATE" "$NODE_LOG" "$NODE_NAME"
+  ) </dev/null &>"$NODE_LOG/node.log" &
   parent=$!
   disown
-  await "the node's namespaces" test -e "$STATE/run/node-ready"
+  await "the node's namespaces" test -e "$NODE_STATE/run/node-ready"
 
   init=$(forked_child "$parent")
-  echo "$init" >"$STATE/pid/node"
+  echo "$init" >"$NODE_STATE/pid/node"
   cgroup_move "$SUBTREE/system" "$parent"
   cgroup_move "$SUBTREE/system" "$init"
   cgroups_delegate
@@ -35,8 +35,8 @@ node_create() {
 node_exec() {
   running node || die "not up"
   cgroup_move "$SUBTREE/system" "$BASHPID"
-  exec nsenter --target "$(<"$STATE/pid/node")" --mount --net --uts --ipc --pid --cgroup \
-    env -i --chdir="$PWD" PATH="$PATH" HOME="$STATE/home" KUBECONFIG="$ADMIN_KUBECONFIG" "$@"
+  exec nsenter --target "$(<"$NODE_STATE/pid/node")" --mount --net --uts --ipc --pid --cgroup \
+    env -i --chdir="$PWD" PATH="$PATH" HOME="$NODE_STATE/home" KUBECONFIG="$ADMIN_KUBECONFIG" "$@"
 }
 
 on_node() { (node_exec "$@"); }

@@ -17,5 +17,5 @@ within() {
 
 # await WHAT COMMAND...
 await() {
-  within "${LAB_TIMEOUT:-120}" "${@:2}" || die "timed out waiting for $1; logs are in $STATE/log"
+  within "${LAB_TIMEOUT:-120}" "${@:2}" || die "timed out waiting for $1; logs are in $NODE_LOG"
 }

@@ -7,6 +7,7 @@ mod lab;
 mod objects;
 mod prometheus;
 mod scenarios;
+mod second_node;
 
 use std::process::ExitCode;
 use std::time::Instant;

@@ -11,6 +11,7 @@ mod openshift;
 mod outages;
 mod probes;
 mod proxies;
+mod second_node;
 mod sources;
 mod targets;
 
@@ -65,6 +66,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     outages::capture_never_pauses_and_discovery_recovers,
     clients::a_relayed_call_names_its_pod_and_the_fix_mends_it,
     clients::an_api_server_with_a_proxy_is_found_asking_for_nodes_and_services,
+    second_node::each_agent_sees_only_its_own_node,
     installation::uninstalling_leaves_no_program_attached,
     host_agent::with_no_flags_it_catches_python_helm_and_ansible,
 ];
