@@ -11,6 +11,7 @@ mod openshift;
 mod outages;
 mod probes;
 mod proxies;
+mod report;
 mod second_node;
 mod sources;
 mod targets;

@@ -23,7 +23,8 @@ fn report(lab: &Lab) -> Result<(Option<i32>, Value)> {
     if !plugin.exists() {
         std::fs::copy(provided("RIG_AGENT")?, &plugin)?;
     }
-    let script = format!("PATH=$PATH:{} kubectl proxywatch -n {NAMESPACE}", lab.path("run").display());
+    let script =
+        format!("PATH=$PATH:{} kubectl proxywatch -n {NAMESPACE}", lab.path("run").display());
     let output = lab.command(&["exec", "sh", "-c", &script]).output()?;
     let report = serde_json::from_slice(&output.stdout);
     Ok((output.status.code(), report.with_context(|| format!("{output:?}"))?))
@@ -49,17 +50,22 @@ fn await_answers(lab: &Lab, want: &str) -> Result<()> {
     })
 }
 
-pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(lab: &Lab) -> Result<()> {
-    let mut objects = WORKLOADS.map(|(kind, name, node, host)| {
-        // It prints what the proxy answered, or 000 if the request went direct.
-        let script = format!(r"curl -s -m 1 -o /dev/null -w '%{{http_code}}\n' {host}; sleep 3600");
-        let mut app = container("app", &script);
-        (app["image"], app["env"]) = (CURL.into(), Value::Null);
-        app["envFrom"] = json!([{"configMapRef": {"name": "egress"}}]);
-        let mut object = workload(kind, name, &[app]);
-        object["spec"]["template"]["spec"]["nodeName"] = node.into();
-        object
-    }).to_vec();
+pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(
+    lab: &Lab,
+) -> Result<()> {
+    let mut objects = WORKLOADS
+        .map(|(kind, name, node, host)| {
+            // It prints what the proxy answered, or 000 if the request went direct.
+            let script =
+                format!(r"curl -s -m 1 -o /dev/null -w '%{{http_code}}\n' {host}; sleep 3600");
+            let mut app = container("app", &script);
+            (app["image"], app["env"]) = (CURL.into(), Value::Null);
+            app["envFrom"] = json!([{"configMapRef": {"name": "egress"}}]);
+            let mut object = workload(kind, name, &[app]);
+            object["spec"]["template"]["spec"]["nodeName"] = node.into();
+            object
+        })
+        .to_vec();
     let data = json!({"http_proxy": PROXY_URL, "https_proxy": PROXY_URL, "no_proxy": "localhost"});
     objects.insert(0, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "egress"}, "data": data}));
     lab.populate(NAMESPACE, &objects)?;
@@ -82,7 +88,10 @@ pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(lab:
     let cut_off = lab.cut_off_kubelets()?;
     let from_events = eventually(with_all_targets)?;
     let gaps = from_events["not_asked"].to_string();
-    ensure!(gaps.matches("the API server cannot reach its kubelet").count() == 2, "{from_events:#}");
+    ensure!(
+        gaps.matches("the API server cannot reach its kubelet").count() == 2,
+        "{from_events:#}"
+    );
     drop(cut_off);
 
     let commands = asked["items"][0]["commands"].as_array().context("no commands")?;

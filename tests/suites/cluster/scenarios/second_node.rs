@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rig::eventually;
 use serde_json::{Value, json};
 
+use super::report;
 use crate::agent::{Agent, fits};
 use crate::lab::{Lab, NODE};
 use crate::objects::{fetcher, pod};
@@ -72,6 +73,8 @@ pub fn each_agent_sees_only_its_own_node(lab: &Lab, agent: &mut Agent) -> Result
     for node in NODES {
         ensure!(status(lab, node)?["node"] == node, "another agent answers for {node}");
     }
+
+    report::one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(lab)?;
 
     drop(second_node);
     let left = lab.kubectl("get nodes,pods --all-namespaces --output wide")?;
