@@ -1,16 +1,17 @@
 //! What happens to findings and series as time passes, and when there are too many.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use proxywatch::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
-use proxywatch_core::analysis::Recorder;
-use proxywatch_core::attribute::Source;
-use proxywatch_core::classify::Kind;
-use proxywatch_core::cluster::Workload;
+use proxywatch_core::analysis::{Pipeline, Recorder};
+use proxywatch_core::attribute::{Attributor, Source};
+use proxywatch_core::classify::{Classifier, Kind, Layout};
+use proxywatch_core::cluster::{Snapshot, Workload};
 use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::{Finding, FoundTarget};
-use proxywatch_dialects::{Cause, Diagnosis, Fault, Protocol};
+use proxywatch_dialects::{Cause, Change, Diagnosis, Fault, Protocol};
 
 /// The lines that were printed; `None` while stdout is blocked.
 #[derive(Clone)]
@@ -158,4 +159,97 @@ fn tenants_that_fill_every_table_do_not_hide_a_newcomer() {
     let lines = lines.take();
     assert!(lines.iter().any(|line| line.target.as_ref().unwrap().host.as_deref() == Some("db")));
     assert_eq!(lines.iter().map(|line| line.count).sum::<u64>(), 20_001);
+}
+
+#[test]
+fn findings_and_gauges_keep_their_age_when_the_clock_is_set() {
+    const DAY: i64 = 86_400;
+    let (metrics, ledger) = (Arc::new(Metrics::new().unwrap()), SharedLedger::default());
+    let mut reporter =
+        Reporter::new(Arc::clone(&metrics), ledger.clone(), Outlets::new(Lines::new()));
+    reporter.misrouted(finding(5, "app", "a"), 0);
+    reporter.faulted(Finding { fault: Fault::Bypass, ..finding(5, "app", "a") }, 0);
+    let classifier = Classifier::new(Layout::default(), Snapshot::default());
+    let mut pipeline =
+        Pipeline::new(classifier, Vec::new(), Attributor::new(None), reporter, Duration::default);
+    for epoch in [DAY, 0, 9 * DAY, 2 * DAY] {
+        pipeline.set_epoch(at(epoch));
+        pipeline.tick(Duration::from_secs(10));
+        let (ledger, text) = (ledger.lock(), metrics.render().unwrap());
+        for listed in [&ledger.findings()[0], &ledger.faults()[0]] {
+            let times = [listed.seen.what.time, listed.seen.first_seen, listed.seen.last_seen];
+            assert_eq!(times, [at(epoch + 5); 3]);
+        }
+        let gauges = text.lines().filter(|line| line.contains("last_seen_timestamp_seconds{"));
+        let gauges: Vec<_> =
+            gauges.filter_map(|line| line.rsplit(' ').next()?.parse::<i64>().ok()).collect();
+        assert_eq!(gauges, [epoch + 5; 2]);
+    }
+    pipeline.set_epoch(at(0) + SignedDuration::from_hours(1));
+    pipeline.tick(Duration::from_secs(3606));
+    assert!(ledger.lock().findings().is_empty() && !metrics.render().unwrap().contains("seconds{"));
+}
+
+/// A finding of `process` whose fix adds `host` to a list of about `bytes` that is its own.
+fn with_list(process: &str, host: &str, bytes: usize) -> Finding {
+    let value = format!("{process},{}.example,{host}", "é".repeat(bytes / 2));
+    let change =
+        |variable: &str| Change { variable: variable.into(), value: value.as_str().into() };
+    let changes = vec![change("NO_PROXY"), change("no_proxy")];
+    let diagnosis = Arc::new(Diagnosis::unexplained(Cause::Unknown, "").with_changes(changes));
+    Finding { diagnosis, ..finding(0, process, host) }
+}
+
+#[test]
+fn each_value_mends_its_finding_also_when_the_merged_one_is_full() {
+    let (mut reporter, lines, ledger) = setup();
+    lines.block();
+    for n in 0..300 {
+        reporter.misrouted(with_list("app", &format!("host-{n}.corp.example"), 30 << 10), 0);
+    }
+    let findings = ledger.lock().findings();
+    assert_eq!(findings.len(), 300);
+    for finding in findings.iter().map(proxywatch::report::ListedFinding::whole) {
+        let host = finding.target.unwrap().host.unwrap();
+        let [upper, lower] = &finding.diagnosis.changes[..] else { panic!("{host} has no values") };
+        let own = &with_list("app", &host, 30 << 10).diagnosis.changes[0].value;
+        let entries: Vec<_> = upper.value.split(',').collect();
+        assert!(
+            upper.value == lower.value && own.split(',').all(|it| entries.contains(&it)),
+            "{host}"
+        );
+    }
+}
+
+#[test]
+fn beyond_three_mebibytes_of_lists_the_oldest_finding_loses_its_values_until_it_recurs() {
+    let (mut reporter, _, ledger) = setup();
+    let has_values = |ledger: &SharedLedger| {
+        let findings = ledger.lock().findings();
+        let first = findings.iter().find(|it| it.seen.what.source.process.as_deref() == Some("p0"));
+        !first.unwrap().changes().is_empty()
+    };
+    // Each has a start of 16 KiB.
+    let nth = |n: u64| with_list(&format!("p{n}"), "db", (16 << 10) + 300);
+    let first = nth(0);
+    reporter.misrouted(first.clone(), 0);
+    for n in 1..=192 {
+        assert!(has_values(&ledger), "{n}");
+        reporter.misrouted(nth(n), n);
+    }
+    assert!(!has_values(&ledger));
+    reporter.misrouted(first, 0);
+    assert!(has_values(&ledger));
+}
+
+#[test]
+fn findings_are_bounded_in_bytes_as_well() {
+    let (mut reporter, lines, ledger) = setup();
+    let diagnosis = Arc::new(Diagnosis::unexplained(Cause::Unknown, &"x".repeat(64 << 10)));
+    for n in 0..300 {
+        let finding = finding(0, "app", &format!("h{n}"));
+        reporter.misrouted(Finding { diagnosis: Arc::clone(&diagnosis), ..finding }, 0);
+    }
+    assert!((185..192).contains(&ledger.lock().findings().len()), "12 MiB hold under 192 of them");
+    assert_eq!(lines.counts(), [1; 300]);
 }

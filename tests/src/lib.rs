@@ -9,6 +9,7 @@ pub mod firewalled;
 pub mod fleet;
 pub mod hooks;
 pub mod incidents;
+pub mod long_lists;
 pub mod metrics;
 pub mod netns;
 pub mod process;

@@ -72,7 +72,7 @@ enum Task {
     /// Measure what watching costs, against tcpdump and tshark
     Bench {
         /// Default: all
-        #[arg(value_parser = ["traffic", "footprint", "lookups", "churn", "scaling", "replay", "check", "audit", "report"])]
+        #[arg(value_parser = ["traffic", "footprint", "memory", "lookups", "churn", "scaling", "replay", "check", "audit", "report"])]
         parts: Vec<String>,
     },
     /// Fuzz the parsers

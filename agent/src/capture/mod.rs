@@ -2,6 +2,7 @@
 
 mod cgroup_tree;
 mod choice;
+mod clock;
 mod ebpf;
 pub mod file;
 mod netfilter;
@@ -14,20 +15,15 @@ use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
-use proxywatch_core::observation::{Sink, Time};
+use proxywatch_core::observation::Sink;
 use proxywatch_core::proxies::Endpoint;
 use scope::Scope;
 
 pub use cgroup_tree::CgroupTree;
 pub use choice::{BackendChoice, BackendOptions};
+pub use clock::now;
 pub use scope::Reach;
 pub use self_test::{Proof, self_test};
-
-/// The present on the clock that live back ends use.
-pub fn now() -> Time {
-    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    now.try_into().unwrap_or_default()
-}
 
 /// How much a back end had waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -235,6 +235,7 @@ impl Replay {
         );
         pipeline.set_proxies(proxies);
         pipeline.set_trust(settings.trust);
+        pipeline.wait_for_every_answer();
         Self {
             flows,
             pipeline,

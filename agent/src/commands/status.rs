@@ -1,5 +1,6 @@
 //! `proxywatch status`: asks the running agent what it has found.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -29,6 +30,10 @@ impl StatusSettings {
 }
 
 fn run(settings: &StatusSettings) -> Result<Found> {
-    super::print_styled(&status::query(&settings.socket, settings.output)?)?;
+    // One stream takes all pieces, since one may end inside a colour's code.
+    let mut stdout = anstream::stdout();
+    status::query(&settings.socket, settings.output, |piece| {
+        super::written(stdout.write_all(piece))
+    })?;
     Ok(Found(false))
 }

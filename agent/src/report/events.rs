@@ -50,7 +50,16 @@ struct AggregatedEvent {
 
 impl Printer for mpsc::Sender<Finding> {
     fn print(&mut self, finding: &Finding) -> bool {
-        self.try_reserve().map(|room| room.send(finding.clone())).is_ok()
+        let mut finding = finding.clone();
+        // Values that no Event has room for must not fill the queue.
+        if finding.diagnosis.size() > MAX_ANNOTATION_BYTES {
+            finding.diagnosis = (*finding.diagnosis).clone().with_changes(Vec::new()).into();
+        }
+        self.try_send(finding).is_ok()
+    }
+
+    fn has_room(&self) -> bool {
+        self.capacity() > 0
     }
 }
 

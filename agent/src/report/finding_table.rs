@@ -1,45 +1,107 @@
 //! The current findings of one sort: folds repeats, and stays bounded.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use foldhash::quality::RandomState;
-use jiff::Timestamp;
-use proxywatch_core::analysis::Table;
+use jiff::{SignedDuration, Timestamp};
+use proxywatch_core::analysis::{FindingKey, Table};
 use proxywatch_core::attribute::Source;
 use proxywatch_core::bounded::{BoundedLru, Quota};
-use proxywatch_core::finding::{Finding, FoundTarget, to_the_second};
+use proxywatch_core::decode::Answer;
+use proxywatch_core::finding::{Finding, FoundTarget};
 use proxywatch_dialects::Diagnosis;
-use serde::Serialize;
 
+use super::listed_finding::{ListedFinding, Tally, shift};
+use super::long_values::{LongValues, ShortenedChange};
 use super::merged::MergedFixes;
 use super::outlets::PendingOutput;
 use super::{IDLE_LIMIT, Metrics, Outlets};
 
-/// Something that was seen more than once.
-#[derive(Clone, Debug, Serialize)]
-pub struct Tally<T> {
-    /// What.
-    #[serde(flatten)]
-    pub what: T,
-    /// When first.
-    #[serde(serialize_with = "to_the_second")]
-    pub first_seen: Timestamp,
-    /// When last.
-    #[serde(serialize_with = "to_the_second")]
-    pub last_seen: Timestamp,
+/// What a full table's findings may hold on average. It is more than one in a pod does.
+const BYTES_PER_FINDING: usize = 3 << 10;
+
+struct KeptFinding {
+    /// The latest request, with the count of all. Its diagnosis lacks the changes.
+    seen: Tally<Finding>,
+    changes: Vec<ShortenedChange>,
+    /// Recognises a repeat that has the very same diagnosis.
+    made_from: Weak<Diagnosis>,
+    late_answer: Option<Answer>,
+}
+
+impl KeptFinding {
+    fn new(mut finding: Finding, values: &mut LongValues) -> Self {
+        let (time, made_from) = (finding.time, Arc::downgrade(&finding.diagnosis));
+        let changes = values.shorten(&finding.diagnosis.changes);
+        if !changes.is_empty() {
+            finding.diagnosis = Arc::new((*finding.diagnosis).clone().with_changes(Vec::new()));
+        }
+        let seen = Tally { what: finding, first_seen: time, last_seen: time };
+        Self { seen, changes, made_from, late_answer: None }
+    }
+
+    fn repeat(&mut self, mut finding: Finding, values: &mut LongValues) {
+        finding.count += self.seen.what.count;
+        self.seen.last_seen = self.seen.last_seen.max(finding.time);
+        if self.made_from.as_ptr() == Arc::as_ptr(&finding.diagnosis) && values.touch(&self.changes)
+        {
+            finding.diagnosis = Arc::clone(&self.seen.what.diagnosis);
+            self.seen.what = finding;
+        } else {
+            let new = Self::new(finding, values);
+            (self.seen.what, self.changes, self.made_from) =
+                (new.seen.what, new.changes, new.made_from);
+        }
+    }
+
+    fn listed(&self, values: &LongValues, fixes: &MergedFixes) -> ListedFinding {
+        ListedFinding {
+            seen: self.seen.clone(),
+            late_answer: self.late_answer,
+            own_changes: values.complete(&self.changes),
+            merged_changes: fixes.of(&self.seen.what),
+        }
+    }
 }
 
 struct TableEntry {
-    /// The latest request, with the count of all.
-    seen: Tally<Finding>,
+    kept: KeptFinding,
     pending: PendingOutput,
     tenant: u64,
     workload: u64,
 }
 
+impl TableEntry {
+    fn size(&self) -> usize {
+        let Finding { target, source, diagnosis, .. } = &self.kept.seen.what;
+        let names = target.iter().flat_map(|it| [&it.host, &it.object]).flatten().map(String::len);
+        let changes = self.kept.changes.iter().map(ShortenedChange::size);
+        size_of::<Self>()
+            + source.text_bytes()
+            + diagnosis.size()
+            + names.chain(changes).sum::<usize>()
+    }
+
+    fn tell_if_due(
+        &mut self,
+        now: Timestamp,
+        values: &LongValues,
+        fixes: &MergedFixes,
+        outlets: &mut Outlets,
+    ) {
+        self.pending.tell_if_due(|| self.kept.listed(values, fixes).whole(), now, outlets);
+    }
+
+    fn tell_now(&mut self, values: &LongValues, fixes: &MergedFixes, outlets: &mut Outlets) {
+        let now = self.kept.seen.last_seen;
+        self.pending.tell_now(|| self.kept.listed(values, fixes).whole(), now, outlets);
+    }
+}
+
 pub(super) struct FindingTable {
-    findings: BoundedLru<u64, TableEntry>,
+    findings: BoundedLru<u64, Box<TableEntry>>,
+    values: LongValues,
     fixes: MergedFixes,
     tenants: Quota,
     workloads: Quota,
@@ -50,7 +112,8 @@ impl FindingTable {
     /// A tenant may take a quarter of `limit`, and one of its workloads an eighth.
     pub fn new(limit: usize) -> Self {
         Self {
-            findings: BoundedLru::new(limit, usize::MAX),
+            findings: BoundedLru::new(limit, limit * BYTES_PER_FINDING),
+            values: LongValues::default(),
             fixes: MergedFixes::default(),
             tenants: Quota::new(limit / 4),
             workloads: Quota::new(limit / 8),
@@ -64,66 +127,81 @@ impl FindingTable {
         tenant: u64,
         outlets: &mut Outlets,
         metrics: &Metrics,
-    ) {
+    ) -> FindingKey {
         let mut key = self.hasher.hash_one(identity(&finding));
         let workload = self.hasher.hash_one((tenant, &finding.source.workload));
         let tenant_has_room = self.tenants.has_room(tenant);
-        if !(tenant_has_room && self.workloads.has_room(workload))
-            && self.findings.touch(&key).is_none()
+        if !(tenant_has_room && self.workloads.has_room(workload)) && !self.findings.contains(&key)
         {
             metrics.count_folded(Table::Findings, finding.count);
             finding = fold(finding, tenant_has_room);
             key = self.hasher.hash_one(identity(&finding));
         }
-        let time = finding.time;
-        if let Some(entry) = self.findings.touch(&key) {
+        let entry = if let Some(mut entry) = self.findings.remove(&key) {
             entry.pending.add(&finding, outlets);
-            entry.seen.what = Finding { count: entry.seen.what.count + finding.count, ..finding };
-            entry.seen.last_seen = time;
-            return;
-        }
-        self.fixes.add(&finding);
-        let seen = Tally { what: finding, first_seen: time, last_seen: time };
-        let mut entry = TableEntry { seen, pending: PendingOutput::default(), tenant, workload };
-        entry.pending.add(&entry.seen.what, outlets);
-        entry.pending.tell_if_due(&entry.seen.what, &self.fixes, time, outlets);
-        self.tenants.take(tenant);
-        self.workloads.take(workload);
-        self.findings.insert(key, entry, 0);
+            entry.kept.repeat(finding, &mut self.values);
+            entry
+        } else {
+            let (time, mut pending) = (finding.time, PendingOutput::default());
+            pending.add(&finding, outlets);
+            self.fixes.add(&finding);
+            self.tenants.take(tenant);
+            self.workloads.take(workload);
+            let kept = KeptFinding::new(finding, &mut self.values);
+            let mut entry = Box::new(TableEntry { kept, pending, tenant, workload });
+            entry.tell_if_due(time, &self.values, &self.fixes, outlets);
+            entry
+        };
+        let bytes = entry.size();
+        self.findings.insert(key, entry, bytes);
         while let Some((_, entry)) = self.findings.pop_excess() {
-            self.retire(entry, outlets, metrics);
+            self.retire(*entry, outlets, metrics);
+        }
+        FindingKey(key)
+    }
+
+    pub fn note_late_answer(&mut self, finding: FindingKey, answer: Answer) {
+        if let Some(entry) = self.findings.peek_mut(&finding.0) {
+            entry.kept.late_answer = Some(answer);
+        }
+    }
+
+    pub fn shift_times(&mut self, step: SignedDuration) {
+        for entry in self.findings.values_mut() {
+            entry.kept.seen.shift(step);
+            shift(&mut entry.kept.seen.what.time, step);
         }
     }
 
     pub fn tick(&mut self, now: Timestamp, outlets: &mut Outlets, metrics: &Metrics) {
         for entry in self.findings.values_mut() {
-            entry.pending.tell_if_due(&entry.seen.what, &self.fixes, now, outlets);
+            entry.tell_if_due(now, &self.values, &self.fixes, outlets);
         }
         let is_idle = |last_seen| now.duration_since(last_seen) > IDLE_LIMIT;
         while let Some((_, entry)) =
-            self.findings.pop_oldest_if(|entry| is_idle(entry.seen.last_seen))
+            self.findings.pop_oldest_if(|entry| is_idle(entry.kept.seen.last_seen))
         {
-            self.retire(entry, outlets, metrics);
+            self.retire(*entry, outlets, metrics);
         }
     }
 
     pub fn flush(&mut self, outlets: &mut Outlets) {
         for entry in self.findings.values_mut() {
-            entry.pending.tell_now(&entry.seen.what, &self.fixes, outlets);
+            entry.tell_now(&self.values, &self.fixes, outlets);
         }
     }
 
     fn retire(&mut self, mut entry: TableEntry, outlets: &mut Outlets, metrics: &Metrics) {
-        entry.pending.tell_now(&entry.seen.what, &self.fixes, outlets);
+        entry.tell_now(&self.values, &self.fixes, outlets);
         metrics.count_folded(Table::Output, entry.pending.unprinted());
         self.tenants.give_back(entry.tenant);
         self.workloads.give_back(entry.workload);
     }
 
-    /// The findings, each with the count of all its requests, the latest first.
-    pub fn findings(&self) -> Vec<Tally<Finding>> {
-        let seen = self.findings.values().rev().map(|entry| &entry.seen);
-        seen.map(|seen| Tally { what: self.fixes.apply_to(&seen.what), ..*seen }).collect()
+    /// The findings, the latest first.
+    pub fn findings(&self) -> Vec<ListedFinding> {
+        let entries = self.findings.values().rev();
+        entries.map(|entry| entry.kept.listed(&self.values, &self.fixes)).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -25,6 +25,34 @@ use super::Health;
 const MAX_CONNECTIONS: usize = 64;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(30);
+/// With this many scrapes unread, another gets the latest of them again, and takes no more memory.
+const MAX_UNREAD_SCRAPES: usize = 3;
+
+/// The text of one scrape.
+struct Scrape(Arc<String>);
+
+impl AsRef<[u8]> for Scrape {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+/// The scrapes that are still being sent, the oldest first.
+#[derive(Default)]
+struct UnreadScrapes(Mutex<Vec<Weak<String>>>);
+
+impl UnreadScrapes {
+    fn next(&self, render: impl FnOnce() -> Result<String>) -> Result<Scrape> {
+        let mut unread = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        unread.retain(|text| text.strong_count() > 0);
+        if let Some(latest) = unread.get(MAX_UNREAD_SCRAPES - 1).and_then(Weak::upgrade) {
+            return Ok(Scrape(latest));
+        }
+        let text = Arc::new(render()?);
+        unread.push(Arc::downgrade(&text));
+        Ok(Scrape(text))
+    }
+}
 
 /// Listens on `address`. `[::]` means every address, also on a host without IPv6.
 pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -43,6 +71,7 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener> {
 /// Answers requests for as long as it is polled.
 pub async fn serve(listener: TcpListener, health: Arc<Health>) -> Infallible {
     let mut connections = VecDeque::<JoinHandle<_>>::new();
+    let scrapes = Arc::<UnreadScrapes>::default();
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -56,9 +85,9 @@ pub async fn serve(listener: TcpListener, health: Arc<Health>) -> Infallible {
         if connections.len() == MAX_CONNECTIONS {
             connections.pop_front().inspect(JoinHandle::abort);
         }
-        let health = Arc::clone(&health);
+        let (health, scrapes) = (Arc::clone(&health), Arc::clone(&scrapes));
         let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(respond(&request, &health)))
+            std::future::ready(Ok::<_, Infallible>(respond(&request, &health, &scrapes)))
         });
         let connection = http1::Builder::new()
             .keep_alive(false)
@@ -71,26 +100,45 @@ pub async fn serve(listener: TcpListener, health: Arc<Health>) -> Infallible {
     }
 }
 
-fn respond(request: &Request<Incoming>, health: &Health) -> Response<Full<Bytes>> {
+fn respond(
+    request: &Request<Incoming>,
+    health: &Health,
+    scrapes: &UnreadScrapes,
+) -> Response<Full<Bytes>> {
     let checked = |result: Result<(), String>| match result {
-        Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
-        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"),
+        Ok(()) => (StatusCode::OK, Bytes::from("ok\n")),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, (reason + "\n").into()),
     };
     let (status, body) = match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
-            (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".to_owned())
+            (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
         }
-        "/metrics" => match health.metrics().render() {
-            Ok(text) => (StatusCode::OK, text),
-            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")),
+        "/metrics" => match scrapes.next(|| health.metrics().render()) {
+            Ok(text) => (StatusCode::OK, Bytes::from_owner(text)),
+            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n").into()),
         },
         "/healthz" => checked(health.alive()),
         "/readyz" => checked(health.ready()),
-        _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".to_owned()),
+        _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".into()),
     };
     let mut response = Response::new(Full::from(body));
     *response.status_mut() = status;
     let text = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
     response.headers_mut().insert(CONTENT_TYPE, text);
     response
+}
+
+#[cfg(test)]
+mod tests {
+    use super::UnreadScrapes;
+
+    #[test]
+    fn scrapes_that_nobody_reads_share_their_text() {
+        let scrapes = UnreadScrapes::default();
+        let scrape = |n: u8| scrapes.next(|| Ok(n.to_string())).unwrap();
+        let mut held: Vec<_> = (1..=5).map(scrape).collect();
+        assert_eq!(held.iter().map(|it| it.0.as_str()).collect::<String>(), "12333");
+        held.remove(0);
+        assert_eq!(*scrape(6).0, "6");
+    }
 }

@@ -2,18 +2,22 @@
 
 use std::hash::BuildHasher;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use foldhash::quality::RandomState;
-use jiff::Timestamp;
-use proxywatch_core::analysis::BypassWatch;
+use jiff::civil::Date;
+use jiff::{SignedDuration, Timestamp};
+use proxywatch_core::analysis::{BypassWatch, FindingKey};
 use proxywatch_core::attribute::Source;
 use proxywatch_core::bounded::BoundedLru;
-use proxywatch_core::decode::Unreadable;
+use proxywatch_core::classify::AllowRule;
+use proxywatch_core::decode::{Answer, Unreadable};
 use proxywatch_core::finding::Finding;
 use proxywatch_dialects::Fault;
 use serde::Serialize;
 
-use super::finding_table::{FindingTable, Tally};
+use super::finding_table::FindingTable;
+use super::listed_finding::{ListedFinding, Tally};
 use super::{IDLE_LIMIT, Metrics, Outlets, ProxyList};
 
 const MAX_MISROUTES: usize = 4096;
@@ -33,6 +37,24 @@ pub struct BlindSpot {
     pub source: Source,
 }
 
+/// How often an allow rule has been the first to cover something since the agent started.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize)]
+pub struct RuleMatches {
+    /// The rule's reason.
+    pub reason: Arc<str>,
+    /// Its last day.
+    pub expires: Option<Date>,
+    /// How many requests and failures.
+    pub matches: u64,
+}
+
+impl From<&AllowRule> for RuleMatches {
+    fn from(rule: &AllowRule) -> Self {
+        Self { reason: rule.reason.as_str().into(), expires: rule.expires, matches: 0 }
+    }
+}
+
 /// What has been found and has not been idle for long.
 pub struct Ledger {
     /// The proxies that are watched.
@@ -41,6 +63,8 @@ pub struct Ledger {
     pub bypass_watch: BypassWatch,
     /// How many bypasses and proxy failures there have ever been.
     pub fault_count: u64,
+    /// The allow rules, in their order.
+    pub allow_rules: Vec<RuleMatches>,
     misroutes: FindingTable,
     /// They have a table of their own, so that a flood of refusals cannot push out a misroute.
     faults: FindingTable,
@@ -54,6 +78,7 @@ impl Default for Ledger {
             proxies: ProxyList::default(),
             bypass_watch: BypassWatch::default(),
             fault_count: 0,
+            allow_rules: Vec::new(),
             misroutes: FindingTable::new(MAX_MISROUTES),
             faults: FindingTable::new(MAX_FAULTS),
             blind_spots: BoundedLru::new(MAX_BLIND_SPOTS, usize::MAX),
@@ -69,13 +94,23 @@ impl Ledger {
         tenant: u64,
         outlets: &mut Outlets,
         metrics: &Metrics,
-    ) {
+    ) -> FindingKey {
         if finding.fault == Fault::Misroute {
-            self.misroutes.record(finding, tenant, outlets, metrics);
+            self.misroutes.record(finding, tenant, outlets, metrics)
         } else {
             self.fault_count += finding.count;
-            self.faults.record(finding, tenant, outlets, metrics);
+            self.faults.record(finding, tenant, outlets, metrics)
         }
+    }
+
+    pub(super) fn note_late_answer(&mut self, finding: FindingKey, answer: Answer) {
+        self.misroutes.note_late_answer(finding, answer);
+    }
+
+    pub(super) fn shift_times(&mut self, step: SignedDuration) {
+        self.misroutes.shift_times(step);
+        self.faults.shift_times(step);
+        self.blind_spots.values_mut().for_each(|spot| spot.shift(step));
     }
 
     pub(super) fn record_unreadable(
@@ -109,12 +144,12 @@ impl Ledger {
     }
 
     /// The misroutes, each with the count of all its requests, the latest first.
-    pub fn findings(&self) -> Vec<Tally<Finding>> {
+    pub fn findings(&self) -> Vec<ListedFinding> {
         self.misroutes.findings()
     }
 
     /// The same for bypasses and proxy failures.
-    pub fn faults(&self) -> Vec<Tally<Finding>> {
+    pub fn faults(&self) -> Vec<ListedFinding> {
         self.faults.findings()
     }
 

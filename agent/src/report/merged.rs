@@ -1,7 +1,6 @@
 //! One set of new values for each workload, which mends all of its findings at once.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use foldhash::quality::RandomState;
 use proxywatch_core::attribute::Source;
@@ -42,19 +41,24 @@ impl MergedFixes {
         self.changes.cache(key, merged, bytes);
     }
 
-    /// `finding`, with its workload's changes in place of its own.
-    pub fn apply_to(&self, finding: &Finding) -> Finding {
-        let own = &finding.diagnosis.changes;
+    /// The changes for all misroutes of the workload that has `finding`.
+    pub fn of(&self, finding: &Finding) -> Vec<Change> {
         let merged = self.changes.peek(&self.key(&finding.source));
-        let Some(merged) = merged.filter(|merged| !own.is_empty() && *merged != own) else {
-            return finding.clone();
-        };
-        // The table may have been full, or the value too long, when its own were added.
-        let mut changes = merged.clone();
-        Change::merge(&mut changes, own);
-        // Its first change is of the variable that its client obeys.
-        changes.sort_by_key(|change| change.variable != own[0].variable);
-        let diagnosis = Arc::new((*finding.diagnosis).clone().with_changes(changes));
-        Finding { diagnosis, ..finding.clone() }
+        merged.filter(|_| finding.fault == Fault::Misroute).cloned().unwrap_or_default()
     }
+}
+
+/// A finding's `own` changes with those of its workload, if one value can hold both.
+pub(super) fn widen(own: Vec<Change>, merged: &[Change]) -> Vec<Change> {
+    if own.is_empty() || merged.is_empty() || own == merged {
+        return own;
+    }
+    // The table may have been full when its own were added.
+    let mut changes = merged.to_vec();
+    if !Change::merge(&mut changes, &own) {
+        return own;
+    }
+    // Its first change is of the variable that its client obeys.
+    changes.sort_by_key(|change| change.variable != own[0].variable);
+    changes
 }

@@ -5,6 +5,8 @@ mod finding_table;
 mod health;
 pub mod http;
 mod ledger;
+mod listed_finding;
+mod long_values;
 mod merged;
 mod metrics;
 mod outlets;
@@ -20,16 +22,17 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::Timestamp;
-use proxywatch_core::analysis::{BypassWatch, Recorder, Table, Verdict};
+use jiff::{SignedDuration, Timestamp};
+use proxywatch_core::analysis::{BypassWatch, FindingKey, Recorder, Table, Verdict};
 use proxywatch_core::attribute::Source;
-use proxywatch_core::decode::Unreadable;
+use proxywatch_core::decode::{Answer, Unreadable};
 use proxywatch_core::finding::Finding;
 use proxywatch_core::proxies::ListedProxy;
 use series::Series;
 
 pub use health::Health;
 pub use ledger::Ledger;
+pub use listed_finding::ListedFinding;
 pub use metrics::Metrics;
 pub use outlets::{Outlets, Printer};
 pub use output::{QueuedStdout, line};
@@ -90,11 +93,28 @@ impl Recorder for Reporter {
         self.metrics.count_folded(table, 1);
     }
 
-    fn misrouted(&mut self, finding: Finding, tenant: u64) {
+    fn misrouted(&mut self, finding: Finding, tenant: u64) -> FindingKey {
         self.misroute_series.count(&finding, tenant);
-        self.ledger.lock().record(finding, tenant, &mut self.outlets, &self.metrics);
+        let key = self.ledger.lock().record(finding, tenant, &mut self.outlets, &self.metrics);
         // Last, so that whoever sees this count also sees the rest.
         self.metrics.count(Verdict::Misrouted);
+        key
+    }
+
+    fn answered_late(&mut self, finding: FindingKey, answer: Answer) {
+        self.ledger.lock().note_late_answer(finding, answer);
+    }
+
+    fn count_allowed_by(&mut self, rule: usize, count: u64) {
+        if let Some(rule) = self.ledger.lock().allow_rules.get_mut(rule) {
+            rule.matches += count;
+        }
+    }
+
+    fn shift_times(&mut self, step: SignedDuration) {
+        self.misroute_series.shift_times(step);
+        self.fault_series.shift_times(step);
+        self.ledger.lock().shift_times(step);
     }
 
     fn faulted(&mut self, finding: Finding, tenant: u64) {
@@ -143,4 +163,4 @@ impl Recorder for Reporter {
 }
 
 /// How long a series or a finding stays after its last request.
-const IDLE_LIMIT: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
+const IDLE_LIMIT: SignedDuration = SignedDuration::from_hours(1);

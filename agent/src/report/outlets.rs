@@ -4,7 +4,6 @@ use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::finding::Finding;
 use proxywatch_dialects::Cause;
 
-use super::merged::MergedFixes;
 use crate::config::Printed;
 
 const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
@@ -13,6 +12,11 @@ const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 pub trait Printer: Send {
     /// Prints a finding, or returns false if that would mean waiting.
     fn print(&mut self, finding: &Finding) -> bool;
+
+    /// Whether a finding would be taken now. One that has long values is costly to make in vain.
+    fn has_room(&self) -> bool {
+        true
+    }
 
     /// From here on there is no later chance to print, so waiting a little is right.
     fn begin_shutdown(&mut self) {}
@@ -68,24 +72,27 @@ impl PendingOutput {
     /// Tells each outlet that has not heard of `finding` for a minute, or ever.
     pub fn tell_if_due(
         &mut self,
-        finding: &Finding,
-        fixes: &MergedFixes,
+        finding: impl Fn() -> Finding,
         now: Timestamp,
         outlets: &mut Outlets,
     ) {
-        self.tell(finding, fixes, now, REPEAT_INTERVAL, outlets);
+        self.tell(finding, now, REPEAT_INTERVAL, outlets);
     }
 
     /// Tells each outlet, however recently it was told.
-    pub fn tell_now(&mut self, finding: &Finding, fixes: &MergedFixes, outlets: &mut Outlets) {
-        self.tell(finding, fixes, finding.time, SignedDuration::ZERO, outlets);
+    pub fn tell_now(
+        &mut self,
+        finding: impl Fn() -> Finding,
+        now: Timestamp,
+        outlets: &mut Outlets,
+    ) {
+        self.tell(finding, now, SignedDuration::ZERO, outlets);
     }
 
     /// What an outlet refuses stays owed, and is part of a later line.
     fn tell(
         &mut self,
-        finding: &Finding,
-        fixes: &MergedFixes,
+        finding: impl Fn() -> Finding,
         now: Timestamp,
         gap: SignedDuration,
         to: &mut Outlets,
@@ -94,7 +101,8 @@ impl PendingOutput {
         for (backlog, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {
             if backlog.requests > 0
                 && backlog.told_at.is_none_or(|at| now.duration_since(at).abs() >= gap)
-                && printer.print(&Finding { count: backlog.requests, ..fixes.apply_to(finding) })
+                && printer.has_room()
+                && printer.print(&Finding { count: backlog.requests, ..finding() })
             {
                 *backlog = OutletBacklog { requests: 0, told_at: Some(now) };
             }

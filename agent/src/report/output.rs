@@ -1,7 +1,9 @@
 //! Writes findings to stdout, without ever letting a slow reader hold up the capture.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use proxywatch_core::finding::Finding;
@@ -12,6 +14,7 @@ use super::{Printer, text};
 use crate::config::Format;
 
 const QUEUED_LINES: usize = 1024;
+const QUEUED_BYTES: usize = 2 << 20;
 /// How long a shutdown waits for a reader.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -30,11 +33,18 @@ pub fn line(format: Format, finding: &Finding, node: Option<&str>) -> String {
     }
 }
 
+/// A short line takes its share of the queue too, so that one sum holds both limits.
+fn weigh(line: &str) -> usize {
+    line.len().max(QUEUED_BYTES / QUEUED_LINES)
+}
+
 /// Stdout behind a bounded queue and a thread of its own.
 pub struct QueuedStdout {
     format: Format,
     node: String,
-    queue: Option<SyncSender<String>>,
+    queue: Option<Sender<String>>,
+    /// The sum of what the queued lines [`weigh`].
+    queued: Arc<AtomicUsize>,
     /// Disconnects when the thread has written everything.
     written: Receiver<()>,
     deadline: Option<Instant>,
@@ -43,7 +53,9 @@ pub struct QueuedStdout {
 impl QueuedStdout {
     /// Starts the thread.
     pub fn spawn(format: Format, node: String) -> io::Result<Self> {
-        let (queue, lines) = mpsc::sync_channel::<String>(QUEUED_LINES);
+        let (queue, lines) = mpsc::channel::<String>();
+        let queued = Arc::new(AtomicUsize::new(0));
+        let unwritten = Arc::clone(&queued);
         let (writing, written) = mpsc::channel();
         std::thread::Builder::new().name("stdout".into()).spawn(move || {
             let mut failing = false;
@@ -53,28 +65,35 @@ impl QueuedStdout {
                     warn!("cannot write findings to stdout ({error}); metrics and status go on");
                 }
                 failing = result.is_err();
+                unwritten.fetch_sub(weigh(&line), Ordering::Relaxed);
             }
             drop(writing);
         })?;
-        Ok(Self { format, node, queue: Some(queue), written, deadline: None })
+        Ok(Self { format, node, queue: Some(queue), queued, written, deadline: None })
+    }
+
+    fn is_full(&self) -> bool {
+        self.queued.load(Ordering::Relaxed) >= QUEUED_BYTES
+    }
+
+    fn may_wait(&self) -> bool {
+        self.deadline.is_some_and(|end| Instant::now() < end)
     }
 }
 
 impl Printer for QueuedStdout {
     fn print(&mut self, finding: &Finding) -> bool {
-        let Some(queue) = &self.queue else { return false };
-        let mut line = line(self.format, finding, Some(&self.node));
-        loop {
-            match queue.try_send(line) {
-                Err(TrySendError::Full(back))
-                    if self.deadline.is_some_and(|end| Instant::now() < end) =>
-                {
-                    line = back;
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                result => return result.is_ok(),
-            }
+        while self.is_full() && self.may_wait() {
+            std::thread::sleep(Duration::from_millis(1));
         }
+        let Some(queue) = self.queue.as_ref().filter(|_| !self.is_full()) else { return false };
+        let line = line(self.format, finding, Some(&self.node));
+        self.queued.fetch_add(weigh(&line), Ordering::Relaxed);
+        queue.send(line).is_ok()
+    }
+
+    fn has_room(&self) -> bool {
+        !self.is_full() || self.may_wait()
     }
 
     fn begin_shutdown(&mut self) {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::quality::RandomState;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use prometheus::{Gauge, GaugeVec, IntCounter, IntCounterVec};
 use proxywatch_core::analysis::Table;
 use proxywatch_core::bounded::{BoundedLru, Quota};
@@ -12,6 +12,7 @@ use proxywatch_core::decode::Outcome;
 use proxywatch_core::finding::Finding;
 use proxywatch_dialects::Fault;
 
+use super::listed_finding::shift;
 use super::{IDLE_LIMIT, Metrics};
 
 /// The most label sets, not counting `outcome`. Those of overflow series come on top.
@@ -101,6 +102,13 @@ impl Series {
         }
     }
 
+    pub fn shift_times(&mut self, step: SignedDuration) {
+        for set in self.sets.values_mut() {
+            shift(&mut set.last_seen, step);
+            set.publish_last_seen();
+        }
+    }
+
     pub fn expire(&mut self, now: Timestamp) {
         while let Some((_, set)) =
             self.sets.pop_oldest_if(|set| now.duration_since(set.last_seen) > IDLE_LIMIT)
@@ -115,9 +123,13 @@ impl Series {
 }
 
 impl LabelSet {
+    fn publish_last_seen(&self) {
+        self.gauge.set(self.last_seen.as_duration().as_secs_f64());
+    }
+
     fn count(&mut self, finding: &Finding, total: &IntCounterVec) {
         self.last_seen = self.last_seen.max(finding.time);
-        self.gauge.set(self.last_seen.as_duration().as_secs_f64());
+        self.publish_last_seen();
         let outcome = (finding.fault == Fault::Misroute).then_some(finding.outcome);
         if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == outcome) {
             return counter.inc_by(finding.count);

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::fs::{self, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,25 +10,28 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use proxywatch_core::analysis::{BypassWatch, Verdict};
-use proxywatch_core::finding::Finding;
 use serde::Serialize;
 use strum::IntoEnumIterator;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::oneshot;
 use tracing::debug;
 
-use super::finding_table::Tally;
-use super::ledger::BlindSpot;
+use super::ledger::{BlindSpot, RuleMatches};
+use super::listed_finding::{ListedFinding, Tally};
 use super::{Health, KnownRanges, ProxyList, SharedLedger};
 use crate::config::Format;
 
 const PATIENCE: Duration = Duration::from_secs(5);
+const CHUNK_BYTES: usize = 64 << 10;
+/// An answer up to this size is taken whole before it is shown, so that a pager may take its time.
+const READ_AHEAD_BYTES: u64 = 4 << 20;
 
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
-pub(super) struct Status<'a> {
-    pub node: &'a str,
-    pub backend: &'a str,
+pub(super) struct Status {
+    pub node: String,
+    pub backend: &'static str,
     pub ready: bool,
     pub not_ready_because: Option<String>,
     pub events_lost: u64,
@@ -36,10 +39,25 @@ pub(super) struct Status<'a> {
     pub known_ranges: KnownRanges,
     /// How many requests have been judged since the agent started.
     pub requests: u64,
-    pub findings: Vec<Tally<Finding>>,
-    pub faults: Vec<Tally<Finding>>,
+    pub findings: Vec<ListedFinding>,
+    pub faults: Vec<ListedFinding>,
     pub bypass_watch: BypassWatch,
     pub unreadable: Vec<Tally<BlindSpot>>,
+    pub allow_rules: Vec<RuleMatches>,
+}
+
+impl Status {
+    fn write(&self, format: Format, stream: impl Write) -> Result<()> {
+        let mut out = BufWriter::with_capacity(CHUNK_BYTES, stream);
+        match format {
+            Format::Json => {
+                serde_json::to_writer(&mut out, self)?;
+                writeln!(out)?;
+            }
+            Format::Text => self.write_text(Timestamp::now(), &mut out)?,
+        }
+        Ok(out.flush()?)
+    }
 }
 
 /// The listening socket. Its file goes when this is dropped.
@@ -76,7 +94,7 @@ impl StatusSocket {
             let status = || {
                 let (ledger, blind) = (ledger.lock(), health.ready().err());
                 Status {
-                    node,
+                    node: node.to_owned(),
                     backend: health.backend(),
                     ready: blind.is_none(),
                     not_ready_because: blind,
@@ -88,9 +106,10 @@ impl StatusSocket {
                     faults: ledger.faults(),
                     bypass_watch: ledger.bypass_watch,
                     unreadable: ledger.blind_spots(),
+                    allow_rules: ledger.allow_rules.clone(),
                 }
             };
-            if let Ok(Err(error)) = tokio::time::timeout(PATIENCE, answer(stream, status)).await {
+            if let Err(error) = answer(stream, status).await {
                 debug!("a status request failed: {error}");
             }
         }
@@ -103,21 +122,25 @@ impl Drop for StatusSocket {
     }
 }
 
-async fn answer<'a>(mut stream: UnixStream, status: impl FnOnce() -> Status<'a>) -> Result<()> {
+async fn answer(mut stream: UnixStream, status: impl FnOnce() -> Status) -> Result<()> {
     // The file's mode is set just after it is made; this closes that gap.
     let user = stream.peer_cred()?.uid();
     ensure!(user == 0 || user == rustix::process::geteuid().as_raw(), "user {user} is not root");
     let mut format = String::new();
-    (&mut stream).take(16).read_to_string(&mut format).await?;
-    let reply = match format.trim().parse()? {
-        Format::Json => serde_json::to_string(&status())? + "\n",
-        Format::Text => status().text(Timestamp::now()),
-    };
-    Ok(stream.write_all(reply.as_bytes()).await?)
+    tokio::time::timeout(PATIENCE, (&mut stream).take(16).read_to_string(&mut format)).await??;
+    let (format, stream) = (format.trim().parse()?, stream.into_std()?);
+    stream.set_nonblocking(false)?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    // With long lists the answer is far larger than the agent, and takes seconds to write.
+    let (status, (written, result)) = (status(), oneshot::channel());
+    std::thread::Builder::new()
+        .name("status".into())
+        .spawn(move || written.send(status.write(format, stream)))?;
+    result.await?
 }
 
-/// Asks the agent that listens at `path`.
-pub fn query(path: &Path, format: Format) -> Result<String> {
+/// Asks the agent that listens at `path`, and gives `show` the answer piece by piece.
+pub fn query(path: &Path, format: Format, mut show: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let mut stream = std::os::unix::net::UnixStream::connect(path).map_err(|error| {
         let remedy = match error.kind() {
             io::ErrorKind::PermissionDenied => "run this as root",
@@ -128,8 +151,20 @@ pub fn query(path: &Path, format: Format) -> Result<String> {
     stream.set_read_timeout(Some(PATIENCE * 2))?;
     stream.write_all(<&str>::from(format).as_bytes())?;
     stream.shutdown(std::net::Shutdown::Write)?;
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).context("the agent did not answer")?;
-    ensure!(reply.ends_with('\n'), "the agent hung up before it had answered");
-    Ok(reply)
+    let (mut piece, mut is_whole) = (Vec::new(), false);
+    while (&stream)
+        .take(READ_AHEAD_BYTES)
+        .read_to_end(&mut piece)
+        .context("the agent did not answer")?
+        > 0
+    {
+        show(&piece)?;
+        is_whole = piece.ends_with(b"\n");
+        piece.clear();
+    }
+    ensure!(
+        is_whole,
+        "the agent hung up before it had answered; if the answer is long, write it to a file"
+    );
+    Ok(())
 }

@@ -1,27 +1,33 @@
 //! An agent's status for a terminal: one item for each sender and cause, the worst first.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
+use std::io::{self, Write};
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use jiff::Timestamp;
 use proxywatch_core::analysis::{BypassState, BypassWatch};
 use proxywatch_core::attribute::SourceKind;
 use proxywatch_core::classify::Kind;
-use proxywatch_core::decode::Outcome;
+use proxywatch_core::decode::{Answer, Outcome};
 use proxywatch_core::finding::Finding;
-use proxywatch_core::page::{BAD, DOUBTFUL, HEADING, Page, REMEDY, age, assignment, styled};
+use proxywatch_core::page::{
+    BAD, DOUBTFUL, HEADING, Page, REMEDY, age, assignment, counted, styled,
+};
 use proxywatch_dialects::{Cause, Fault};
 
-use super::finding_table::Tally;
-use super::ledger::BlindSpot;
+use super::ledger::{BlindSpot, RuleMatches};
+use super::listed_finding::{ListedFinding, Tally};
 use super::status::Status;
 use super::text;
 
-type Group<'a> = Vec<&'a Tally<Finding>>;
+const MAX_RULES_SHOWN: usize = 50;
 
-impl Status<'_> {
-    /// The text, with colours.
-    pub fn text(&self, now: Timestamp) -> String {
+type Group<'a> = Vec<&'a ListedFinding>;
+
+impl Status {
+    /// Writes the text, with colours.
+    pub fn write_text(&self, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
         let mut page = Page::default();
         let state = match &self.not_ready_because {
             Some(why) => styled(BAD, &format!("NOT READY: {why}")),
@@ -40,13 +46,19 @@ impl Status<'_> {
         }
 
         let of = |fault| -> Group<'_> {
-            self.findings.iter().chain(&self.faults).filter(|it| it.what.fault == fault).collect()
+            self.findings
+                .iter()
+                .chain(&self.faults)
+                .filter(|it| it.seen.what.fault == fault)
+                .collect()
         };
         let (bypasses, failures) = (of(Fault::Bypass), of(Fault::ProxyFailure));
-        section(&mut page, "Internal traffic that went to the proxy:", &of(Fault::Misroute), now);
-        section(&mut page, "External traffic that skipped the proxy:", &bypasses, now);
-        section(&mut page, "A proxy that could not be used:", &failures, now);
+        out.write_all(page.finish().as_bytes())?;
+        section(out, "Internal traffic that went to the proxy:", &of(Fault::Misroute), now)?;
+        section(out, "External traffic that skipped the proxy:", &bypasses, now)?;
+        section(out, "A proxy that could not be used:", &failures, now)?;
 
+        let mut page = Page::default();
         if self.findings.is_empty() {
             let looked_at = match self.requests {
                 1 => "1 request has".to_owned(),
@@ -61,7 +73,8 @@ impl Status<'_> {
             page.line("No client has failed to use its proxy in the last hour.");
         }
         blind_spots(&mut page, &self.unreadable, now);
-        page.finish().trim_end().to_owned() + "\n"
+        allow_rules(&mut page, &self.allow_rules);
+        out.write_all(page.finish().as_bytes())
     }
 }
 
@@ -77,42 +90,51 @@ fn rank(finding: &Finding) -> (bool, bool) {
 }
 
 /// `findings` has the latest first. A workload's misroutes share one value to paste.
-fn section(page: &mut Page, heading: &str, findings: &Group<'_>, now: Timestamp) {
+fn section(
+    out: &mut impl Write,
+    heading: &str,
+    findings: &Group<'_>,
+    now: Timestamp,
+) -> io::Result<()> {
     if findings.is_empty() {
-        return;
+        return Ok(());
     }
-    page.line(&styled(HEADING, heading));
+    writeln!(out, "{}", styled(HEADING, heading))?;
     let mut findings = findings.clone();
-    findings.sort_by_key(|seen| rank(&seen.what));
+    findings.sort_by_key(|it| rank(&it.seen.what));
     let workloads = grouped(&findings, |it| {
-        let own_changes = (it.fault != Fault::Misroute).then_some(&it.diagnosis.changes);
-        (it.source.settings_owner(), it.source.settings_hash, own_changes)
+        let Finding { fault, source, .. } = &it.seen.what;
+        let own_changes =
+            (*fault != Fault::Misroute).then(|| FixedState::default().hash_one(it.changes()));
+        (source.settings_owner(), source.settings_hash, own_changes)
     });
     for workload in workloads {
+        let mut page = Page::default();
         let items = grouped(&workload, |it| {
+            let it = &it.seen.what;
             let proxy = it.proxy.filter(|_| it.fault == Fault::ProxyFailure);
             let kind = it.target.as_ref().map(|target| target.kind);
             (it.source.kind, &it.source.process, kind, proxy, it.diagnosis.cause)
         });
         for group in &items {
-            item(page, group, now);
+            item(&mut page, group, now);
         }
-        let changes =
-            workload.iter().map(|it| &it.what.diagnosis.changes).find(|it| !it.is_empty());
+        let changes = workload.iter().map(|it| it.changes()).find(|it| !it.is_empty());
         for change in changes.into_iter().flatten() {
             page.line(&format!(
                 "    {}",
                 styled(REMEDY, &assignment(&change.variable, &change.value))
             ));
         }
+        out.write_all(page.finish().as_bytes())?;
     }
-    page.gap();
+    writeln!(out)
 }
 
 fn item(page: &mut Page, group: &Group<'_>, now: Timestamp) {
-    let finding = &group[0].what;
-    let count = group.iter().map(|seen| seen.what.count).sum();
-    let last_seen = group.iter().map(|seen| seen.last_seen).max().unwrap_or(now);
+    let finding = &group[0].seen.what;
+    let count = group.iter().map(|it| it.seen.what.count).sum();
+    let last_seen = group.iter().map(|it| it.seen.last_seen).max().unwrap_or(now);
     let style = if rank(finding).0 { DOUBTFUL } else { BAD };
     page.gap();
     page.line(&format!(
@@ -120,10 +142,16 @@ fn item(page: &mut Page, group: &Group<'_>, now: Timestamp) {
         styled(style, finding.diagnosis.cause.into()),
         times(count, last_seen, now)
     ));
-    page.paragraph(2, &text::sentence(finding));
-    let pods = grouped(group, |it| &it.source.pod_uid).len();
+    let mut sentence = text::sentence(finding);
+    if let Some(Answer { outcome, status }) = group[0].late_answer {
+        let ending = text::ending(&Finding { outcome, status, ..finding.clone() });
+        sentence.extend([" within two seconds, and then ", &ending]);
+    }
+    page.paragraph(2, &sentence);
+    let pods = grouped(group, |it| &it.seen.what.source.pod_uid).len();
     let targets =
-        grouped(group, |it| it.target.as_ref().map(|it| (&it.host, it.port, &it.object))).len();
+        grouped(group, |it| it.seen.what.target.as_ref().map(|it| (&it.host, it.port, &it.object)))
+            .len();
     let others = [(pods, "pod"), (targets, "target")].map(|(distinct, noun)| match distinct - 1 {
         0 => None,
         1 => Some(format!("1 more {noun}")),
@@ -148,16 +176,16 @@ fn times(count: u64, last_seen: Timestamp, now: Timestamp) -> String {
 
 /// Those that have the same key, in the order of the first of each.
 fn grouped<'a, K: Hash + Eq>(
-    all: &[&'a Tally<Finding>],
-    key: impl Fn(&'a Finding) -> K,
+    all: &[&'a ListedFinding],
+    key: impl Fn(&'a ListedFinding) -> K,
 ) -> Vec<Group<'a>> {
     let (mut groups, mut places) = (Vec::<Group<'a>>::new(), HashMap::default());
-    for &seen in all {
-        let place = *places.entry(key(&seen.what)).or_insert(groups.len());
+    for &it in all {
+        let place = *places.entry(key(it)).or_insert(groups.len());
         if place == groups.len() {
             groups.push(Vec::new());
         }
-        groups[place].push(seen);
+        groups[place].push(it);
     }
     groups
 }
@@ -199,5 +227,29 @@ fn blind_spots(page: &mut Page, spots: &[Tally<BlindSpot>], now: Timestamp) {
         let BlindSpot { reason, count, proxy, source } = &spot.what;
         let (reason, when) = (<&str>::from(reason), times(*count, spot.last_seen, now));
         page.paragraph(2, &format!("{reason}: {} to proxy {proxy}, {when}", text::who(source)));
+    }
+}
+
+/// A rule that never matches may be mistyped, or no longer needed.
+fn allow_rules(page: &mut Page, rules: &[RuleMatches]) {
+    if !rules.is_empty() {
+        page.gap();
+        page.line(&styled(
+            HEADING,
+            "Allow rules, and how often each has matched since the agent started:",
+        ));
+    }
+    for (number, RuleMatches { reason, expires, matches }) in (1..=MAX_RULES_SHOWN).zip(rules) {
+        let last_day = expires.map(|day| format!(" (last day {day})")).unwrap_or_default();
+        let how_often = match matches {
+            0 => styled(DOUBTFUL, "never"),
+            1 => "once".to_owned(),
+            _ => format!("{matches} times"),
+        };
+        page.paragraph(2, &format!("{number}. {reason}{last_day}: {how_often}"));
+    }
+    if rules.len() > MAX_RULES_SHOWN {
+        let more = counted(rules.len() - MAX_RULES_SHOWN, "more rule");
+        page.paragraph(2, &format!("and {more}, which --output json lists"));
     }
 }

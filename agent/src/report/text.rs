@@ -58,7 +58,7 @@ pub(super) fn sentence(finding: &Finding) -> String {
 }
 
 /// What the proxy or the server did.
-fn ending(finding: &Finding) -> String {
+pub(super) fn ending(finding: &Finding) -> String {
     let status = finding.status.map(|status| format!(" ({status})")).unwrap_or_default();
     match (finding.outcome, finding.protocol, finding.status) {
         (Outcome::NoAnswer, ..) => "did not answer".to_owned(),

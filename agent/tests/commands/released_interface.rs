@@ -22,6 +22,12 @@ use crate::{file, proxywatch, run};
 static RELEASED: LazyLock<Value> =
     LazyLock::new(|| yaml(include_str!("../cases/released-interface.yaml")));
 
+fn json_status(socket: &std::path::Path) -> anyhow::Result<String> {
+    let mut answer = Vec::new();
+    query(socket, Format::Json, |piece| Ok(std::io::Write::write_all(&mut answer, piece)?))?;
+    Ok(String::from_utf8(answer)?)
+}
+
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
 }
@@ -142,7 +148,7 @@ async fn status_has_its_fields() {
     let (socket, health) = (StatusSocket::bind(&path).unwrap(), Health::new("ebpf", metrics));
     let status = tokio::select! {
         never = socket.serve("n1", &health, &ledger) => match never {},
-        status = tokio::task::spawn_blocking(move || query(&path, Format::Json)) => status,
+        status = tokio::task::spawn_blocking(move || json_status(&path)) => status,
     };
     has_fields(&yaml(&status.unwrap().unwrap()), "status_fields");
 }

@@ -160,7 +160,7 @@ fn a_capture_of_payload_alone_or_with_a_short_snap_length_is_read_as_far_as_it_g
 }
 
 #[test]
-fn the_captures_own_clock_decides_what_is_late_and_when_repeats_are_printed() {
+fn the_captures_own_clock_decides_when_repeats_are_printed() {
     let mut conversation = Conversation::open(CLIENT, PROXY);
     for (pause, delay) in [(0, 1), (9, 1), (9, 1), (70, 1), (0, 3)] {
         conversation.now += Duration::from_secs(pause);
@@ -168,10 +168,7 @@ fn the_captures_own_clock_decides_what_is_late_and_when_repeats_are_printed() {
         conversation.proxy("HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n");
     }
     let ran = replay(&pcap(RAW, WHOLE, &conversation.close()));
-    assert_eq!(
-        told(&ran),
-        ["a.svc denied 1", "a.svc denied 2", "a.svc no_answer 1", "a.svc denied 1"]
-    );
+    assert_eq!(told(&ran), ["a.svc denied 1", "a.svc denied 2", "a.svc denied 2"]);
 }
 
 #[test]

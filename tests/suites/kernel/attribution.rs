@@ -152,5 +152,13 @@ fn allow_rules_match_on_every_field_until_they_expire() -> Result<()> {
         ])?;
     }
     assert!(agent.stderr().contains("\"long ago\" has expired"));
+    let status: serde_json::Value = serde_json::from_str(&agent.status("json")?)?;
+    let matches = [0, 1, 2, 3, 4, 5].map(|n| status["allow_rules"][n]["matches"].clone());
+    assert_eq!(matches, [1, 1, 0, 1, 0, 0]);
+    let text = agent.status("text")?;
+    assert!(
+        text.contains("4. one port: once\n  5. long ago (last day 2001-01-01): never"),
+        "{text}"
+    );
     Ok(())
 }

@@ -19,7 +19,7 @@ on_every_backend_and_old_netfilter!(
     web_traffic_on_the_same_port_is_no_request,
     http2_is_a_blind_spot_only_at_a_proxys_own_address,
     socks_handshakes_are_read,
-    a_late_answer_changes_nothing,
+    a_late_answer_changes_no_count_and_shows_in_status,
     a_client_that_has_finished_sending_still_gets_its_outcome,
     blind_spots_are_counted,
     connections_that_were_already_open_are_counted_or_read,
@@ -225,7 +225,7 @@ fn socks_handshakes_are_read(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn a_late_answer_changes_nothing(rig: &Rig) -> Result<()> {
+fn a_late_answer_changes_no_count_and_shows_in_status(rig: &Rig) -> Result<()> {
     let agent = rig.agent(USUAL)?;
     let (go, gate) = std::sync::mpsc::channel::<()>();
     let gate = std::sync::Mutex::new(gate);
@@ -244,7 +244,14 @@ fn a_late_answer_changes_nothing(rig: &Rig) -> Result<()> {
     agent.counts(&[(&outcome("no_answer"), 1)])?;
     drop(go);
     client.finish()?;
-    agent.counts(&[(&outcome("no_answer"), 1), (&outcome("failed"), 1), (MISROUTED, 2)]).map(drop)
+    agent.counts(&[(&outcome("no_answer"), 1), (&outcome("failed"), 1), (MISROUTED, 2)])?;
+    let status: serde_json::Value = serde_json::from_str(&agent.status("json")?)?;
+    let endings = [0, 1].map(|n| {
+        ["outcome", "late_outcome", "late_status"].map(|field| status["findings"][n][field].clone())
+    });
+    let want = serde_json::json!([["failed", null, null], ["no_answer", "denied", 403]]);
+    assert_eq!(serde_json::json!(endings), want);
+    Ok(())
 }
 
 fn a_client_that_has_finished_sending_still_gets_its_outcome(rig: &Rig) -> Result<()> {

@@ -25,6 +25,7 @@ macro_rules! on_every_backend_and_old_netfilter {
 mod advice;
 mod attribution;
 mod captures;
+mod clocks;
 mod conversations;
 mod diagnosis;
 mod endpoints;
@@ -33,6 +34,7 @@ mod fault_outlets;
 mod finding_proxies;
 mod incidents;
 mod lifecycle;
+mod long_lists;
 mod look_alikes;
 mod proxy_failures;
 mod real_proxies;

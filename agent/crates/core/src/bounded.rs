@@ -32,6 +32,11 @@ impl<K: Hash + Eq, V> BoundedLru<K, V> {
         self.entries.get(key).map(|(value, _)| value)
     }
 
+    /// The same, for a change that does not alter its size.
+    pub fn peek_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.entries.get_mut(key).map(|(value, _)| value)
+    }
+
     /// Whether there is an entry, which does not count as using it.
     pub fn contains(&self, key: &K) -> bool {
         self.entries.contains_key(key)

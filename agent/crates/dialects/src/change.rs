@@ -25,8 +25,9 @@ impl Change {
     }
 
     /// Adds `more` to `merged`, so that one edit mends all that either would. Both must start from
-    /// the same settings.
-    pub fn merge(merged: &mut Vec<Self>, more: &[Self]) {
+    /// the same settings. Returns false if a value would have become too long, and was left as it was.
+    pub fn merge(merged: &mut Vec<Self>, more: &[Self]) -> bool {
+        let mut has_all = true;
         for new in more {
             let Some(old) = merged.iter_mut().find(|old| old.variable == new.variable) else {
                 merged.push(new.clone());
@@ -38,8 +39,11 @@ impl Change {
             let value = [&*old.value].into_iter().chain(missing).collect::<Vec<_>>().join(between);
             if (old.value.len() + 1..=MAX_VALUE).contains(&value.len()) {
                 old.value = value.into();
+            } else {
+                has_all &= value.len() == old.value.len();
             }
         }
+        has_all
     }
 }
 

@@ -84,6 +84,13 @@ impl Diagnosis {
         }
     }
 
+    /// Roughly how many bytes this holds.
+    pub fn size(&self) -> usize {
+        let values = self.changes.iter().map(|change| size_of::<Change>() + change.value.len());
+        let texts = self.summary.len() + self.fix.as_ref().map_or(0, String::len);
+        size_of::<Self>() + texts + values.sum::<usize>()
+    }
+
     /// The same, with these changes.
     #[must_use]
     pub fn with_changes(self, changes: Vec<Change>) -> Self {

@@ -165,7 +165,7 @@ async fn run_status(client: &Client, agent: &AgentPod) -> Result<Vec<u8>> {
         }
         // Its message names the node, which would keep those with one cause apart.
         Err(kube::Error::Api(status)) if status.code >= 500 => {
-            bail!("the API server cannot reach its kubelet, or the agent's container  is down")
+            bail!("the API server cannot reach its kubelet, or the agent's container is down")
         }
         started => started?,
     };

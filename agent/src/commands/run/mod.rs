@@ -117,6 +117,7 @@ async fn serve(settings: RunSettings) -> Result<()> {
 
     let health = Arc::new(Health::new(backend.name(), Arc::clone(&metrics)));
     let ledger = SharedLedger::default();
+    ledger.lock().allow_rules = settings.allow.iter().map(Into::into).collect();
     let mut news = snapshots.subscribe();
     let classifier = Classifier::new(settings.layout, news.borrow_and_update().clone());
     let pipeline = Pipeline::new(

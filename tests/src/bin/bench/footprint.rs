@@ -19,16 +19,18 @@ fn mebibytes(agent: &Agent<'_>, figure: &str) -> Result<String> {
     Ok(format!("{:.1}", real(agent.memory(figure)?) / real(1 << 20)))
 }
 
-/// An agent that has read all of `api`, and was told `more_ranges` ranges besides the usual one.
-fn informed<'a>(rig: &'a Rig, api: &ApiServer, more_ranges: u32) -> Result<Agent<'a>> {
+/// An agent that has read all of `api`, and was told `more` ranges besides the usual one, and as
+/// many allow rules for other targets.
+fn informed<'a>(rig: &'a Rig, api: &ApiServer, more: u32) -> Result<Agent<'a>> {
     // With gaps between them, so that they cannot be merged.
-    let ranges: Vec<_> = (0..more_ranges)
-        .map(|n| format!("{}/24", Ipv4Addr::from_bits(0x0b00_0000 + (n << 9))))
-        .collect();
+    let ranges: Vec<_> =
+        (0..more).map(|n| format!("{}/24", Ipv4Addr::from_bits(0x0b00_0000 + (n << 9)))).collect();
+    let rule = |range| format!("{{reason: meant, source: {{process: bench}}, target: {range}}}");
     let config = format!(
-        "kubeconfig: {}\nservice-cidr: 10.45.0.0/16,{}",
+        "kubeconfig: {}\nservice-cidr: 10.45.0.0/16,{}\nallow: [{}]",
         api.kubeconfig.display(),
-        ranges.join(",")
+        ranges.join(","),
+        ranges.iter().map(rule).collect::<Vec<_>>().join(",")
     );
     let agent = rig.agent(&format!(
         "--proxy {PROXY} --kubernetes-events false --config {}",
@@ -120,7 +122,7 @@ pub fn scaling() -> Result<()> {
             agent.counts(&[("misrouted_requests_total", REQUESTS.into())])?;
         }
     }
-    header("Ranges and Services", &["10", "100", "1,000", "10,000"]);
+    header("Ranges, Services and allow rules", &["10", "100", "1,000", "10,000"]);
     row("Agent's CPU a request, µs", results.iter().map(Rounds::show));
     Ok(())
 }

@@ -7,6 +7,7 @@ mod figures;
 mod footprint;
 mod load;
 mod lookups;
+mod memory;
 mod replay;
 mod traffic;
 mod watcher;
@@ -34,9 +35,10 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 9] = [
+    let parts: [(&str, Part); 10] = [
         ("traffic", traffic::run),
         ("footprint", footprint::run),
+        ("memory", memory::run),
         ("lookups", lookups::run),
         ("churn", churn::run),
         ("scaling", footprint::scaling),

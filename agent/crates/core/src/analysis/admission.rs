@@ -88,7 +88,7 @@ impl<R: Recorder> RequestAssessor<R> {
 
     /// Counts `asked` for its server if that is a proxy, or is now shown to be one.
     fn count_if_known(&mut self, asked: &SentRequest, answer: Option<Answer>) -> bool {
-        let SentRequest { request, origin, process, sent } = asked;
+        let SentRequest { request, origin, process, sent, .. } = asked;
         let (suspect, answer) = (self.suspect(origin), answer.unwrap_or(Answer::NONE));
         let settings = process.as_ref().and_then(|it| it.environment());
         let is_vouched_for = || settings.is_some_and(|it| suspect.is_confirmed_by(request, it));

@@ -10,14 +10,17 @@ use proxywatch_dialects::{Evidence, Fault, Program, Role};
 use super::admission::{Gap, Trust};
 use super::diagnoses::Diagnoses;
 use super::faults::Faults;
+use super::overdue::{Overdue, RequestId};
 use super::placement::{Grounds, Placement, relayed_to};
 use super::processes::{ProcessInfo, Processes};
 use super::settings::SenderSettings;
 use super::waiting::SentRequest;
-use super::{Recorder, Table, Verdict};
+use super::{ANSWER_TIMEOUT, Recorder, Table, Verdict};
 use crate::attribute::{Attributor, Source, recognise_kubelet_probe};
 use crate::budget::Clock;
-use crate::classify::{AllowRule, Candidate, Classifier, Identity, Kind, KnownBy, Witnesses};
+use crate::classify::{
+    AllowRule, AllowRules, Candidate, Classifier, Identity, Kind, KnownBy, Witnesses,
+};
 use crate::decode::Answer;
 use crate::finding::{Finding, FoundTarget};
 use crate::observation::{ConnectionOrigin, Time};
@@ -26,6 +29,7 @@ use crate::proxies::ProxyTable;
 /// A container can send its first request before the API server has heard that it started.
 pub(super) const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_UNNAMED: usize = 1024;
+const MAX_UNNAMED_BYTES: usize = 2 << 20;
 
 pub(super) struct RequestAssessor<R> {
     pub classifier: Classifier,
@@ -39,9 +43,11 @@ pub(super) struct RequestAssessor<R> {
     pub faults: Faults,
     pub diagnoses: Diagnoses,
     attributor: Attributor,
-    allow: Vec<AllowRule>,
+    allow: AllowRules,
+    overdue: Overdue,
     /// Requests that wait for news of the pod that sent them.
     unnamed: VecDeque<(SentRequest, Placement, Answer)>,
+    unnamed_bytes: usize,
 }
 
 impl<R: Recorder> RequestAssessor<R> {
@@ -61,10 +67,12 @@ impl<R: Recorder> RequestAssessor<R> {
             trust: Trust::default(),
             epoch: Timestamp::UNIX_EPOCH,
             attributor,
-            allow,
+            allow: AllowRules::new(allow),
+            overdue: Overdue::default(),
             faults: Faults::default(),
             diagnoses: Diagnoses::new(clock),
             unnamed: VecDeque::new(),
+            unnamed_bytes: 0,
         }
     }
 
@@ -74,11 +82,34 @@ impl<R: Recorder> RequestAssessor<R> {
 
     /// Takes a request for an internal target.
     pub fn assess(&mut self, asked: SentRequest, placement: Placement, answer: Answer) {
-        self.assess_or_defer(asked, placement, answer, self.unnamed.len() < MAX_UNNAMED);
+        let has_room = self.unnamed.len() < MAX_UNNAMED && self.unnamed_bytes < MAX_UNNAMED_BYTES;
+        self.assess_or_defer(asked, placement, answer, has_room);
+    }
+
+    /// Takes any answer, in case its request has been given up on.
+    pub fn take_late_answer(&mut self, request: RequestId, answer: Answer, now: Time) {
+        if answer == Answer::NONE {
+            return;
+        }
+        if let Some(finding) = self.overdue.take(request, now) {
+            return self.recorder.answered_late(finding, answer);
+        }
+        let mut overdue = self
+            .unnamed
+            .iter_mut()
+            .filter(|(asked, ..)| now.saturating_sub(asked.sent) >= ANSWER_TIMEOUT);
+        // One that still waits for its pod's name has not been printed, and can have its real outcome.
+        if let Some((asked, placement, deferred)) =
+            overdue.find(|(asked, ..)| (asked.connection, asked.request.number) == request)
+            && placement.holds_after(asked.request.protocol, answer)
+        {
+            *deferred = answer;
+        }
     }
 
     /// Reports the deferred requests whose sender can now be named, or whose time is up.
     pub fn retry_unnamed(&mut self, now: Time) {
+        self.unnamed_bytes = 0;
         for (asked, placement, answer) in std::mem::take(&mut self.unnamed) {
             let may_wait = now.saturating_sub(asked.sent) < NAMING_TIMEOUT;
             self.assess_or_defer(asked, placement, answer, may_wait);
@@ -94,6 +125,7 @@ impl<R: Recorder> RequestAssessor<R> {
     ) {
         let mut source = self.sender(&asked.origin, asked.process.as_deref());
         if may_wait && source.lacks_names() && self.classifier.snapshot().pods_are_followed {
+            self.unnamed_bytes += asked.held_bytes();
             return self.unnamed.push_back((asked, placement, answer));
         }
         let (kind, request) = (placement.kind, &mut asked.request);
@@ -109,7 +141,7 @@ impl<R: Recorder> RequestAssessor<R> {
             }
         };
         let candidate = source.asking(&asked.request.target, kind, Some(asked.origin.proxy));
-        if self.is_allowed(&candidate, asked.sent) {
+        if self.allows(&candidate, asked.sent, 1) {
             return self.recorder.count(Verdict::Allowed);
         }
         self.report(asked, placement, answer, source, identity);
@@ -119,11 +151,12 @@ impl<R: Recorder> RequestAssessor<R> {
         self.attributor.sender(origin, process.map(|known| &known.lineage), &self.classifier)
     }
 
-    pub fn is_allowed(&self, candidate: &Candidate<'_>, sent: Time) -> bool {
-        let sent = || self.timestamp(sent);
-        self.allow
-            .iter()
-            .any(|rule| rule.covers(candidate, self.proxies.named()) && !rule.has_expired(sent()))
+    /// Whether a rule covers `candidate`. The first one that does is credited with `count` matches.
+    pub fn allows(&mut self, candidate: &Candidate<'_>, sent: Time, count: u64) -> bool {
+        let rule = self.allow.first(candidate, |rule| {
+            rule.covers(candidate, self.proxies.named()) && !rule.has_expired(self.timestamp(sent))
+        });
+        rule.inspect(|&rule| self.recorder.count_allowed_by(rule, count)).is_some()
     }
 
     fn report(
@@ -134,7 +167,7 @@ impl<R: Recorder> RequestAssessor<R> {
         source: Source,
         identity: Identity,
     ) {
-        let SentRequest { request, origin, process, sent } = asked;
+        let SentRequest { request, connection, origin, process, sent } = asked;
         if process.is_none() && origin.caller.is_some() {
             self.recorder.count_folded(Table::Processes);
         }
@@ -190,11 +223,14 @@ impl<R: Recorder> RequestAssessor<R> {
             diagnosis,
             folded: false,
         };
-        self.recorder.misrouted(finding, tenant(&origin));
+        let key = self.recorder.misrouted(finding, tenant(&origin));
+        if answer == Answer::NONE {
+            self.overdue.add((connection, request.number), key, sent);
+        }
     }
 
     pub fn report_gap(&mut self, gap: &Gap<'_>, process: Option<&ProcessInfo>) {
-        let source = self.sender(gap.origin, process);
+        let source = Source { spec: None, ..self.sender(gap.origin, process) };
         self.recorder.unreadable(gap.reason, source, gap.origin.proxy, self.timestamp(gap.time));
     }
 }

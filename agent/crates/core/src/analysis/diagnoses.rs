@@ -109,8 +109,7 @@ impl Diagnoses {
             diagnosis = diagnosis.resting_on(source);
         }
         let diagnosis = Arc::new(diagnosis);
-        let bytes = diagnosis.changes.iter().map(|change| change.value.len()).sum();
-        self.known.cache(key, Arc::clone(&diagnosis), bytes);
+        self.known.cache(key, Arc::clone(&diagnosis), diagnosis.size());
         Some(diagnosis)
     }
 }

@@ -4,6 +4,7 @@ mod admission;
 mod assessor;
 mod diagnoses;
 mod faults;
+mod overdue;
 mod placement;
 mod processes;
 mod recorder;
@@ -18,7 +19,7 @@ use std::time::Duration;
 use admission::{Admitted, Gap};
 use assessor::RequestAssessor;
 use faults::ExternalRequest;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use processes::ProcessInfo;
 use proxywatch_dialects::Protocol;
 use sidecars::Sidecars;
@@ -37,10 +38,12 @@ use crate::proxies::{Endpoint, Proxies, Standing};
 
 pub use admission::Trust;
 pub use faults::{BypassState, BypassWatch};
-pub use recorder::{Recorder, Table, Verdict};
+pub use recorder::{FindingKey, Recorder, Table, Verdict};
 
-/// A request without an answer after this long is reported as `no_answer`.
+/// Live, a request without an answer after this long is reported as `no_answer`.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+/// A smaller change between the two clocks comes from reading one after the other.
+const SMALLEST_CLOCK_STEP: SignedDuration = SignedDuration::from_millis(100);
 const MAX_CONNECTIONS: usize = 16_384;
 /// The most bytes that all unfinished heads and their senders' settings together may hold.
 const MAX_HELD_BYTES: usize = 8 << 20;
@@ -63,6 +66,7 @@ struct TrackedConnection {
 pub struct Pipeline<R> {
     connections: BoundedLru<u64, Box<TrackedConnection>>,
     waiting: Waiting,
+    answer_wait: Duration,
     sidecars: Sidecars,
     assessor: RequestAssessor<R>,
     events: Vec<Event>,
@@ -81,15 +85,26 @@ impl<R: Recorder> Pipeline<R> {
         Self {
             connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
             waiting: Waiting::default(),
+            answer_wait: ANSWER_TIMEOUT,
             sidecars: Sidecars::default(),
             assessor: RequestAssessor::new(classifier, allow, attributor, recorder, clock),
             events: Vec::new(),
         }
     }
 
-    /// Says at what date and time the back end's clock read zero.
+    /// Says at what date and time the back end's clock read zero. When that changes, the wall
+    /// clock was set, and all that has been recorded moves with it and so keeps its age.
     pub fn set_epoch(&mut self, epoch: Timestamp) {
-        self.assessor.epoch = epoch;
+        let step = epoch.duration_since(self.assessor.epoch);
+        if step.abs() >= SMALLEST_CLOCK_STEP {
+            self.assessor.epoch = epoch;
+            self.assessor.recorder.shift_times(step);
+        }
+    }
+
+    /// Lets a request wait for its answer until its connection or the capture ends.
+    pub fn wait_for_every_answer(&mut self) {
+        self.answer_wait = Duration::MAX;
     }
 
     /// Says what makes a server a proxy when nothing names it.
@@ -128,13 +143,13 @@ impl<R: Recorder> Pipeline<R> {
 
     /// When [`Self::expire`] will next have something to do.
     pub fn next_deadline(&self) -> Option<Time> {
-        let unanswered = self.waiting.oldest().map(|sent| sent.saturating_add(ANSWER_TIMEOUT));
+        let unanswered = self.waiting.oldest().map(|sent| sent.saturating_add(self.answer_wait));
         unanswered.into_iter().chain(self.assessor.faults.next_deadline()).min()
     }
 
     /// Reports the requests whose time is up. All that happened before `now` must have been observed.
     pub fn expire(&mut self, now: Time) {
-        while self.waiting.oldest().is_some_and(|sent| sent.saturating_add(ANSWER_TIMEOUT) <= now)
+        while self.waiting.oldest().is_some_and(|sent| sent.saturating_add(self.answer_wait) <= now)
             && let Some(waiting) = self.waiting.take_oldest()
         {
             self.assessor.settle(waiting, Answer::NONE);
@@ -200,7 +215,13 @@ impl<R: Recorder> Pipeline<R> {
     ) {
         tracked.has_asked = true;
         let (number, process) = (request.number, tracked.process.clone());
-        let asked = SentRequest { request, origin: seen.origin, process, sent: seen.time };
+        let asked = SentRequest {
+            request,
+            connection: seen.connection,
+            origin: seen.origin,
+            process,
+            sent: seen.time,
+        };
         if self.sidecars.is_copy(&asked) {
             return;
         }
@@ -213,7 +234,7 @@ impl<R: Recorder> Pipeline<R> {
     fn take_answer(&mut self, ticket: Ticket, answer: Answer, seen: &Observation<'_>) {
         let Some(waiting) = self.waiting.take(ticket) else { return };
         // Reordering can put a request behind later ones, past its own deadline.
-        let in_time = seen.time.saturating_sub(waiting.asked.sent) < ANSWER_TIMEOUT;
+        let in_time = seen.time.saturating_sub(waiting.asked.sent) < self.answer_wait;
         // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
         let is_other_protocol = waiting.placement.is_none()
             && waiting.asked.request.protocol == Protocol::Socks4
@@ -241,6 +262,7 @@ impl<R: Recorder> Pipeline<R> {
                             self.take_answer(ticket, answer, seen);
                         }
                     }
+                    self.assessor.take_late_answer((seen.connection, number), answer, seen.time);
                 }
                 Event::PlainAnswerToTls => self.assessor.take_plain_answer(&seen.origin, seen.time),
                 Event::Unreadable(reason) => self.assessor.admit_gap(&Gap {

@@ -2,12 +2,12 @@
 
 use std::net::SocketAddr;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use strum::{EnumIter, IntoStaticStr};
 
 use super::BypassWatch;
 use crate::attribute::Source;
-use crate::decode::Unreadable;
+use crate::decode::{Answer, Unreadable};
 use crate::finding::Finding;
 use crate::proxies::ListedProxy;
 
@@ -33,7 +33,7 @@ pub enum Table {
     Series,
     /// An open connection was forgotten.
     Connections,
-    /// A request was reported before its two seconds were over.
+    /// A request was reported before its time to wait for an answer was over.
     Waiting,
     /// A request is in no line, because stdout was blocked.
     Output,
@@ -46,6 +46,10 @@ pub enum Table {
     /// A failure was not judged, because too many others were waiting to be.
     Faults,
 }
+
+/// Stands for a finding that a recorder has taken.
+#[derive(Clone, Copy, Debug)]
+pub struct FindingKey(pub u64);
 
 /// Takes the results of the analysis.
 pub trait Recorder {
@@ -60,7 +64,16 @@ pub trait Recorder {
 
     /// Takes one misrouted request. `tenant` stands for the sender's cgroup or address, whose
     /// share of every table is limited.
-    fn misrouted(&mut self, finding: Finding, tenant: u64);
+    fn misrouted(&mut self, finding: Finding, tenant: u64) -> FindingKey;
+
+    /// Takes the answer to a misrouted request that was reported without one.
+    fn answered_late(&mut self, finding: FindingKey, answer: Answer);
+
+    /// Counts requests or failures for the allow rule at this place.
+    fn count_allowed_by(&mut self, rule: usize, count: u64);
+
+    /// Moves every time that it holds, because the wall clock was set by this much.
+    fn shift_times(&mut self, step: SignedDuration);
 
     /// Takes a bypass or a proxy failure.
     fn faulted(&mut self, finding: Finding, tenant: u64);

@@ -9,13 +9,25 @@ use crate::decode::Request;
 use crate::observation::{ConnectionOrigin, Time};
 
 const MAX_WAITING: usize = 8192;
+const MAX_BYTES: usize = 6 << 20;
 
 #[derive(Debug)]
 pub(super) struct SentRequest {
     pub request: Request,
+    pub connection: u64,
     pub origin: ConnectionOrigin,
     pub process: Option<Arc<ProcessInfo>>,
     pub sent: Time,
+}
+
+impl SentRequest {
+    /// Roughly the memory that it keeps alive, with its part of its sender's settings.
+    pub fn held_bytes(&self) -> usize {
+        size_of::<WaitingRequest>()
+            + 2 * self.request.target.spelling.len()
+            + self.request.user_agent.as_ref().map_or(0, String::len)
+            + self.process.as_ref().map_or(0, ProcessInfo::share)
+    }
 }
 
 #[derive(Debug)]
@@ -31,27 +43,32 @@ pub(super) struct Ticket(u64);
 
 #[derive(Debug, Default)]
 pub(super) struct Waiting {
-    /// Boxed, since one slow answer keeps the places of all quicker ones behind it.
-    queue: VecDeque<Option<Box<WaitingRequest>>>,
+    /// Boxed, since one slow answer keeps the places of all quicker ones behind it. Each has
+    /// the bytes that it was counted with.
+    queue: VecDeque<Option<Box<(WaitingRequest, usize)>>>,
     first: u64,
     present: usize,
+    bytes: usize,
 }
 
 impl Waiting {
     pub fn push(&mut self, request: WaitingRequest) -> Ticket {
-        self.queue.push_back(Some(Box::new(request)));
+        let bytes = request.asked.held_bytes();
+        self.queue.push_back(Some(Box::new((request, bytes))));
+        self.bytes += bytes;
         self.present += 1;
         Ticket(self.first + self.queue.len() as u64 - 1)
     }
 
     pub fn take(&mut self, ticket: Ticket) -> Option<WaitingRequest> {
         let place = usize::try_from(ticket.0.checked_sub(self.first)?).ok()?;
-        let request = self.queue.get_mut(place)?.take()?;
+        let (request, bytes) = *self.queue.get_mut(place)?.take()?;
+        self.bytes -= bytes;
         self.present -= 1;
         while self.queue.pop_front_if(|place| place.is_none()).is_some() {
             self.first += 1;
         }
-        Some(*request)
+        Some(request)
     }
 
     /// Whether `ticket` is older than every request that still waits.
@@ -61,7 +78,7 @@ impl Waiting {
 
     /// When the oldest request was sent.
     pub fn oldest(&self) -> Option<Time> {
-        self.queue.front()?.as_ref().map(|request| request.asked.sent)
+        self.queue.front()?.as_ref().map(|place| place.0.asked.sent)
     }
 
     pub fn take_oldest(&mut self) -> Option<WaitingRequest> {
@@ -69,6 +86,6 @@ impl Waiting {
     }
 
     pub fn is_overfull(&self) -> bool {
-        self.present > MAX_WAITING || self.queue.len() > 64 * MAX_WAITING
+        self.present > MAX_WAITING || self.bytes > MAX_BYTES || self.queue.len() > 64 * MAX_WAITING
     }
 }

@@ -111,6 +111,22 @@ impl Source {
         (pod, &self.unit)
     }
 
+    /// Roughly how many bytes its texts hold.
+    pub fn text_bytes(&self) -> usize {
+        let texts = [
+            &self.process,
+            &self.namespace,
+            &self.pod,
+            &self.container,
+            &self.unit,
+            &self.pod_uid,
+            &self.container_id,
+            &self.parent,
+        ];
+        let workload = self.workload.as_ref().map_or(0, |it| it.name().len());
+        texts.into_iter().flatten().map(String::len).sum::<usize>() + workload
+    }
+
     /// Whether it is in a pod whose name, or whose container's, is still to be learned.
     pub fn lacks_names(&self) -> bool {
         self.kind == SourceKind::Pod
@@ -189,6 +205,7 @@ impl Source {
             process: self.process.as_deref(),
             namespace: self.namespace.as_deref(),
             workload: self.workload.as_ref(),
+            pod: self.pod.as_deref(),
             target,
             kind,
             proxy,

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::exposure::{Destination, Exposure, candidates, exposure};
 use super::targets::AuditTargets;
 use crate::attribute::Source;
-use crate::classify::{AllowRule, Kind, Layout};
+use crate::classify::{AllowRule, AllowRules, Candidate, Kind, Layout};
 use crate::cluster::{Snapshot, UNKNOWN, Workload};
 use crate::proxies::Proxies;
 
@@ -56,9 +56,9 @@ pub(crate) struct Misroute {
 /// whether a bypass is.
 type Question = (Environment, Option<String>, Vec<bool>, bool);
 
-pub(crate) struct Judge<'a> {
+pub(crate) struct Judge {
     pub targets: AuditTargets,
-    allow: &'a [AllowRule],
+    allow: AllowRules,
     /// For each sample, the clients that even the best list does not keep from the proxy.
     beyond_help: Vec<Vec<Client>>,
     verdicts: HashMap<Question, Arc<Verdict>>,
@@ -66,8 +66,8 @@ pub(crate) struct Judge<'a> {
     client_lists: HashSet<Arc<[Client]>>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(layout: &Layout, snapshot: &Snapshot, allow: &'a [AllowRule]) -> Self {
+impl Judge {
+    pub fn new(layout: &Layout, snapshot: &Snapshot, allow: &[AllowRule]) -> Self {
         let targets = AuditTargets::new(layout, snapshot);
         let best = Environment::with_proxy_and_list(&recommend(&targets.cluster).value);
         let clients = candidates(&best, None);
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         Self {
             beyond_help: beyond_help.collect(),
             targets,
-            allow,
+            allow: AllowRules::new(allow.to_vec()),
             verdicts: HashMap::default(),
             client_lists: HashSet::default(),
         }
@@ -106,17 +106,20 @@ impl<'a> Judge<'a> {
 
     /// Whether a rule lets `source` send `destination` to the proxy, or past it if it is external.
     pub fn allows(&self, source: &Source, destination: &Destination) -> bool {
-        self.allow.iter().any(|rule| {
-            let target = Target::new(destination.host.as_bytes(), Some(destination.port));
-            let mut candidate = source.asking(&target, destination.kind, None);
-            if destination.kind == Kind::External {
-                candidate.fault = Fault::Bypass;
-            }
-            let by_name = rule.covers(&candidate, &Proxies::default());
-            // To the agent, whose rules these are, a pod that stands alone is just `Pod`.
-            candidate.workload = Some(&Workload::LonePod);
-            by_name || (source.pod.is_some() && rule.covers(&candidate, &Proxies::default()))
-        })
+        if self.allow.is_empty() {
+            return false;
+        }
+        let target = Target::new(destination.host.as_bytes(), Some(destination.port));
+        let mut candidate = source.asking(&target, destination.kind, None);
+        if destination.kind == Kind::External {
+            candidate.fault = Fault::Bypass;
+        }
+        let is_covered = |it: &Candidate<'_>| {
+            self.allow.first(it, |rule| rule.covers(it, &Proxies::default())).is_some()
+        };
+        // To the agent, whose rules these are, a pod that stands alone is just `Pod`.
+        let as_lone_pod = Candidate { workload: Some(&Workload::LonePod), ..candidate };
+        is_covered(&candidate) || (source.pod.is_some() && is_covered(&as_lone_pod))
     }
 
     fn answer(&mut self, (environment, process, allowed, may_bypass): &Question) -> Verdict {

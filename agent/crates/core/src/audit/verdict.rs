@@ -121,7 +121,7 @@ fn propose(list: &str, subjects: &mut Vec<AuditSubject>) {
     subjects.push(proposal);
 }
 
-fn groups(subjects: Vec<AuditSubject>, judge: &mut Judge<'_>) -> Vec<Group<Arc<Verdict>>> {
+fn groups(subjects: Vec<AuditSubject>, judge: &mut Judge) -> Vec<Group<Arc<Verdict>>> {
     let (mut groups, mut places) = (Vec::new(), HashMap::new());
     for AuditSubject { mut source, environment, origin } in subjects {
         let pid = source.pid.take();

@@ -13,7 +13,7 @@ use crate::cluster::{ObjectName, Snapshot, Workload, is_proxy_setting};
 use crate::settings::manifest::{Loopback, Manifests, WrittenContainer, WrittenObject};
 
 /// `files` are in the order of their paths.
-pub(super) fn examine(files: &[(String, Manifests)], layout: &Layout, examiner: &mut Examiner<'_>) {
+pub(super) fn examine(files: &[(String, Manifests)], layout: &Layout, examiner: &mut Examiner) {
     // Where the address is not known, a name that every list needs anyway stands in for it.
     let addresses = layout.api_service_addresses(&Snapshot::default());
     let api_host = addresses.first().map_or("kubernetes.default.svc".into(), ToString::to_string);
@@ -40,7 +40,7 @@ fn examine_container<'a>(
     file: &str,
     api_host: &str,
     find: impl Fn(&ObjectName) -> Option<FoundObject<'a>>,
-    examiner: &mut Examiner<'_>,
+    examiner: &mut Examiner,
 ) {
     let WrittenContainer { namespace, workload, spec, .. } = container;
     let resolved = spec.resolve(Some(api_host), |name| Some(&find(name)?.1.data));
@@ -82,7 +82,7 @@ fn examine_container<'a>(
 }
 
 /// An object that nothing in these files uses is judged as if a container took all of it.
-fn examine_object(object: &WrittenObject, file: &str, examiner: &mut Examiner<'_>) {
+fn examine_object(object: &WrittenObject, file: &str, examiner: &mut Examiner) {
     let data = object.data.iter().zip(object.lines.values());
     let settings: Vec<_> = data
         .filter(|((name, _), _)| is_proxy_setting(name))

@@ -47,8 +47,8 @@ impl CheckSubject<'_> {
     }
 }
 
-pub(super) struct Examiner<'a> {
-    judge: Judge<'a>,
+pub(super) struct Examiner {
+    judge: Judge,
     classifier: Classifier,
     proposal: Option<AuditSubject>,
     with_proxy: usize,
@@ -56,10 +56,10 @@ pub(super) struct Examiner<'a> {
     not_read: Vec<NotJudged>,
 }
 
-impl<'a> Examiner<'a> {
+impl Examiner {
     pub fn new(
         layout: &Layout,
-        allow: &'a [AllowRule],
+        allow: &[AllowRule],
         proposal: Option<&str>,
         not_read: Vec<NotJudged>,
     ) -> Self {

@@ -23,7 +23,7 @@ pub(super) fn examine(
     probe: &WrittenProbe,
     subject: &CheckSubject<'_>,
     classifier: &Classifier,
-    judge: &Judge<'_>,
+    judge: &Judge,
 ) -> Result<Vec<Problem>, NotJudged> {
     let location = Location { line: probe.line, ..subject.location.clone() };
     let mut problems = Vec::new();

@@ -31,7 +31,7 @@ impl VariableFile {
     }
 }
 
-pub(super) fn examine(files: &[VariableFile], examiner: &mut Examiner<'_>) {
+pub(super) fn examine(files: &[VariableFile], examiner: &mut Examiner) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for file in files {
         groups.entry(file.unit_path().unwrap_or(&file.path)).or_default().push(file);
@@ -45,7 +45,7 @@ pub(super) fn examine(files: &[VariableFile], examiner: &mut Examiner<'_>) {
 }
 
 /// `files` together make one environment.
-fn examine_group(files: &[&VariableFile], unit: Option<&str>, examiner: &mut Examiner<'_>) {
+fn examine_group(files: &[&VariableFile], unit: Option<&str>, examiner: &mut Examiner) {
     let mut commands = files.iter().rev().map(|file| &file.settings.command[..]);
     let command = commands.find(|command| !command.is_empty()).unwrap_or_default();
     let source = Source {
@@ -90,12 +90,7 @@ fn examine_group(files: &[&VariableFile], unit: Option<&str>, examiner: &mut Exa
     });
 }
 
-fn report_remark(
-    remark: &Remark,
-    location: Location,
-    source: &Source,
-    examiner: &mut Examiner<'_>,
-) {
+fn report_remark(remark: &Remark, location: Location, source: &Source, examiner: &mut Examiner) {
     let summary = remark.summary.clone();
     let (cause, fix) = match remark.kind {
         RemarkKind::Dropped { fix } => (ProblemCause::AssignmentDropped, fix.to_owned()),

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use proxywatch_dialects::{Fault, Host, Target, printable};
 
-use super::{Kind, Pattern};
+use super::{Kind, Pattern, WorkloadPattern};
 use crate::cluster::Workload;
 use crate::observation::kept_name;
 use crate::proxies::{Proxies, Proxy};
@@ -23,8 +23,8 @@ pub struct AllowRule {
     pub processes: Vec<String>,
     /// Namespaces.
     pub namespaces: Vec<String>,
-    /// Workloads, as `Kind/name` or by name alone.
-    pub workloads: Vec<Workload>,
+    /// Workloads.
+    pub workloads: Vec<WorkloadPattern>,
     /// Hosts, each with an optional port.
     pub targets: Vec<(Pattern, Option<u16>)>,
     /// Kinds of target.
@@ -46,6 +46,8 @@ pub struct Candidate<'a> {
     pub namespace: Option<&'a str>,
     /// Its workload.
     pub workload: Option<&'a Workload>,
+    /// The name of its pod.
+    pub pod: Option<&'a str>,
     /// Where it was meant to go.
     pub target: &'a Target,
     /// The address that the client itself found for it.
@@ -67,10 +69,6 @@ impl AllowRule {
         fn any<T>(items: &[T], matches: impl Fn(&T) -> bool) -> bool {
             items.is_empty() || items.iter().any(matches)
         }
-        let is_workload = |wanted: &Workload| match (wanted, request.workload) {
-            (Workload::Named(name), Some(workload)) => workload.name() == name,
-            (_, workload) => workload == Some(wanted),
-        };
         let is_process = |name: &String| {
             request.process.is_some_and(|it| it == name || it == printable(kept_name(name)))
         };
@@ -82,7 +80,7 @@ impl AllowRule {
         faults.contains(&request.fault)
             && any(&self.processes, is_process)
             && any(&self.namespaces, |n| request.namespace == Some(n))
-            && any(&self.workloads, is_workload)
+            && any(&self.workloads, |workload| workload.matches(request))
             && any(&self.kinds, |&kind| kind == request.kind)
             && any(&self.proxies, |proxy| {
                 request

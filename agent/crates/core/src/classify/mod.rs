@@ -1,12 +1,14 @@
 //! Decides whether a target is internal, and what it is.
 
 mod allow;
+mod allow_index;
 mod known_by;
 mod layout;
 mod objects;
 mod pattern;
 mod ranges;
 mod well_known;
+mod workload_pattern;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -22,11 +24,13 @@ use strum::{EnumString, IntoStaticStr, VariantNames};
 use crate::cluster::{DiscoverySource, Node, Snapshot};
 
 pub use allow::{AllowRule, Candidate};
+pub use allow_index::AllowRules;
 pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;
 pub use pattern::{Pattern, parse_domain, parse_range};
 pub(crate) use well_known::{is_loopback, is_public};
+pub use workload_pattern::WorkloadPattern;
 
 /// The ports on which a node is taken for the API server when nothing tells which it uses.
 const USUAL_API_PORTS: [u16; 2] = [443, 6443];

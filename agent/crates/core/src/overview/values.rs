@@ -36,8 +36,7 @@ impl NewValues {
             return false;
         }
         if fault == Fault::Misroute {
-            Change::merge(&mut self.longer, changes);
-            return true;
+            return Change::merge(&mut self.longer, changes);
         }
         for change in changes {
             let kept = if cause == Cause::ListTooBroad && is_list(change) {

@@ -122,7 +122,7 @@ impl<R: Recorder> RequestAssessor<R> {
         };
         let no_target = Target::new(b"", None);
         let asking = source.asking(target.unwrap_or(&no_target), Kind::External, proxy);
-        if self.is_allowed(&Candidate { fault, address, ..asking }, trouble.last) {
+        if self.allows(&Candidate { fault, address, ..asking }, trouble.last, trouble.count) {
             return;
         }
         let target = target.map(|target| FoundTarget {
