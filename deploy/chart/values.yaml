@@ -1,9 +1,9 @@
-# A proxy to watch besides those that are found: 3128, host:3128, [v6]:3128, a URL, or a list of
-# these. A user name and password in a URL are dropped.
+# A proxy to watch in addition to those that the agent finds: 3128, host:3128, [v6]:3128, a URL, or
+# a list of these. The chart drops a user name and password from a URL.
 proxy: []
-# Whether the agent finds the proxies that processes or pod specs name. If not, proxy is required.
+# Whether the agent finds the proxies that processes or pod specs name. If false, set `proxy`.
 findProxies: true
-# Whether external traffic that skips the proxy and fails is reported. It needs the ebpf back end.
+# Whether the agent reports external traffic that skips the proxy and fails. This needs eBPF.
 findBypasses: true
 
 image:
@@ -11,24 +11,24 @@ image:
   repository: ""
   # Default: the chart's appVersion.
   tag: ""
-  # sha256:...; used instead of the tag.
+  # A digest such as sha256:... If it is set, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Added to what the agent discovers. Each is a string or a list.
+# These add to the ranges and API server names that the agent discovers. Each is a string or a list.
 serviceCIDR: []
 podCIDR: []
 nodeCIDR: []
 apiServer: []
 # Further ranges or domain suffixes that must not be proxied.
 internal: []
-# Default: discovered, else cluster.local.
+# The cluster's DNS domain. Default: the domain that the agent discovers, or else cluster.local.
 clusterDomain: ""
-# In a larger cluster the agent lists no other nodes, and needs nodeCIDR and podCIDR.
+# With more nodes than this, an agent does not list the other nodes, so set nodeCIDR and podCIDR.
 maxNodes: 1000
 
-# Traffic that looks like a fault, and is meant. Each matcher is a string or a list.
+# Rules for traffic that looks like a fault but is intended. Each matcher is a string or a list.
 allow: []
 # - reason: The control plane reaches nodes through a tunnel
 #   source:
@@ -36,13 +36,14 @@ allow: []
 #   kind: [node, pod]           # also: target, proxy, fault
 #   expires: "2030-01-31"
 
-# auto, ebpf or netfilter. The pod gets only the privileges that this back end needs.
+# How the agent captures traffic: ebpf, netfilter, or auto, which tries them in that order.
+# The pod gets only the privileges that this back end needs.
 backend: auto
-# Whether a caller's proxy variables and arguments are read, to say why it used the proxy.
+# Whether the agent reads a sender's proxy variables and arguments, to find the cause of a fault.
 readProcess: true
-# For the netfilter back end. Default: a free group.
+# The NFLOG group that the netfilter back end uses. Default: a free group.
 nflogGroup: null
-# Whether a Warning Event is recorded on the offending pod or node.
+# Whether the agent records a Warning Event on the sender's pod or node.
 kubernetesEvents: true
 # How findings are printed: json or text.
 output: json
@@ -54,27 +55,29 @@ logLevel: info
 hostCgroup:
   enabled: true
   path: /sys/fs/cgroup
-# Adds SYS_RESOURCE, which eBPF needs before Linux 5.11: true, false, or auto, which adds it if a node
-# runs such a kernel when Helm installs or upgrades. `helm template` sees no nodes, and leaves it out.
+# Whether to add SYS_RESOURCE, which eBPF needs before Linux 5.11: true, false or auto. auto adds the
+# capability if a node runs such a kernel when Helm installs or upgrades. `helm template` sees no
+# nodes, so with auto it leaves the capability out.
 raiseMemlockLimit: auto
-# Lifts the runtime's default seccomp profile, which denies eBPF in CRI-O before 1.31: true, false, or
-# auto, which looks at the nodes if raiseMemlockLimit does.
+# Whether to lift the runtime's default seccomp profile, which denies eBPF in CRI-O before 1.31: true,
+# false or auto. auto lifts it if a node runs such a CRI-O, but only if raiseMemlockLimit is also auto.
 unconfinedSeccomp: auto
-# Adds a SecurityContextConstraints and the SELinux type spc_t: true, false, or auto, which does so
-# if the cluster has OpenShift's API.
+# Whether to add a SecurityContextConstraints and the SELinux type spc_t: true, false or auto.
+# auto adds them if the cluster has OpenShift's API.
 openshift: auto
 
 metrics:
-  # Opened on every address of the node, for /metrics, /healthz and /readyz.
+  # The agent serves /metrics, /healthz and /readyz on this port, on every address of the node.
   port: 9873
-  # prometheus.io/* pod annotations, for a Prometheus without the operator.
+  # Whether the pods get prometheus.io/* annotations, for a Prometheus without the operator.
   scrapeAnnotations: true
 
-# These two need the Prometheus Operator. Set `labels` to what your Prometheus selects.
+# podMonitor and prometheusRule need the Prometheus Operator. Set their `labels` to what your
+# Prometheus selects.
 podMonitor:
   enabled: false
   labels: {}
-  # Default: Prometheus's own.
+  # Default: Prometheus's own scrape interval and timeout.
   interval: ""
   scrapeTimeout: ""
   relabelings: []
@@ -82,13 +85,13 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Where your copy of docs/runbook.md is. Each alert gets a runbook_url that leads to its entry.
+  # The URL of your copy of docs/runbook.md. Each alert gets a runbook_url that leads to its entry.
   runbookURL: ""
 
 # A ConfigMap for Grafana's dashboard sidecar.
 grafanaDashboard:
   enabled: false
-  # Default: the release's.
+  # Default: the release's namespace.
   namespace: ""
   labels:
     grafana_dashboard: "1"
@@ -123,7 +126,7 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
 
-# The probes name loopback, which a kubelet with a wrong NO_PROXY still reaches directly.
+# The probes use 127.0.0.1, which the kubelet reaches directly even if its NO_PROXY is wrong.
 livenessProbe:
   httpGet:
     host: 127.0.0.1
@@ -147,7 +150,7 @@ nodeSelector:
   kubernetes.io/os: linux
 # Fargate and virtual nodes are always left out, since they cannot run a DaemonSet.
 affinity: {}
-# The node's resolver, so that the agent works while cluster DNS does not.
+# The agent uses the node's resolver, so that it keeps working when cluster DNS is down.
 dnsPolicy: Default
 dnsConfig: {}
 updateStrategy:
