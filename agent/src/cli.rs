@@ -26,10 +26,12 @@ pub fn command() -> Command {
     Command::new("proxywatch")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
+        .max_term_width(80)
         .after_help(
             "A flag beats its variable, which beats the config file. \
              Findings go to stdout, logs to stderr.\n\
-             Exit status: 0; 1 when replay or audit found a misroute, or check or report a fault; 2 for an error.",
+             The exit status is 1 when replay or audit finds a misroute, or when check or report \
+             finds a fault. It is 2 when the command could not run, and otherwise 0.",
         )
         .subcommand_required(true)
         .arg_required_else_help(true)

@@ -30,8 +30,12 @@ fn fleet(name: Option<&str>) -> Fleet {
             fleet.add_pod(namespace, workload, workload, &from_egress());
         }
     }
-    fleet.add_node("node-1", status(&[misroute("shop", "web", "web", "db"), pull()].map(recently)));
-    fleet.add_node("node-2", status(&[misroute("shop", "cart", "cart", "queue"), pull()]));
+    let mut pull = pull();
+    pull["diagnosis"]["changes"][1]["value"] = "localhost,10.44.0.0/16,10.45.0.0/16".into();
+    for (node, workload, host) in [("node-1", "web", "db"), ("node-2", "cart", "queue")] {
+        let findings = [misroute("shop", workload, workload, host), pull.clone()];
+        fleet.add_node(node, status(&findings.map(recently)));
+    }
     fleet.add_node("node-3", 500.into());
     if let Some(name) = name {
         let mut finding = misroute(name, name, "u", name);

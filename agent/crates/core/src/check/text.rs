@@ -14,7 +14,8 @@ impl CheckReport {
             let style = if problem.severity == Severity::Error { BAD } else { DOUBTFUL };
             let location = styled(HEADING, &format!("{}:", problem.location));
             let severity = styled(style, &format!("{}:", problem.severity));
-            page.paragraph(0, &format!("{location} {severity} {}", problem.cause));
+            // Editors and CI systems read this as one line.
+            page.line(&format!("{location} {severity} {}", problem.cause));
             page.paragraph(2, &problem.summary);
             if !affects.is_empty() {
                 page.paragraph(
@@ -32,17 +33,18 @@ impl CheckReport {
             }
             page.gap();
         }
-        page.paragraph(
-            0,
-            &format!(
-                "Read {}, with {} that {} a proxy: {} and {}.",
-                counted(self.files, "file"),
+        let looked_at = match self.files {
+            0 => "Result".to_owned(),
+            files => format!(
+                "Read {}, with {} that {} a proxy",
+                counted(files, "file"),
                 counted(self.with_proxy, "environment"),
                 if self.with_proxy == 1 { "names" } else { "name" },
-                counted(self.count(Severity::Error), "error"),
-                counted(self.count(Severity::Warning), "warning"),
             ),
-        );
+        };
+        let [errors, warnings] = [Severity::Error, Severity::Warning].map(|it| self.count(it));
+        let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
+        page.paragraph(0, &format!("{looked_at}: {errors} and {warnings}."));
         page.finish()
     }
 }
