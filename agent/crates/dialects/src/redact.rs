@@ -2,6 +2,8 @@
 
 use std::net::Ipv6Addr;
 
+use crate::request::authority::start_of_query_values;
+
 /// What stands where userinfo was. The entry stays as unusable to a client as it was before.
 const REMOVED: &str = "...";
 
@@ -11,8 +13,15 @@ pub(super) fn list(value: &str) -> (String, bool) {
         return (without_queries(value), false);
     };
     let start = userinfo_start(&value[..first]);
-    let kept = format!("{}{REMOVED}{}", &value[..start], &value[last..]);
-    (without_queries(&kept), value[start..last].contains(is_separator))
+    let (removed, after) = (&value[start..last], &value[last + 1..]);
+    let kept = if start_of_query_values(removed).is_some() {
+        // The `@` may be in a query, and then so is what follows it.
+        let later_entries = after.trim_start_matches(|c| !is_separator(c));
+        format!("{}{REMOVED}@{REMOVED}{later_entries}", &value[..start])
+    } else {
+        format!("{}{REMOVED}@{after}", &value[..start])
+    };
+    (without_queries(&kept), removed.contains(is_separator))
 }
 
 /// Whether any client ends an entry at `c`, or any author means to.
@@ -71,6 +80,7 @@ mod tests {
             ("a,u:p w@b", "a,...@b", true),
             ("u:pw://x@b", "...@b", false),
             ("https://b/x?token=pw,c", "https://b/x,c", false),
+            ("a,https://b/x?key=a@pw,c", "a,https://...@...,c", false),
         ] {
             assert_eq!(list(value), (want.to_owned(), lossy), "{value}");
         }

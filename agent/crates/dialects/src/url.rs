@@ -6,6 +6,7 @@ use std::{error, fmt};
 
 use super::wording::shown;
 use crate::request::address::{split_host, unbracket};
+use crate::request::authority::Authority;
 
 /// An HTTP or HTTPS URL's scheme, host and port, as written. It holds no userinfo, path or query.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +77,9 @@ impl FromStr for Url {
             "" | ":" => None,
             _ => Some(port.strip_prefix(':').and_then(number).ok_or(InvalidUrl::Port)?),
         };
+        if !matches!(Authority::find(rest), Authority::Standard(_)) {
+            return Err(InvalidUrl::Unclear);
+        }
         Ok(Self { written_port, ..Self::new(secure, host, None) })
     }
 }
@@ -103,6 +107,8 @@ pub enum InvalidUrl {
     Ipv6,
     /// The port is not a port.
     Port,
+    /// What stands in the host's place may be part of a password.
+    Unclear,
 }
 
 impl fmt::Display for InvalidUrl {
@@ -112,6 +118,7 @@ impl fmt::Display for InvalidUrl {
             Self::Host => "the URL needs a host name or address, as in https://10.96.0.1/",
             Self::Ipv6 => "write an IPv6 address in brackets, as in https://[fd00::1]:6443/",
             Self::Port => "the URL's port must be a number up to 65535",
+            Self::Unclear => "the URL's host is unclear; leave out its password and its path",
         })
     }
 }
@@ -127,6 +134,8 @@ mod tests {
         for (text, want) in [
             ("HTTPS://u:p@Db.:443/x?y", Ok("https://Db.:443")),
             ("http://[fd00:0::1]:", Ok("http://[fd00:0::1]")),
+            ("http://u:pw@registry/pkg@1.2.3", Ok("http://registry")),
+            ("http://u:p@ss/word@db/", Err(InvalidUrl::Unclear)),
             ("db:443", Err(InvalidUrl::Scheme)),
             ("ftp://db", Err(InvalidUrl::Scheme)),
             ("http:///x", Err(InvalidUrl::Host)),

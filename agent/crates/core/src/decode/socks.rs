@@ -106,7 +106,7 @@ fn version_4(mut input: &[u8]) -> Option<Parsed> {
     let port = Some(u16::from_be_bytes(port));
     let _user = until_nul(&mut input)?;
     Some(Parsed::Found(match [a, b, c, d] {
-        [0, 0, 0, 1..=255] => Target::new(until_nul(&mut input)?, port),
+        [0, 0, 0, 1..=255] => Target::named(until_nul(&mut input)?, port),
         address => by_address(address.into(), port),
     }))
 }
@@ -122,7 +122,7 @@ fn version_5(mut input: &[u8]) -> Option<Parsed> {
     };
     let mut target = match address_type {
         1 => by_address(take::<4>(&mut input)?.into(), None),
-        3 => Target::new(counted(&mut input)?, None),
+        3 => Target::named(counted(&mut input)?, None),
         4 => by_address(take::<16>(&mut input)?.into(), None),
         _ => return Some(Parsed::Unsupported),
     };

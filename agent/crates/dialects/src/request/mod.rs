@@ -1,6 +1,7 @@
 //! What a request to a proxy shows of its target and of the client that sent it.
 
 pub(crate) mod address;
+pub(crate) mod authority;
 mod shape;
 mod target;
 

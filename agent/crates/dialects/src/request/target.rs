@@ -4,10 +4,15 @@ use std::fmt;
 use std::net::Ipv6Addr;
 
 use super::address::{Host, address, split_host, unbracket};
+use super::authority::{Authority, has_sound_port};
 use crate::printable::printable;
 
 /// The longest DNS name, with room for a trailing dot. Longer hosts keep their end.
 const MAX_HOST: usize = 255;
+/// What is shown for a host that cannot be told from a password, a path or a query.
+const HIDDEN: &str = "(hidden)";
+/// What such a host is compared as, unless it is known to be a name of one label.
+const HIDDEN_DOMAIN: &str = "(hidden).invalid";
 
 /// The scheme of an absolute URL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,7 +71,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// A target whose host and port arrived apart, as in SOCKS.
+    /// A target whose host and port are already apart.
     pub fn new(host: &[u8], port: Option<u16>) -> Self {
         let host = host.strip_prefix(b"[").and_then(|h| h.strip_suffix(b"]")).unwrap_or(host);
         let spelling = printable(&host[host.len().saturating_sub(MAX_HOST)..]);
@@ -74,20 +79,44 @@ impl Target {
         Self { spelling, host, port, scheme: None }
     }
 
+    /// A target that a SOCKS client named. It may have passed on a whole URL for the name.
+    pub fn named(name: &[u8], port: Option<u16>) -> Self {
+        if name.iter().any(|byte| b"@/?#&;=".contains(byte)) {
+            Self { port, scheme: None, ..Self::parse(name) }
+        } else {
+            Self::new(name, port)
+        }
+    }
+
+    fn hidden(is_short_name: bool, scheme: Option<Scheme>) -> Self {
+        Self {
+            spelling: HIDDEN.to_owned(),
+            host: Host::parse(if is_short_name { HIDDEN } else { HIDDEN_DOMAIN }),
+            port: scheme.and_then(Scheme::default_port),
+            scheme,
+        }
+    }
+
     /// Reads a URL or a `host:port` authority. Nothing is rejected: what was sent is what counts.
     pub fn parse(text: &[u8]) -> Self {
         let text = String::from_utf8_lossy(text);
-        if is_unix(&text) {
+        // A URL that has lost its scheme is no socket's path.
+        let text = text.strip_prefix("//").filter(|rest| !is_unix(rest)).unwrap_or(&text);
+        if is_unix(text) {
             let path = text.split(['?', '#']).next().unwrap_or_default();
             return Self::new(path.as_bytes(), None);
         }
-        let (scheme, rest) = match split_scheme(&text) {
+        let (scheme, rest) = match split_scheme(text) {
             // gRPC names its resolver and leaves the authority empty.
             Some(("dns" | "passthrough", rest)) => (None, rest.trim_start_matches('/')),
             Some((scheme, rest)) => (Some(Scheme::parse(scheme)), rest),
-            None => (None, &*text),
+            None => (None, text),
         };
-        let (host, port) = split_port(authority(rest), scheme.is_none());
+        let authority = match Authority::find(rest) {
+            Authority::Standard(authority) | Authority::AfterPassword(authority) => authority,
+            Authority::Unclear { is_short_name } => return Self::hidden(is_short_name, scheme),
+        };
+        let (host, port) = split_port(authority, scheme.is_none());
         let port = match port {
             "" => scheme.and_then(Scheme::default_port),
             digits => digits.parse().ok(),
@@ -101,8 +130,18 @@ impl Target {
         !start.starts_with('/') && (split_scheme(&start).is_some() || is_unix(&start))
     }
 
-    /// Settles where an unbracketed IPv6 address ends, if the `Host` header brackets the same text.
+    /// Lets the `Host` header settle what the target left open: which part of it is the host, or
+    /// where an IPv6 address without brackets ends.
     pub fn clarify(&mut self, host_header: &[u8]) {
+        if self.spelling == HIDDEN {
+            // Some clients copy all up to the first `/` into the header, userinfo included.
+            let is_bare = |header: &str| !header.contains('@') && has_sound_port(header);
+            if !host_header.is_empty() && str::from_utf8(host_header).is_ok_and(is_bare) {
+                let header = Self::parse(host_header);
+                *self = Self { port: header.port.or(self.port), scheme: self.scheme, ..header };
+            }
+            return;
+        }
         if !host_header.starts_with(b"[") || !self.spelling.contains(':') {
             return;
         }
@@ -145,37 +184,6 @@ fn split_scheme(text: &str) -> Option<(&str, &str)> {
     let valid = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
         && scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+-.".contains(&b));
     rest.strip_prefix("//").filter(|_| valid).map(|rest| (scheme, rest))
-}
-
-/// Cuts away userinfo, path and query.
-fn authority(text: &str) -> &str {
-    fn until_path(text: &str) -> &str {
-        text.split(['/', '?', '#']).next().unwrap_or_default()
-    }
-    /// A query that has lost its `?` is no part of the host.
-    fn host_part(authority: &str) -> &str {
-        authority
-            .rsplit('@')
-            .next()
-            .and_then(|rest| rest.split(['&', ';', '=']).next())
-            .unwrap_or_default()
-    }
-    let port_is_valid =
-        |authority: &str| split_port(authority, true).1.bytes().all(|b| b.is_ascii_digit());
-    let (first, rest) = text.split_at(until_path(text).len());
-    let plain = host_part(first);
-    let Some((_, after)) =
-        rest.rsplit_once('@').filter(|_| first.contains('@') || !port_is_valid(plain))
-    else {
-        return plain;
-    };
-    // Either the path has an `@`, or the password has an unescaped `/`, `?` or `#`. Only what is
-    // plainly a host is safe to show.
-    let is_host = |authority: &&str| {
-        let host = split_port(authority, true).0;
-        port_is_valid(authority) && (host.contains(['.', ':']) || host == "localhost")
-    };
-    [plain, host_part(until_path(after))].into_iter().find(is_host).unwrap_or("(hidden)")
 }
 
 /// Splits at the port. Clients forget brackets, so `port_expected` decides how `fd00::1:443` is read.
@@ -221,13 +229,57 @@ mod tests {
             ("http://user:se/cr?et@db.svc:81/x", "db.svc", Some(81)),
             ("http://user:p@ssw0rd#1@10.0.0.9/", "10.0.0.9", Some(80)),
             ("http://user:secret@db.svc/a@b.c", "db.svc", Some(80)),
-            ("http://a.example:${PORT}/x?key=a@secret", "(hidden)", Some(80)),
+            ("http://a.example:${PORT}/x?key=a@secret", "a.example", None),
+            ("http://a.example:$PORT/bob@secret.example", "a.example", None),
+            ("http://db:{{port}}/bob@secret.example", "db", None),
+            ("http://db:eighty/x?to=bob@secret.example", "db", None),
+            ("http://u:pw@registry/pkg@1.2.3", "registry", Some(80)),
+            ("http://u:pw@registry:81/pkg@v1.2.3-rc1/a", "registry", Some(81)),
+            ("http://u:pw@registry/image@sha256:0123", "registry", Some(80)),
+            ("http://u:pw@registry/x?to=bob@secret.example", "registry", Some(80)),
+            ("http://u:p@ss.word#1@db.svc/", "db.svc", Some(80)),
+            ("http://u:12&3/4@db.svc/", "db.svc", Some(80)),
+            ("http://u:pw@registry/bob@secret.example", "(hidden)", Some(80)),
+            ("http://u:p@ss/word@db/", "(hidden)", Some(80)),
+            ("http://u:p@ss/word@${HOST}/", "(hidden)", Some(80)),
+            ("http://u:se/cret@db.svc/bob@secret.example", "(hidden)", Some(80)),
+            ("http://john.doe:se/cret@db/", "(hidden)", Some(80)),
+            ("http://john doe:se cret@db/", "db", Some(80)),
+            ("mail.example:25 /", "mail.example", Some(25)),
+            ("mail.example:25\tsecret", "mail.example", Some(25)),
+            ("[fd00::1]:25 /a@b.c", "fd00::1", Some(25)),
+            ("http://db secret", "db", Some(80)),
+            ("my db:443", "my db", Some(443)),
+            ("http://db:81\\secret", "db", Some(81)),
+            ("//user:secret@db:81/secret", "db", Some(81)),
             ("http://db&token=secret", "db", Some(80)),
             ("http://user:sec:ret/", "user", None),
             ("unix:///run/a.sock?token=secret", "unix:///run/a.sock", None),
         ] {
             let target = Target::parse(text.as_bytes());
             assert_eq!((target.spelling.as_str(), target.port), (host, port), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_name_from_socks_loses_what_is_no_host() {
+        for name in ["db", "user:secret@db", "db/secret", "db?secret", "https://u:secret@db/a"] {
+            assert_eq!(Target::named(name.as_bytes(), Some(81)).to_string(), "db:81");
+        }
+    }
+
+    #[test]
+    fn a_bare_host_header_settles_a_hidden_host() {
+        for (text, header, want) in [
+            ("http://u:pw@registry/pkg@latest", "registry", "registry:80"),
+            ("http://u:p@ss/word@db.svc:81/", "db.svc:81", "db.svc:81"),
+            ("http://u:p@ss/word@db/", "u:p@ss", "(hidden):80"),
+            ("http://u:se/cret@db/", "u:se", "(hidden):80"),
+            ("http://u:se/cret@db/", "", "(hidden):80"),
+        ] {
+            let mut target = Target::parse(text.as_bytes());
+            target.clarify(header.as_bytes());
+            assert_eq!(target.to_string(), want);
         }
     }
 
