@@ -48,11 +48,15 @@ fn subcommand(definition: &Definition) -> Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let matches = match parse(std::env::args_os().collect()) {
-        Ok(matches) => matches,
-        Err(error) => without_secrets(error).exit(),
+    let result = match parse(std::env::args_os().collect()) {
+        Ok(matches) => dispatch(&matches),
+        Err(error) if error.use_stderr() => without_secrets(error).exit(),
+        Err(help_or_version) => {
+            let printed = help_or_version.print().and_then(|()| io::stdout().flush());
+            commands::written(printed).map(|()| ExitCode::SUCCESS)
+        }
     };
-    dispatch(&matches).unwrap_or_else(|error| {
+    result.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {error:#}");
         ExitCode::from(ERROR)
     })

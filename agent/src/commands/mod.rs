@@ -55,12 +55,16 @@ pub struct Found(pub bool);
 
 /// Writes a command's result.
 fn print(text: &str) -> Result<()> {
-    written(io::stdout().write_all(text.as_bytes()))
+    print_to(io::stdout(), text)
 }
 
 /// Writes text whose colours are kept only on a terminal, and only without `NO_COLOR`.
 fn print_styled(text: &str) -> Result<()> {
-    written(anstream::stdout().write_all(text.as_bytes()))
+    print_to(anstream::stdout(), text)
+}
+
+fn print_to(mut stdout: impl Write, text: &str) -> Result<()> {
+    written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
 /// Writes one line of JSON, without holding all of it.
@@ -71,7 +75,7 @@ fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 /// A reader that has had enough, such as `head`, is no error.
-fn written(result: io::Result<()>) -> Result<()> {
+pub(crate) fn written(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),

@@ -102,7 +102,7 @@ pub fn refused(client: &str, proxy: &str, target: &str) -> Vec<Packet> {
 }
 
 /// `packet` behind the header of a link type; 1001 stands for Ethernet with two VLAN tags.
-fn framed(link: u16, packet: &[u8]) -> Vec<u8> {
+pub fn framed(link: u16, packet: &[u8]) -> Vec<u8> {
     let protocol: &[u8] = if packet[0] >> 4 == 4 { &[8, 0] } else { &[0x86, 0xdd] };
     match link {
         1 => [&[0; 12], protocol, packet, &[0; 6]].concat(),
@@ -113,7 +113,7 @@ fn framed(link: u16, packet: &[u8]) -> Vec<u8> {
     }
 }
 
-fn words(words: &[usize]) -> Vec<u8> {
+pub fn words(words: &[usize]) -> Vec<u8> {
     words.iter().flat_map(|&word| u32::try_from(word).unwrap().to_le_bytes()).collect()
 }
 
@@ -133,12 +133,14 @@ pub fn pcap(link: u16, snap_length: usize, packets: &[Packet]) -> Vec<u8> {
     file
 }
 
+/// A block of a pcapng file.
+pub fn block(kind: usize, mut body: Vec<u8>) -> Vec<u8> {
+    body.resize(body.len().next_multiple_of(4), 0);
+    [words(&[kind, body.len() + 12]), words(&[body.len() + 12])].join(&body[..])
+}
+
 /// With a resolution of nanoseconds, and the packets on the second of two interfaces.
 pub fn pcapng(link: u16, packets: &[Packet]) -> Vec<u8> {
-    let block = |kind, mut body: Vec<u8>| {
-        body.resize(body.len().next_multiple_of(4), 0);
-        [words(&[kind, body.len() + 12]), words(&[body.len() + 12])].join(&body[..])
-    };
     let mut file = block(0x0a0d_0d0a, words(&[0x1a2b_3c4d, 1, 0xffff_ffff, 0xffff_ffff]));
     file.extend(block(1, words(&[147, 0])));
     file.extend(block(1, words(&[usize::from(link % 1000), 0, 0x1_0009, 9, 0])));

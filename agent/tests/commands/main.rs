@@ -11,6 +11,9 @@ mod kubeconfig;
 mod released_interface;
 mod replay;
 mod replay_faults;
+mod replay_files;
+mod replay_tunnels;
+mod stdout;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 use crate::capture_file::{Conversation, Packet, RAW, pcap, pcapng, refused};
 use crate::{Ran, file, proxywatch, run};
 
-const CLIENT: &str = "10.44.0.2:40000";
-const PROXY: &str = "198.51.100.1:3128";
-const WHOLE: usize = 65_535;
-const FLAGS: &str = "--proxy 3128 --service-cidr 10.45.0.0/16 --service-cidr fd12:3456:789a::/108 \
+pub const CLIENT: &str = "10.44.0.2:40000";
+pub const PROXY: &str = "198.51.100.1:3128";
+pub const WHOLE: usize = 65_535;
+pub const FLAGS: &str = "--proxy 3128 --service-cidr 10.45.0.0/16 --service-cidr fd12:3456:789a::/108 \
     --pod-cidr 10.44.0.0/16 --node-cidr 172.22.0.0/24 --internal .inside.example \
     --api-server api.prod.corp.example --api-server lb-apiserver.kubernetes.local";
 
-fn replay(capture: &[u8]) -> Ran {
+pub fn replay(capture: &[u8]) -> Ran {
     run(proxywatch(&format!("replay {FLAGS}")).arg(file(capture).path()))
 }
 
 /// Each line's host, outcome and count.
-fn told(ran: &Ran) -> Vec<String> {
+pub fn told(ran: &Ran) -> Vec<String> {
     let tell = |line: &Value| {
         format!("{} {} {}", line["target"]["host"], line["outcome"], line["count"]).replace('"', "")
     };
@@ -105,6 +105,28 @@ fn every_incident_gives_its_verdict() {
         ] {
             assert!(expect[name].is_null() || expect[name] == *got, "{line}: {finding}");
         }
+    }
+}
+
+#[test]
+fn an_odd_target_is_judged_by_its_host_and_shows_no_secret() {
+    for (line, host_header, want) in [
+        ("GET http://a.example:${PORT}/x?key=a@SESAME", "", None),
+        ("GET http://u:SESAME@registry/SESAME@1.2.3", "", Some(("registry", 80))),
+        ("GET http://u:SESAME@registry/a@SESAME", "", Some(("(hidden)", 80))),
+        ("GET http://u:SESAME@registry/a@SESAME.example", "registry", Some(("registry", 80))),
+        ("GET http://u:SESAME@SESAME/SESAME@a.example/", "", None),
+        ("CONNECT a.svc:25 /SESAME", "", Some(("a.svc", 25))),
+    ] {
+        let mut conversation = Conversation::open(CLIENT, PROXY);
+        conversation.client(format!("{line} HTTP/1.0\r\nHost: {host_header}\r\n\r\n"));
+        let capture =
+            file(pcap(RAW, WHOLE, &conversation.proxy("HTTP/1.1 403 No\r\n\r\n").close()));
+        let ran = run(proxywatch(&format!("replay {FLAGS} --print all")).arg(capture.path()));
+        let misroute = ran.lines().into_iter().find(|it| it["fault"] == "misroute");
+        let got = misroute.map(|it| json!([it["target"]["host"], it["target"]["port"]]));
+        assert_eq!(got, want.map(|target| json!(target)), "{line}");
+        assert!(!(ran.stdout + &ran.stderr).to_uppercase().contains("SESAME"), "{line}");
     }
 }
 

@@ -151,8 +151,8 @@ impl Backend for Netfilter {
             let received = self.log.receive(|logged| {
                 let on_host = [Hook::Output as u8, Hook::Input as u8].contains(&logged.hook);
                 match Packet::parse(Link::Raw, logged.bytes) {
-                    Some(packet) => drop(self.flows.take(&packet, on_host, time, sink)),
-                    None => self.heartbeat_pending &= !logged.bytes.ends_with(HEARTBEAT),
+                    Ok(packet) => drop(self.flows.take(&packet, on_host, time, sink)),
+                    Err(_) => self.heartbeat_pending &= !logged.bytes.ends_with(HEARTBEAT),
                 }
             });
             match received.context("cannot read from NFLOG")? {

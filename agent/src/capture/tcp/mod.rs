@@ -4,6 +4,8 @@ mod finder;
 mod flow;
 mod order;
 mod packet;
+mod tunnel;
+mod wrap;
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
@@ -18,7 +20,7 @@ use proxywatch_core::observation::{ConnectionOrigin, Sink, Time};
 use proxywatch_core::proxies::Endpoint;
 
 pub use order::Arrival;
-pub use packet::{Link, Packet};
+pub use packet::{Link, Packet, Skipped};
 
 /// How long a segment waits for those before it. It is less than an answer may take.
 pub const REORDER_WINDOW: Duration = Duration::from_secs(1);
@@ -154,7 +156,7 @@ impl Flows {
             return true;
         }
         let mut connection = known.unwrap_or_else(|| self.connection(key, on_host));
-        connection.take(side, packet, time, sink);
+        connection.take(self.arrival, side, packet, time, sink);
         self.settle(key, connection, time, sink);
         true
     }
@@ -284,7 +286,14 @@ impl TcpConnection {
         Some(self.last_syn.saturating_sub(first))
     }
 
-    fn take(&mut self, side: usize, packet: &Packet<'_>, time: Time, sink: &mut dyn Sink) {
+    fn take(
+        &mut self,
+        arrival: Arrival,
+        side: usize,
+        packet: &Packet<'_>,
+        time: Time,
+        sink: &mut dyn Sink,
+    ) {
         let header = packet.header;
         if header.syn {
             self.flow.opened();
@@ -298,7 +307,7 @@ impl TcpConnection {
         }
         self.established |= header.acknowledged.is_some();
         let flow = &mut self.flow;
-        self.order.push(side, time, header, packet.payload, &mut |side, time, piece| {
+        self.order.push(arrival, side, time, header, packet.payload, &mut |side, time, piece| {
             flow.take(side, time, &piece, sink);
         });
     }

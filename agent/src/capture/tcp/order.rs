@@ -5,6 +5,7 @@
 use proxywatch_core::observation::Time;
 
 use super::packet::Header;
+use super::wrap::{Landmarks, distance, starts_message};
 
 pub(super) const CLIENT: usize = 0;
 pub(super) const PROXY: usize = 1;
@@ -41,10 +42,11 @@ pub(super) struct Order {
     next: [Option<u32>; 2],
     pub offset: [u64; 2],
     held: Vec<Held>,
+    landmarks: [Landmarks; 2],
 }
 
 fn after(a: u32, b: u32) -> bool {
-    b.wrapping_sub(a).cast_signed() < 0
+    distance(b, a) > 0
 }
 
 impl Order {
@@ -55,17 +57,61 @@ impl Order {
 
     pub fn push(
         &mut self,
+        arrival: Arrival,
         side: usize,
         time: Time,
         header: Header,
         payload: &[u8],
         out: &mut impl FnMut(usize, Time, Piece<'_>),
     ) {
+        // A shuffled capture can show any segment late, so nothing follows from its place.
+        if arrival == Arrival::Causal && !header.rst {
+            self.follow_wrap(side, time, &header, payload, out);
+        }
         if self.is_due(side, &header) {
             self.pass_on(side, time, &header, payload, out);
         } else {
             self.held.push(Held { side, time, header, payload: payload.to_vec() });
         }
+    }
+
+    /// Moves a stream on to a segment that seems to lie behind it, but is no repeat.
+    fn follow_wrap(
+        &mut self,
+        side: usize,
+        time: Time,
+        header: &Header,
+        payload: &[u8],
+        out: &mut impl FnMut(usize, Time, Piece<'_>),
+    ) {
+        let Some(mut offset) = self.offset_of(side, header.sequence) else { return };
+        let (reached, is_start) = (self.offset[side].cast_signed(), starts_message(side, payload));
+        if offset < reached {
+            if !self.landmarks[side].has_wrapped(header, is_start, offset, reached) {
+                return;
+            }
+            self.move_to(side, header.sequence, time, out);
+            offset = self.offset[side].cast_signed();
+            // Nothing from before the wrap can be sent again.
+            self.landmarks[side].acknowledged(offset);
+        }
+        if is_start {
+            self.landmarks[side].started(offset);
+        }
+        if let Some(offset) = header.acknowledged.and_then(|ack| self.offset_of(1 - side, ack)) {
+            self.landmarks[1 - side].acknowledged(offset);
+        }
+    }
+
+    /// Where a sequence number lies in a stream whose start is known.
+    fn offset_of(&self, side: usize, sequence: u32) -> Option<i64> {
+        Some(self.offset[side].cast_signed() + distance(self.next[side]?, sequence))
+    }
+
+    /// Whether `a` comes after `b`, when both may lie far ahead of their stream.
+    fn is_later(&self, side: usize, a: u32, b: u32) -> bool {
+        let origin = self.next[side].unwrap_or(b);
+        distance(origin, a) > distance(origin, b)
     }
 
     /// Passes on what is due, what has waited since before `patience`, and what does not fit.
@@ -114,7 +160,10 @@ impl Order {
         let sequence = held.header.sequence;
         let received = |other: &Held| {
             other.side != held.side
-                && other.header.acknowledged.is_some_and(|ack| !after(sequence, ack))
+                && other
+                    .header
+                    .acknowledged
+                    .is_some_and(|ack| !self.is_later(held.side, sequence, ack))
         };
         held.header.rst
             || self.next[held.side].is_none_or(|next| !after(sequence, next))
@@ -125,14 +174,16 @@ impl Order {
     fn first_held(&self) -> Option<usize> {
         let lowest = |side| {
             let own = self.held.iter().enumerate().filter(|(_, held)| held.side == side);
-            own.reduce(|a, b| if after(a.1.header.sequence, b.1.header.sequence) { b } else { a })
+            own.reduce(|a, b| {
+                if self.is_later(side, a.1.header.sequence, b.1.header.sequence) { b } else { a }
+            })
         };
         match (lowest(CLIENT), lowest(PROXY)) {
             (Some((_, client)), Some((index, proxy)))
                 if client
                     .header
                     .acknowledged
-                    .is_some_and(|ack| after(ack, proxy.header.sequence)) =>
+                    .is_some_and(|ack| self.is_later(PROXY, ack, proxy.header.sequence)) =>
             {
                 Some(index)
             }
@@ -170,6 +221,7 @@ impl Order {
         self.skip_to(side, end, time, out);
         if header.fin && self.next[side] == Some(end) {
             self.next[side] = Some(end.wrapping_add(1));
+            self.landmarks[side].ended();
             out(side, time, Piece::Fin(self.offset[side]));
         }
     }
@@ -183,9 +235,20 @@ impl Order {
     ) {
         let next = *self.next[side].get_or_insert(sequence);
         if after(sequence, next) {
-            self.offset[side] += u64::from(sequence.wrapping_sub(next));
-            self.next[side] = Some(sequence);
-            out(side, time, Piece::Bytes(self.offset[side], &[]));
+            self.move_to(side, sequence, time, out);
         }
+    }
+
+    /// Moves a stream forward to the next byte that has this sequence number.
+    fn move_to(
+        &mut self,
+        side: usize,
+        sequence: u32,
+        time: Time,
+        out: &mut impl FnMut(usize, Time, Piece<'_>),
+    ) {
+        let next = self.next[side].replace(sequence).unwrap_or(sequence);
+        self.offset[side] += u64::from(sequence.wrapping_sub(next));
+        out(side, time, Piece::Bytes(self.offset[side], &[]));
     }
 }

@@ -2,7 +2,31 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use etherparse::{EtherType, LaxNetSlice, LaxSlicedPacket, TransportSlice};
+use etherparse::{EtherType, IpNumber, LaxNetSlice, LaxSlicedPacket, TransportSlice};
+use strum::IntoStaticStr;
+
+use super::tunnel;
+
+/// How many tunnels may lie inside each other.
+const MAX_NESTING: usize = 4;
+
+/// Why a frame gives no TCP segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Skipped {
+    /// It is of another protocol.
+    NotTcp,
+    /// It is a part of an IP packet.
+    IpFragment,
+    /// A header is cut short, or is not valid.
+    BadHeader,
+    /// It is of a tunnel that is encrypted, or of a kind that is not read.
+    OtherTunnel,
+    /// It lies in too many tunnels.
+    NestedTooDeep,
+    /// Its link type is not known.
+    UnknownLink,
+}
 
 /// What comes before the IP header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +41,22 @@ pub enum Link {
     Cooked2,
     /// The four bytes of a BSD loopback interface.
     Loopback,
+}
+
+impl Link {
+    fn slice(self, frame: &[u8]) -> Option<LaxSlicedPacket<'_>> {
+        let cooked = |protocol_at: usize, size: usize| {
+            let protocol = u16::from_be_bytes(*frame.get(protocol_at..)?.first_chunk()?);
+            Some(LaxSlicedPacket::from_ether_type(EtherType(protocol), frame.get(size..)?))
+        };
+        match self {
+            Self::Raw => LaxSlicedPacket::from_ip(frame).ok(),
+            Self::Loopback => LaxSlicedPacket::from_ip(frame.get(4..)?).ok(),
+            Self::Ethernet => LaxSlicedPacket::from_ethernet(frame).ok(),
+            Self::Cooked => cooked(14, 16),
+            Self::Cooked2 => cooked(0, 20),
+        }
+    }
 }
 
 /// A TCP segment and its addresses.
@@ -43,19 +83,27 @@ pub(super) struct Header {
 }
 
 impl<'a> Packet<'a> {
-    /// Reads a frame. Anything but unfragmented TCP over IP gives `None`.
-    pub fn parse(link: Link, frame: &'a [u8]) -> Option<Self> {
-        let cooked = |protocol_at: usize, size: usize| {
-            let protocol = u16::from_be_bytes(*frame.get(protocol_at..)?.first_chunk()?);
-            Some(LaxSlicedPacket::from_ether_type(EtherType(protocol), frame.get(size..)?))
-        };
-        let sliced = match link {
-            Link::Raw => LaxSlicedPacket::from_ip(frame).ok()?,
-            Link::Loopback => LaxSlicedPacket::from_ip(frame.get(4..)?).ok()?,
-            Link::Ethernet => LaxSlicedPacket::from_ethernet(frame).ok()?,
-            Link::Cooked => cooked(14, 16)?,
-            Link::Cooked2 => cooked(0, 20)?,
-        };
+    /// Reads the TCP segment in a frame, through any tunnels around it.
+    pub fn parse(link: Link, frame: &'a [u8]) -> Result<Self, Skipped> {
+        let mut sliced = link.slice(frame).ok_or(Skipped::BadHeader)?;
+        for _ in 0..=MAX_NESTING {
+            let payload = match sliced.ip_payload() {
+                Some(payload) => payload,
+                None if sliced.stop_err.is_some() => return Err(Skipped::BadHeader),
+                None => return Err(Skipped::NotTcp),
+            };
+            if payload.fragmented {
+                return Err(Skipped::IpFragment);
+            }
+            if payload.ip_number == IpNumber::TCP {
+                return Self::of_segment(sliced).ok_or(Skipped::BadHeader);
+            }
+            sliced = tunnel::inner(payload)?;
+        }
+        Err(Skipped::NestedTooDeep)
+    }
+
+    fn of_segment(sliced: LaxSlicedPacket<'a>) -> Option<Self> {
         let (source, destination, declared): (IpAddr, IpAddr, _) = match &sliced.net? {
             LaxNetSlice::Ipv4(ip) => {
                 let header = ip.header();

@@ -41,6 +41,11 @@ impl Answers {
     pub fn read(&mut self, input: &mut &[u8]) -> Option<u16> {
         loop {
             match &mut self.state {
+                AnswerState::Body(body)
+                    if body.may_have_ended() && input.starts_with(b"HTTP/1.") =>
+                {
+                    self.state = AnswerState::default();
+                }
                 AnswerState::Body(body) => {
                     self.framing_lost = *body == Body::Undeclared;
                     match body.skip(&mut self.lines, input) {
@@ -103,6 +108,13 @@ impl Answers {
         }
     }
 
+    /// Notes that the client has asked again, which it mostly does once it has a whole answer.
+    pub fn asked_again(&mut self) {
+        if let AnswerState::Body(body) = &mut self.state {
+            body.allow_for_wrap();
+        }
+    }
+
     /// Steps over bytes that were not captured. True if an answer is known to start among them.
     pub fn skip_unseen(&mut self, length: u64) -> bool {
         let missed = match &mut self.state {
@@ -110,7 +122,7 @@ impl Answers {
                 if body.skip_unseen(length) {
                     return false;
                 }
-                matches!(body, Body::Bytes(_))
+                matches!(body, Body::Bytes(_) | Body::AtMost(_))
             }
             AnswerState::Status { .. } => !self.framing_lost,
             AnswerState::Head { .. } => false,

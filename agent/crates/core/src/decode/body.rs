@@ -2,6 +2,11 @@
 
 use super::lines::{HEADER_BYTES, Lines};
 
+/// Sequence numbers give the length of a gap only up to a multiple of this.
+const SEQUENCE_SPACE: u64 = 1 << 32;
+/// With this much left, a gap that runs past a body's end can seem to stop inside it.
+const LONG_BODY: u64 = SEQUENCE_SPACE / 2;
+
 /// What is left of a body.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Body {
@@ -9,6 +14,8 @@ pub(super) enum Body {
     #[default]
     Undeclared,
     Bytes(u64),
+    /// This many bytes, unless multiples of [`SEQUENCE_SPACE`] have gone by unnoticed.
+    AtMost(u64),
     ChunkSize,
     ChunkBytes(u64),
     ChunkEnd,
@@ -48,11 +55,11 @@ impl Body {
     pub fn skip(&mut self, lines: &mut Lines, input: &mut &[u8]) -> Progress {
         loop {
             match self {
-                Self::Undeclared | Self::Bytes(0) => return Progress::Finished,
+                Self::Undeclared | Self::Bytes(0) | Self::AtMost(0) => return Progress::Finished,
                 Self::Broken => return Progress::Lost,
                 Self::ChunkBytes(0) => *self = Self::ChunkEnd,
                 _ if input.is_empty() => return Progress::Unfinished,
-                Self::Bytes(left) | Self::ChunkBytes(left) => {
+                Self::Bytes(left) | Self::AtMost(left) | Self::ChunkBytes(left) => {
                     let taken = usize::try_from(*left).map_or(input.len(), |l| l.min(input.len()));
                     *left -= taken as u64;
                     *input = &input[taken..];
@@ -77,10 +84,30 @@ impl Body {
         }
     }
 
+    /// Notes that whole rounds of sequence numbers may have gone by unnoticed.
+    pub fn allow_for_wrap(&mut self) {
+        match *self {
+            Self::Bytes(left @ LONG_BODY..) => *self = Self::AtMost(left),
+            Self::ChunkBytes(LONG_BODY..) => *self = Self::Broken,
+            _ => {}
+        }
+    }
+
+    /// Whether the body may have ended already, so that a message which starts now is real.
+    pub fn may_have_ended(self) -> bool {
+        matches!(self, Self::AtMost(_))
+    }
+
+    /// Whether it may end just here, so that no message can have been missed since.
+    pub fn may_end_here(self) -> bool {
+        matches!(self, Self::AtMost(left) if left.is_multiple_of(SEQUENCE_SPACE))
+    }
+
     /// Steps over bytes that were not captured. False if they reach past what was declared.
     pub fn skip_unseen(&mut self, length: u64) -> bool {
+        self.allow_for_wrap();
         match self {
-            Self::Bytes(left) | Self::ChunkBytes(left) if *left >= length => {
+            Self::Bytes(left) | Self::AtMost(left) | Self::ChunkBytes(left) if *left >= length => {
                 *left -= length;
                 true
             }

@@ -82,6 +82,7 @@ impl Http {
         }
         self.waiting.push_back((method, reported));
         self.heads += 1;
+        self.answers.asked_again();
         if method == Method::Connect {
             self.after_connect = Some(Vec::new());
         }

@@ -65,6 +65,16 @@ pub(super) fn could_start(bytes: &[u8]) -> bool {
     bytes.iter().take(64).take_while(|&&b| b != b' ').copied().all(is_token)
 }
 
+/// Whether these bytes start as a request to a proxy does, even if its first line goes on.
+pub(super) fn starts_request(bytes: &[u8]) -> bool {
+    let method_length = bytes.iter().take(64).take_while(|b| b.is_ascii_uppercase()).count();
+    match bytes.split_at(method_length) {
+        (b"CONNECT", [b' ', ..]) => true,
+        ([_, ..], [b' ', target @ ..]) => Target::is_absolute(target),
+        _ => false,
+    }
+}
+
 fn without_version(line: &[u8]) -> Option<(&[u8], bool)> {
     let (minor, rest) = line.split_last().filter(|(minor, _)| minor.is_ascii_digit())?;
     Some((rest.strip_suffix(b" HTTP/1.")?, *minor == b'0'))

@@ -6,7 +6,7 @@ use proxywatch_dialects::{Protocol, Shape, Target};
 
 use super::body::{Body, Progress};
 use super::lines::{HEADER_BYTES, Lines, header};
-use super::request_line::{Method, RequestLine, could_start};
+use super::request_line::{Method, RequestLine, could_start, starts_request};
 use super::{Relay, Request};
 
 /// The longest request head that is read. A Negotiate token fits.
@@ -57,6 +57,12 @@ impl Requests {
     pub fn read(&mut self, input: &mut &[u8]) -> Option<Step> {
         loop {
             match &mut self.state {
+                RequestState::Body(body) if body.may_have_ended() && starts_request(input) => {
+                    if !body.may_end_here() {
+                        return Some(self.lose());
+                    }
+                    self.state = RequestState::Line;
+                }
                 RequestState::Body(body) => match body.skip(&mut self.lines, input) {
                     Progress::Unfinished => return None,
                     Progress::Finished => self.state = RequestState::Line,
@@ -188,8 +194,10 @@ impl Requests {
 
     /// Notes that every request so far has had its final answer.
     pub fn all_answered(&mut self) {
-        if let RequestState::Expecting { refused, .. } = &mut self.state {
-            *refused = true;
+        match &mut self.state {
+            RequestState::Expecting { refused, .. } => *refused = true,
+            RequestState::Body(body) => body.allow_for_wrap(),
+            _ => {}
         }
     }
 

@@ -1,12 +1,15 @@
 //! `proxywatch replay`: the analysis of `run`, on a capture file and by its clock.
 
-use std::collections::BTreeSet;
+mod stdout;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::net::ToSocketAddrs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -16,19 +19,19 @@ use proxywatch_core::attribute::Attributor;
 use proxywatch_core::classify::{AllowRule, Classifier, Layout};
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::decode::Unreadable;
-use proxywatch_core::finding::Finding;
 use proxywatch_core::observation::Time;
 use proxywatch_core::proxies::{Proxies, Proxy, ProxyOrigin};
+use stdout::Stdout;
 use strum::IntoEnumIterator;
 use tracing::warn;
 
 use super::{Definition, Found};
+use crate::capture;
 use crate::capture::file::{CaptureFile, Frame};
-use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW};
+use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW, Skipped};
 use crate::config::{Format, Layers, Printed, options};
 use crate::discovery::HostReader;
-use crate::report::{KnownRanges, Metrics, Outlets, Printer, ProxyList, Reporter, SharedLedger};
-use crate::{capture, report};
+use crate::report::{KnownRanges, Metrics, Outlets, ProxyList, Reporter, SharedLedger};
 
 const TICK: Duration = Duration::from_secs(1);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
@@ -42,7 +45,8 @@ pub const COMMAND: Definition = Definition {
         &[options::NODE_NAME.flag],
     ],
     argument: Some(|| {
-        arg!(<FILE> "The capture, or - for standard input").value_parser(value_parser!(PathBuf))
+        arg!(<FILE> "The capture, plain or gzipped, or - for standard input")
+            .value_parser(value_parser!(PathBuf))
     }),
     examples: &[
         "proxywatch replay node.pcap --service-cidr 10.96.0.0/12",
@@ -87,26 +91,6 @@ impl ReplaySettings {
     }
 }
 
-/// Stdout, waiting for its reader as long as it takes.
-struct Stdout {
-    format: Format,
-    node: Option<String>,
-    out: BufWriter<io::Stdout>,
-    at_once: bool,
-}
-
-impl Printer for Stdout {
-    fn print(&mut self, finding: &Finding) -> bool {
-        clear_progress();
-        let _ =
-            self.out.write_all(report::line(self.format, finding, self.node.as_deref()).as_bytes());
-        if self.at_once {
-            let _ = self.out.flush();
-        }
-        true
-    }
-}
-
 struct Replay {
     flows: Flows,
     pipeline: Pipeline<Reporter>,
@@ -116,7 +100,8 @@ struct Replay {
     packets: u64,
     proxy_packets: u64,
     unknown_links: BTreeSet<u32>,
-    unknown_packets: u64,
+    skipped: BTreeMap<Skipped, u64>,
+    write_failures: Receiver<anyhow::Error>,
 }
 
 fn run(settings: ReplaySettings) -> Result<Found> {
@@ -133,12 +118,16 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     let metrics = Arc::new(Metrics::new()?);
     let ledger = SharedLedger::default();
     let mut replay = Replay::new(settings, &metrics, ledger.clone(), size.is_none());
+    let size = size.filter(|_| !file.is_compressed());
 
     let (show_progress, mut shown) = (io::stderr().is_terminal(), Instant::now());
     let damage = loop {
         match file.next(|frame| replay.take(&frame)) {
             Ok(true) => {}
             ended => break ended.err(),
+        }
+        if let Ok(error) = replay.write_failures.try_recv() {
+            return Err(error);
         }
         if show_progress
             && replay.packets.is_multiple_of(1024)
@@ -156,30 +145,41 @@ fn run(settings: ReplaySettings) -> Result<Found> {
         }
     };
     let Replay {
-        flows, mut pipeline, packets, proxy_packets, unknown_links, unknown_packets, ..
+        flows,
+        mut pipeline,
+        packets,
+        proxy_packets,
+        unknown_links,
+        skipped,
+        write_failures,
+        ..
     } = replay;
     let gap = KnownRanges::of(pipeline.classifier()).gap();
     flows.finish(&mut pipeline);
     pipeline.finish();
     clear_progress();
+    if let Ok(error) = write_failures.try_recv() {
+        return Err(error);
+    }
     let proxies = found_proxies(&ledger.lock().proxies);
     let _ = writeln!(
         io::stderr(),
         "{proxies}{packets} packets, {proxy_packets} to or from a proxy; {}",
-        summary(&metrics, &ledger)
+        summary(&metrics, &ledger, &skipped)
     );
     if let Some(error) = damage {
         let cause = match error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind) {
             Some(io::ErrorKind::UnexpectedEof) => "it ends in the middle of a record".to_owned(),
             _ => error.root_cause().to_string(),
         };
+        let unpacked = if file.is_compressed() { " of the unpacked capture" } else { "" };
         bail!(
-            "{} is damaged: stopped at byte {}, after packet {packets}: {cause}",
+            "{} is damaged: stopped at byte {}{unpacked}, after packet {packets}: {cause}",
             path.display(),
             file.position()
         );
     }
-    if unknown_packets > 0 {
+    if let Some(&unknown_packets) = skipped.get(&Skipped::UnknownLink) {
         let complaint = format!(
             "{unknown_packets} packets are of a link type that cannot be read: {unknown_links:?}"
         );
@@ -215,13 +215,8 @@ impl Replay {
         if settings.find_proxies {
             flows.find_proxies();
         }
-        let at_once = is_live || io::stdout().is_terminal();
-        let stdout = Stdout {
-            format: settings.output,
-            node: settings.node_name,
-            out: BufWriter::new(io::stdout()),
-            at_once,
-        };
+        let (failures, write_failures) = mpsc::sync_channel(1);
+        let stdout = Stdout::new(settings.output, settings.node_name, is_live, failures);
         let outlets = Outlets { printed: settings.printed, ..Outlets::new(stdout) };
         let reporter = Reporter::new(Arc::clone(metrics), ledger, outlets);
         let host = settings.host_root.map(|root| HostReader::new(root).read()).unwrap_or_default();
@@ -243,7 +238,8 @@ impl Replay {
             packets: 0,
             proxy_packets: 0,
             unknown_links: BTreeSet::new(),
-            unknown_packets: 0,
+            skipped: BTreeMap::new(),
+            write_failures,
         }
     }
 
@@ -253,7 +249,7 @@ impl Replay {
             Ok(link) => link,
             Err(number) => {
                 self.unknown_links.insert(number);
-                return self.unknown_packets += 1;
+                return self.skip(Skipped::UnknownLink);
             }
         };
         // Far beyond any real date, and far enough from the end of the range to add to.
@@ -267,10 +263,17 @@ impl Replay {
             self.pipeline.tick(settled);
             self.last_tick = self.now;
         }
-        if let Some(packet) = Packet::parse(link, frame.bytes) {
-            self.proxy_packets +=
-                u64::from(self.flows.take(&packet, false, self.now, &mut self.pipeline));
+        match Packet::parse(link, frame.bytes) {
+            Ok(packet) => {
+                self.proxy_packets +=
+                    u64::from(self.flows.take(&packet, false, self.now, &mut self.pipeline));
+            }
+            Err(reason) => self.skip(reason),
         }
+    }
+
+    fn skip(&mut self, reason: Skipped) {
+        *self.skipped.entry(reason).or_default() += 1;
     }
 }
 
@@ -291,7 +294,7 @@ fn found_proxies(proxies: &ProxyList) -> String {
     text
 }
 
-fn summary(metrics: &Metrics, ledger: &SharedLedger) -> String {
+fn summary(metrics: &Metrics, ledger: &SharedLedger, skipped: &BTreeMap<Skipped, u64>) -> String {
     let [misrouted, external, allowed] =
         [Verdict::Misrouted, Verdict::External, Verdict::Allowed].map(|v| metrics.requests(v));
     let mut text = format!(
@@ -307,6 +310,9 @@ fn summary(metrics: &Metrics, ledger: &SharedLedger) -> String {
         .filter(|(_, count)| *count > 0)
     {
         let _ = write!(text, "; {count} unreadable ({})", <&str>::from(reason));
+    }
+    for (reason, count) in skipped {
+        let _ = write!(text, "; {count} packets skipped ({})", <&str>::from(reason));
     }
     text
 }
