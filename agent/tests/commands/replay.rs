@@ -182,7 +182,7 @@ fn a_capture_of_payload_alone_or_with_a_short_snap_length_is_read_as_far_as_it_g
 }
 
 #[test]
-fn the_captures_own_clock_decides_what_is_late_and_when_repeats_are_printed() {
+fn the_captures_own_clock_decides_when_repeats_are_printed() {
     let mut conversation = Conversation::open(CLIENT, PROXY);
     for (pause, delay) in [(0, 1), (9, 1), (9, 1), (70, 1), (0, 3)] {
         conversation.now += Duration::from_secs(pause);
@@ -190,10 +190,31 @@ fn the_captures_own_clock_decides_what_is_late_and_when_repeats_are_printed() {
         conversation.proxy("HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n");
     }
     let ran = replay(&pcap(RAW, WHOLE, &conversation.close()));
-    assert_eq!(
-        told(&ran),
-        ["a.svc denied 1", "a.svc denied 2", "a.svc no_answer 1", "a.svc denied 1"]
-    );
+    assert_eq!(told(&ran), ["a.svc denied 1", "a.svc denied 2", "a.svc denied 2"]);
+}
+
+#[test]
+fn a_slow_answer_gives_its_real_outcome() {
+    let connect = b"CONNECT 10.44.0.9:443 HTTP/1.1\r\n\r\n";
+    let exchanges: [(&[u8], u64, &[u8], &str); 5] = [
+        (connect, 3, b"HTTP/1.1 200 OK\r\n\r\n", "forwarded"),
+        (connect, 60, b"HTTP/1.1 503 No\r\n\r\n", "failed"),
+        (b"GET http://10.44.0.9/ HTTP/1.1\r\n\r\n", 61, b"HTTP/1.1 504 No\r\n\r\n", "failed"),
+        (b"\x04\x01\0P\x0a\x2c\0\x09\0", 3, b"\0\x5a\0\0\0\0\0\0", "forwarded"),
+        (connect, 60, b"", "no_answer"),
+    ];
+    for (request, delay, answer, outcome) in exchanges {
+        let mut slow = Conversation::open(CLIENT, PROXY);
+        slow.client(request).now += Duration::from_secs(delay);
+        let mut packets = slow.proxy(answer).close();
+        // Other traffic moves the capture's clock on while the proxy is silent.
+        let other = refused("10.44.0.2:40001", PROXY, "www.example.com:443");
+        let pause = Duration::from_millis(delay * 1000 - 500);
+        packets.extend(other.into_iter().map(|(time, packet)| (time + pause, packet)));
+        packets.sort_by_key(|(time, _)| *time);
+        let ran = replay(&pcap(RAW, WHOLE, &packets));
+        assert_eq!(told(&ran), [format!("10.44.0.9 {outcome} 1")], "after {delay} s");
+    }
 }
 
 #[test]
