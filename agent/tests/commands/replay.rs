@@ -7,19 +7,19 @@ use serde_json::{Value, json};
 use crate::capture_file::{Conversation, Packet, RAW, pcap, pcapng, refused};
 use crate::{Ran, file, proxywatch, run};
 
-const CLIENT: &str = "10.44.0.2:40000";
-const PROXY: &str = "198.51.100.1:3128";
-const WHOLE: usize = 65_535;
-const FLAGS: &str = "--proxy 3128 --service-cidr 10.45.0.0/16 --service-cidr fd12:3456:789a::/108 \
+pub const CLIENT: &str = "10.44.0.2:40000";
+pub const PROXY: &str = "198.51.100.1:3128";
+pub const WHOLE: usize = 65_535;
+pub const FLAGS: &str = "--proxy 3128 --service-cidr 10.45.0.0/16 --service-cidr fd12:3456:789a::/108 \
     --pod-cidr 10.44.0.0/16 --node-cidr 172.22.0.0/24 --internal .inside.example \
     --api-server api.prod.corp.example --api-server lb-apiserver.kubernetes.local";
 
-fn replay(capture: &[u8]) -> Ran {
+pub fn replay(capture: &[u8]) -> Ran {
     run(proxywatch(&format!("replay {FLAGS}")).arg(file(capture).path()))
 }
 
 /// Each line's host, outcome and count.
-fn told(ran: &Ran) -> Vec<String> {
+pub fn told(ran: &Ran) -> Vec<String> {
     let tell = |line: &Value| {
         format!("{} {} {}", line["target"]["host"], line["outcome"], line["count"]).replace('"', "")
     };
@@ -109,6 +109,28 @@ fn every_incident_gives_its_verdict() {
 }
 
 #[test]
+fn an_odd_target_is_judged_by_its_host_and_shows_no_secret() {
+    for (line, host_header, want) in [
+        ("GET http://a.example:${PORT}/x?key=a@SESAME", "", None),
+        ("GET http://u:SESAME@registry/SESAME@1.2.3", "", Some(("registry", 80))),
+        ("GET http://u:SESAME@registry/a@SESAME", "", Some(("(hidden)", 80))),
+        ("GET http://u:SESAME@registry/a@SESAME.example", "registry", Some(("registry", 80))),
+        ("GET http://u:SESAME@SESAME/SESAME@a.example/", "", None),
+        ("CONNECT a.svc:25 /SESAME", "", Some(("a.svc", 25))),
+    ] {
+        let mut conversation = Conversation::open(CLIENT, PROXY);
+        conversation.client(format!("{line} HTTP/1.0\r\nHost: {host_header}\r\n\r\n"));
+        let capture =
+            file(pcap(RAW, WHOLE, &conversation.proxy("HTTP/1.1 403 No\r\n\r\n").close()));
+        let ran = run(proxywatch(&format!("replay {FLAGS} --print all")).arg(capture.path()));
+        let misroute = ran.lines().into_iter().find(|it| it["fault"] == "misroute");
+        let got = misroute.map(|it| json!([it["target"]["host"], it["target"]["port"]]));
+        assert_eq!(got, want.map(|target| json!(target)), "{line}");
+        assert!(!(ran.stdout + &ran.stderr).to_uppercase().contains("SESAME"), "{line}");
+    }
+}
+
+#[test]
 fn reordered_and_repeated_packets_change_nothing() {
     let mut conversation = Conversation::open(CLIENT, PROXY);
     conversation
@@ -169,6 +191,30 @@ fn the_captures_own_clock_decides_when_repeats_are_printed() {
     }
     let ran = replay(&pcap(RAW, WHOLE, &conversation.close()));
     assert_eq!(told(&ran), ["a.svc denied 1", "a.svc denied 2", "a.svc denied 2"]);
+}
+
+#[test]
+fn a_slow_answer_gives_its_real_outcome() {
+    let connect = b"CONNECT 10.44.0.9:443 HTTP/1.1\r\n\r\n";
+    let exchanges: [(&[u8], u64, &[u8], &str); 5] = [
+        (connect, 3, b"HTTP/1.1 200 OK\r\n\r\n", "forwarded"),
+        (connect, 60, b"HTTP/1.1 503 No\r\n\r\n", "failed"),
+        (b"GET http://10.44.0.9/ HTTP/1.1\r\n\r\n", 61, b"HTTP/1.1 504 No\r\n\r\n", "failed"),
+        (b"\x04\x01\0P\x0a\x2c\0\x09\0", 3, b"\0\x5a\0\0\0\0\0\0", "forwarded"),
+        (connect, 60, b"", "no_answer"),
+    ];
+    for (request, delay, answer, outcome) in exchanges {
+        let mut slow = Conversation::open(CLIENT, PROXY);
+        slow.client(request).now += Duration::from_secs(delay);
+        let mut packets = slow.proxy(answer).close();
+        // Other traffic moves the capture's clock on while the proxy is silent.
+        let other = refused("10.44.0.2:40001", PROXY, "www.example.com:443");
+        let pause = Duration::from_millis(delay * 1000 - 500);
+        packets.extend(other.into_iter().map(|(time, packet)| (time + pause, packet)));
+        packets.sort_by_key(|(time, _)| *time);
+        let ran = replay(&pcap(RAW, WHOLE, &packets));
+        assert_eq!(told(&ran), [format!("10.44.0.9 {outcome} 1")], "after {delay} s");
+    }
 }
 
 #[test]
