@@ -103,7 +103,7 @@ fn the_summary_counts_what_was_skipped_and_says_why() {
     ];
     packets.extend(skipped.map(|packet| (time, packet)));
     let ran = replay(&pcap(RAW, WHOLE, &packets));
-    let want = "16 packets, 8 to or from a proxy; 1 requests: 1 misrouted, 0 external, 0 allowed; \
+    let want = "16 packets, 8 to or from a proxy; 1 request: 1 misrouted, 0 external, 0 allowed; \
         3 packets skipped (not_tcp); 1 packets skipped (ip_fragment); \
         2 packets skipped (bad_header); 2 packets skipped (other_tunnel)";
     assert_eq!(ran.stderr.lines().next(), Some(want));

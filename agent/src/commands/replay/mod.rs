@@ -20,6 +20,7 @@ use proxywatch_core::classify::{AllowRule, Classifier, Layout};
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::decode::Unreadable;
 use proxywatch_core::observation::Time;
+use proxywatch_core::page::counted;
 use proxywatch_core::proxies::{Proxies, Proxy, ProxyOrigin};
 use stdout::Stdout;
 use strum::IntoEnumIterator;
@@ -278,18 +279,22 @@ impl Replay {
     }
 }
 
+fn requests(count: u64) -> String {
+    counted(count.try_into().unwrap_or(usize::MAX), "request")
+}
+
 /// A line for each proxy that nobody named.
 fn found_proxies(proxies: &ProxyList) -> String {
     let mut text = String::new();
     for proxy in &proxies.0 {
-        let (address, requests) = (&proxy.address, proxy.requests.get());
+        let (address, requests) = (&proxy.address, requests(proxy.requests.get()));
         let _ = match proxy.origin {
             ProxyOrigin::Configured => continue,
             ProxyOrigin::Unconfirmed => writeln!(
                 text,
-                "{address} looks like a proxy too; pass it to --proxy to judge its {requests} requests"
+                "{address} looks like a proxy too; pass it to --proxy to judge its {requests}"
             ),
-            _ => writeln!(text, "found the proxy {address}, with {requests} requests"),
+            _ => writeln!(text, "found the proxy {address}, with {requests}"),
         };
     }
     text
@@ -299,8 +304,8 @@ fn summary(metrics: &Metrics, ledger: &SharedLedger, skipped: &BTreeMap<Skipped,
     let [misrouted, external, allowed] =
         [Verdict::Misrouted, Verdict::External, Verdict::Allowed].map(|v| metrics.requests(v));
     let mut text = format!(
-        "{} requests: {misrouted} misrouted, {external} external, {allowed} allowed",
-        misrouted + external + allowed
+        "{}: {misrouted} misrouted, {external} external, {allowed} allowed",
+        requests(misrouted + external + allowed)
     );
     let failures = ledger.lock().fault_count;
     if failures > 0 {
