@@ -21,7 +21,7 @@ use crate::{PROXY, cluster};
 /// A proxy that takes connections, and never answers.
 const SILENT_PROXY: &str = "127.0.0.1:3129";
 /// Leaves diagnoses enough of the time for none to be skipped.
-const PAUSE: Duration = Duration::from_millis(150);
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub fn run() -> Result<()> {
     rig::process::raise_file_limit()?;
