@@ -161,3 +161,11 @@ fn remarks_and_nested_defaults_stop_at_their_limits() {
     let nested = |n| list("", &format!("no_proxy={}a{}", "${A:-".repeat(n), "}".repeat(n)));
     assert_eq!([8, 9].map(|n| nested(n).unwrap() == "a"), [true, false]);
 }
+
+#[test]
+fn the_parsers_own_limits_never_make_valid_yaml_invalid() {
+    let commented = format!("a:\n{0}- {0}  b\n", "# Why.\n".repeat(200));
+    assert_eq!(not_read("a.yaml", &commented), [""; 0]);
+    let deep = "[".repeat(1000) + &"]".repeat(1000);
+    assert!(not_read("a.yaml", &deep).concat().contains("64 deep"));
+}

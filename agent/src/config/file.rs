@@ -11,6 +11,7 @@ use proxywatch_dialects::printable;
 use serde_json::Value;
 
 use super::values::items;
+use super::yaml::{self, YamlError};
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -84,21 +85,23 @@ fn unknown(key: &str, normal: &str, known: &[&str]) -> anyhow::Error {
 }
 
 pub(super) fn read(path: &Path) -> Result<Value> {
-    let documents = serde_saphyr::from_str_multiple(&read_text(path)?);
-    let mut documents: Vec<Value> = documents.map_err(|error| {
-        // The snippet would show the file's lines, which may hold a password.
-        let cause = error.without_snippet().to_string();
-        match error.location().filter(|_| cause.contains("duplicate")) {
-            Some(place) => anyhow!("the key in line {} is there twice; remove one", place.line()),
-            None => anyhow!(
-                "not valid YAML: {cause}; check the indentation, \
-                 and put quotes around a value that starts with `[` or `*`"
-            ),
-        }
-    })?;
+    let mut documents: Vec<Value> = yaml::documents(&read_text(path)?).map_err(with_remedy)?;
     documents.retain(|document| !document.is_null());
     ensure!(documents.len() <= 1, "it has several YAML documents; join them into one");
     Ok(documents.pop().unwrap_or_default())
+}
+
+fn with_remedy(error: YamlError) -> anyhow::Error {
+    let YamlError::Invalid(error) = error else { return error.into() };
+    // The snippet would show the file's lines, which may hold a password.
+    let cause = error.without_snippet().to_string();
+    match error.location().filter(|_| cause.contains("duplicate")) {
+        Some(place) => anyhow!("the key in line {} is there twice; remove one", place.line()),
+        None => anyhow!(
+            "not valid YAML: {cause}; check the indentation, \
+             and put quotes around a value that starts with `[` or `*`"
+        ),
+    }
 }
 
 /// Reads a file of settings whose values a no-break space is never meant to be a part of.

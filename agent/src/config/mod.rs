@@ -9,6 +9,7 @@ pub mod options;
 mod printed;
 mod shared;
 pub mod values;
+pub mod yaml;
 
 pub use file::{read_settings, read_text, read_verbatim};
 pub use format::{Format, Output};

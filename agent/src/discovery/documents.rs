@@ -1,6 +1,6 @@
 //! Reads what installers and network plugins have written down about the cluster.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, Client};
@@ -8,15 +8,17 @@ use proxywatch_core::cluster::{Facts, api_server, ranges};
 use serde_json::Value;
 
 use super::is_refusal;
+use crate::config::yaml;
 
 async fn config_map(client: Client, namespace: &str, name: &str) -> Result<Value> {
     let map = Api::<ConfigMap>::namespaced(client, namespace).get(name).await?;
     Ok(serde_json::to_value(map.data)?)
 }
 
-fn yaml(text: &Value) -> Result<Value> {
-    serde_saphyr::from_str(text.as_str().unwrap_or_default())
-        .map_err(|_| anyhow!("it does not hold valid YAML"))
+/// The document in a key of a `ConfigMap`, which the API server holds to 1 MiB.
+fn document(text: &Value) -> Result<Value> {
+    let documents = yaml::documents(text.as_str().unwrap_or_default())?;
+    Ok(documents.into_iter().next().unwrap_or_default())
 }
 
 /// The strings in a value that is one or a list of them.
@@ -38,8 +40,9 @@ pub(super) fn kubeconfig(document: &Value) -> Facts {
 }
 
 pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
-    let config =
-        yaml(&config_map(client, "kube-system", "kubeadm-config").await?["ClusterConfiguration"])?;
+    let config = document(
+        &config_map(client, "kube-system", "kubeadm-config").await?["ClusterConfiguration"],
+    )?;
     let networking = &config["networking"];
     Ok(Facts {
         service_ranges: ranges(texts(&networking["serviceSubnet"])),
@@ -52,7 +55,7 @@ pub(super) async fn kubeadm_config(client: Client) -> Result<Facts> {
 
 pub(super) async fn cluster_info(client: Client) -> Result<Facts> {
     let data = config_map(client, "kube-public", "cluster-info").await?;
-    Ok(kubeconfig(&yaml(&data["kubeconfig"])?))
+    Ok(kubeconfig(&document(&data["kubeconfig"])?))
 }
 
 pub(super) async fn cilium_config(client: Client) -> Result<Facts> {

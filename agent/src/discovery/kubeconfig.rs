@@ -3,14 +3,21 @@
 //! kube's own way to a `Config` reads the proxy variables, and fails if they are malformed. This
 //! one reads none, so the agent can use it too.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::Config;
-use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{ExecAuthCluster, Kubeconfig};
 use proxywatch_dialects::printable;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
+
+use crate::config::read_verbatim;
+use crate::config::yaml::{self, YamlError};
+
+/// Room for thousands of clusters with their certificates.
+const MAX_BYTES: u64 = 64 << 20;
 
 /// The files in `KUBECONFIG` that exist, or else the one in the home folder if it does.
 pub(super) fn usual_paths() -> Result<Vec<PathBuf>> {
@@ -25,14 +32,41 @@ pub(super) fn usual_paths() -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// kube's own reader bounds no file's size, and calls one with very many values invalid.
 pub(super) fn read(path: &Path) -> Result<Kubeconfig> {
-    Kubeconfig::read_from(path).map_err(|error| match error {
-        // The parser's own message quotes the file, keys and all.
-        KubeconfigError::Parse(_) => {
+    let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
+    let documents = yaml::documents(&text).map_err(|error| match error {
+        YamlError::Invalid(_) => {
             anyhow!("it is not a valid kubeconfig; check it with `kubectl config view`")
         }
-        other => anyhow!("{other}"),
-    })
+        limit => limit.into(),
+    })?;
+    let mut kubeconfig =
+        documents.into_iter().try_fold(Kubeconfig::default(), Kubeconfig::merge)?;
+    let folder = path.parent().unwrap_or(path);
+    for file in named_files(&mut kubeconfig) {
+        // An absolute path stays as it is.
+        *file = folder.join(&file).to_string_lossy().into_owned();
+    }
+    Ok(kubeconfig)
+}
+
+/// The paths that start at the kubeconfig's own folder, if they are relative.
+fn named_files(kubeconfig: &mut Kubeconfig) -> impl Iterator<Item = &mut String> {
+    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let authorities = clusters.map(|cluster| cluster.certificate_authority.as_mut());
+    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
+    let credentials = users.flat_map(|user| {
+        // A plugin's bare name is looked for on the `PATH`.
+        let plugin = user.exec.as_mut().and_then(|plugin| plugin.command.as_mut());
+        [
+            user.client_certificate.as_mut(),
+            user.client_key.as_mut(),
+            user.token_file.as_mut(),
+            plugin.filter(|command| command.contains('/')),
+        ]
+    });
+    authorities.chain(credentials).flatten()
 }
 
 /// The settings of one context, without a proxy, and the `proxy-url` of its cluster.
@@ -70,4 +104,32 @@ pub(super) fn context_in(
     config.disable_compression = cluster.disable_compression.unwrap_or(false);
     config.tls_server_name = cluster.tls_server_name;
     Ok((config, cluster.proxy_url.filter(|url| !url.is_empty())))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::read;
+
+    #[test]
+    fn a_relative_path_starts_at_the_kubeconfigs_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let kubeconfig = |start: &str| {
+            let file = |name| format!("{start}{name}");
+            json!({
+                "clusters": [{"name": "c", "cluster": {"certificate-authority": file("ca")}}],
+                "users": [
+                    {"name": "a", "user": {"client-certificate": file("crt"), "client-key": file("key")}},
+                    {"name": "b", "user": {"tokenFile": file("token"), "exec": {"command": file("bin/login")}}},
+                    {"name": "c", "user": {"tokenFile": "/run/token", "exec": {"command": "login"}}},
+                ],
+            })
+        };
+        let path = folder.path().join("config");
+        std::fs::write(&path, kubeconfig("").to_string()).unwrap();
+        let want = kubeconfig(&format!("{}/", folder.path().display()));
+        let want: super::Kubeconfig = serde_json::from_value(want).unwrap();
+        assert_eq!(json!(read(&path).unwrap()), json!(want));
+    }
 }

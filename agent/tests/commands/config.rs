@@ -126,3 +126,36 @@ fn no_error_or_help_repeats_a_password() {
         assert!(!said.is_empty() && !said.to_uppercase().contains("SESAME"), "{said}");
     }
 }
+
+#[test]
+fn a_file_of_4_mib_is_read_to_its_end_and_a_limit_is_named() {
+    let of_size = |bytes: usize| {
+        let (start, end) =
+            (format!("internal:\n{}#", "- a.example\n".repeat(300_000)), "\nproxy: 1\n");
+        [&start, &"-".repeat(bytes - start.len() - end.len()), end].concat()
+    };
+    let internal = "a.example,".repeat(300_000);
+    let (from_file, from_flags) =
+        (read(of_size(4 << 20), &[]), read("", &["--proxy", "1", "--internal", &internal]));
+    // A failed `assert_eq` would print megabytes.
+    assert!(from_file.eq(&from_flags));
+    for (content, limit) in [
+        (of_size((4 << 20) + 1), "larger than 4 MiB"),
+        (format!("proxy: {}1{}", "[".repeat(64), "]".repeat(64)), "nested more than 64 deep"),
+    ] {
+        let ran = run(proxywatch("replay - --config").arg(file(content).path()));
+        ran.is_error(&[limit]);
+        assert!(!ran.stderr.contains("not valid"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn at_most_256_proxies_can_be_given() {
+    let capture = file(pcap(RAW, 999, &refused("10.0.0.1:1", "10.0.0.2:256", "localhost:1")));
+    let replay = |count: u16| {
+        let ports: Vec<_> = (1..=count).map(|port| port.to_string()).collect();
+        run(proxywatch("replay --proxy").arg(ports.join(",")).arg(capture.path()))
+    };
+    assert_eq!(replay(256).lines()[0]["proxy"], "10.0.0.2:256");
+    replay(257).is_error(&["more than 256 proxies"]);
+}

@@ -157,3 +157,18 @@ async fn the_agent_does_not_use_a_proxy_url() {
     assert!(api.client.request_text(request).await.unwrap().contains("resourceVersion"));
     assert_eq!(heads.try_iter().count(), 0);
 }
+
+#[test]
+fn a_kubeconfig_may_have_very_many_values_and_a_limit_is_named() {
+    let (mut kubeconfig, _) = cluster(json!({}));
+    kubeconfig["extensions"] = json!([{"name": "large", "extension": vec![1; 300_000]}]);
+    let ran = audit(&kubeconfig, &[]);
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+
+    kubeconfig["extensions"][0]["extension"] = (0..64).fold(json!(1), |inner, _| json!([inner]));
+    audit(&kubeconfig, &[]).is_error(&["nested more than 64 deep"]);
+
+    let large = file("");
+    large.as_file().set_len((64 << 20) + 1).unwrap();
+    run(proxywatch("audit --kubeconfig").arg(large.path())).is_error(&["larger than 64 MiB"]);
+}

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use proxywatch_core::cluster::Facts;
 use proxywatch_core::settings::FileSettings;
 use proxywatch_dialects::{Environment, printable};
@@ -17,7 +17,7 @@ use tracing::warn;
 
 use super::super::documents::kubeconfig;
 use super::formats::{self, RancherSetting};
-use crate::config::read_text;
+use crate::config::{read_text, yaml};
 
 const MAX_FILES_A_FOLDER: usize = 64;
 
@@ -75,12 +75,12 @@ impl FileKind {
     fn read(self, path: &Path) -> Result<Content> {
         let text = read_text(path)?;
         let facts =
-            |of: fn(&Value) -> Facts| Ok(Content::Facts(yaml(&text)?.iter().map(of).collect()));
+            |of: fn(&Value) -> Facts| Ok(Content::Facts(mappings(&text)?.iter().map(of).collect()));
         match self {
             Self::Kubeconfig => facts(kubeconfig),
             Self::StaticPod => facts(formats::static_pod),
             Self::RancherConfig => Ok(Content::RancherSettings(
-                yaml(&text)?.iter().flat_map(formats::rancher_settings).collect(),
+                mappings(&text)?.iter().flat_map(formats::rancher_settings).collect(),
             )),
             Self::UnitVariables => {
                 let unit = printable(path.file_stem().unwrap_or_default().as_bytes());
@@ -92,12 +92,8 @@ impl FileKind {
     }
 }
 
-/// The parser's own message could quote a credential, so only its place is passed on.
-fn yaml(text: &str) -> Result<Vec<Value>> {
-    let documents: Vec<Value> = serde_saphyr::from_str_multiple(text).map_err(|error| {
-        let place = error.location().map(|at| format!(" in line {}", at.line()));
-        anyhow!("it is not valid YAML{}", place.unwrap_or_default())
-    })?;
+fn mappings(text: &str) -> Result<Vec<Value>> {
+    let documents: Vec<Value> = yaml::documents(text)?;
     let is_mapping = |document: &Value| document.is_object() || document.is_null();
     ensure!(documents.iter().all(is_mapping), "it does not hold lines of the form `key: value`");
     Ok(documents)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use granit_parser::{Event, Options, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle};
 use proxywatch_dialects::printable;
 
 use super::Broken;
@@ -109,13 +109,19 @@ fn parse(text: &str, lines_before: usize) -> Result<Vec<Rc<Node>>, Broken> {
     let mut nodes = 0;
     let mut options = Options::default();
     options.strict_indentation = false;
+    // A parser that keeps comments refuses a long run of them.
+    options.emit_comments = false;
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
+            let line = lines_before + error.marker().line();
+            if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+                return too_deep(line);
+            }
             // What the parser quotes from the file may be a part of a password.
             let cause = error.info();
             let cause = cause.split(['`', '"']).next().unwrap_or_default().trim_end();
             let reason = format!("it is not valid YAML or JSON: {}", printable(cause.as_bytes()));
-            Broken::at(lines_before + error.marker().line(), reason)
+            Broken::at(line, reason)
         })?;
         let line = lines_before + span.start.line();
         let leaf = |value| Rc::new(Node { line, value, size: 1, height: 0 });
@@ -149,7 +155,7 @@ fn parse(text: &str, lines_before: usize) -> Result<Vec<Rc<Node>>, Broken> {
         if nodes > MAX_NODES {
             return Err(Broken::at(line, format!("a document has more than {MAX_NODES} values")));
         } else if open.len() + node.height > MAX_DEPTH {
-            return Err(Broken::at(line, format!("it is nested more than {MAX_DEPTH} deep")));
+            return Err(too_deep(line));
         }
         if anchor != 0 {
             anchors.insert(anchor, Rc::clone(&node));
@@ -157,4 +163,8 @@ fn parse(text: &str, lines_before: usize) -> Result<Vec<Rc<Node>>, Broken> {
         open.last_mut().map_or(&mut roots, |parent| &mut parent.children).push(node);
     }
     Ok(roots)
+}
+
+fn too_deep(line: usize) -> Broken {
+    Broken::at(line, format!("it is nested more than {MAX_DEPTH} deep"))
 }
