@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -12,6 +12,7 @@ use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Resource, ResourceExt};
 use proxywatch_core::cluster::{DiscoverySource, ObjectChange};
 use serde::de::DeserializeOwned;
+use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::errors::{describe, status};
@@ -195,3 +196,6 @@ impl Follower {
 pub(super) fn from_cache(config: watcher::Config) -> watcher::Config {
     watcher::Config { page_size: None, ..config.any_semantic() }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,6 @@
 //! Puts findings where `kubectl describe` shows them: as Warning Events, aggregated and rate-limited.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
@@ -13,6 +13,7 @@ use proxywatch_core::classify::Kind;
 use proxywatch_core::finding::Finding;
 use proxywatch_dialects::{Cause, Fault};
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::{Printer, text};
@@ -217,3 +218,6 @@ impl AggregatedEvent {
         Ok(result.map(drop)?)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -85,4 +85,28 @@ mod tests {
         pass(1);
         assert_eq!(budget.run(|| NOW.get(), || ()), Some(()));
     }
+
+    #[test]
+    fn a_long_rest_saves_up_only_one_second() {
+        let mut budget = TimeBudget::<10>::default();
+        NOW.set(NOW.get() + Duration::from_hours(1));
+        let millisecond = || NOW.set(NOW.get() + Duration::from_millis(1));
+        let burst = std::iter::from_fn(|| budget.run(|| NOW.get(), millisecond)).take(1000).count();
+        // Each piece costs ten milliseconds and earns one, so a second pays for 112.
+        assert_eq!(burst, 112 + 16);
+    }
+
+    #[test]
+    fn once_the_exceptions_are_spent_one_comes_back_each_second() {
+        let mut budget = TimeBudget::<10>::default();
+        let mut let_through_after = |milliseconds| {
+            NOW.set(NOW.get() + Duration::from_millis(milliseconds));
+            let in_a_pause = || {
+                budget.busy_until = NOW.get() + Duration::from_millis(1);
+                budget.run(|| NOW.get(), || ())
+            };
+            std::iter::from_fn(in_a_pause).take(100).count()
+        };
+        assert_eq!([0, 999, 1, 3000, 60_000].map(&mut let_through_after), [16, 0, 1, 3, 16]);
+    }
 }
