@@ -72,6 +72,13 @@ impl Rig {
         Ok(programs.trim().to_owned() + &self.node.sh("nft list tables")?)
     }
 
+    /// Whether the agent's netfilter rules renew a quota, which those for an old kernel cannot.
+    pub fn rules_renew_quotas(&self) -> Result<bool> {
+        let rules = self.node.sh("nft list ruleset")?;
+        ensure!(rules.contains("chain renew"), "the agent has no netfilter rules: {rules}");
+        Ok(rules.contains("delete @"))
+    }
+
     /// Starts an agent and waits until it is ready.
     pub fn agent(&self, flags: &str) -> Result<Agent<'_>> {
         self.launch(flags)?.ready()
@@ -104,6 +111,9 @@ impl<'a> Launch<'a> {
             Ok(ended)
         })?;
         ensure!(ended.is_none(), "the agent did not start: {}", agent.stderr());
+        if agent.rig.poses_as_old {
+            ensure!(!agent.rig.rules_renew_quotas()?, "the rules are not those for an old kernel");
+        }
         Ok(agent)
     }
 

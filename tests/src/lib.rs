@@ -59,12 +59,10 @@ impl Rig {
         Self::with(backend, Some(Cgroup::new()?), false)
     }
 
-    /// The same, with agents that take the kernel for an old one. Debian's and Ubuntu's kernels
-    /// state their version in a second place, and cannot pose.
+    /// The same, with agents that take the kernel for an old one. Each is ready only once its
+    /// netfilter rules are seen to be those for such a kernel.
     pub fn posing_as_old(backend: &'static str) -> Result<Self> {
-        let version = std::fs::read_to_string("/proc/sys/kernel/version")?;
-        let poses_as_old = !version.contains("Debian") && !version.contains("Ubuntu");
-        Ok(Self { poses_as_old, ..Self::new(backend)? })
+        Ok(Self { poses_as_old: true, ..Self::new(backend)? })
     }
 
     /// The same in a virtual machine of its own, which may have no cgroup2.

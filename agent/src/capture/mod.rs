@@ -4,6 +4,7 @@ mod cgroup_tree;
 mod choice;
 mod ebpf;
 pub mod file;
+mod kernel_version;
 mod netfilter;
 mod scope;
 mod self_test;

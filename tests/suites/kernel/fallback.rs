@@ -35,10 +35,17 @@ fn auto_takes_ebpf_or_says_why_not() -> Result<()> {
 #[test]
 fn on_an_old_kernel_auto_takes_netfilter_and_no_rule_removes_an_entry() -> Result<()> {
     let rig = Rig::posing_as_old("auto")?;
-    let log = rig.agent(USUAL)?.stderr();
-    assert_eq!(log.contains("needs Linux 5.10"), rig.poses_as_old, "{log}");
-    let _agent = rig.agent(&format!("{USUAL} --backend netfilter"))?;
-    assert_eq!(rig.node.sh("nft list ruleset")?.contains("delete @"), !rig.poses_as_old);
+    let agent = rig.agent(USUAL)?;
+    assert!(agent.stderr().contains("needs Linux 5.10"), "{}", agent.stderr());
+    assert!(!rig.rules_renew_quotas()?);
+    Ok(())
+}
+
+#[test]
+fn on_a_recent_kernel_rules_remove_entries() -> Result<()> {
+    let rig = Rig::new("netfilter")?;
+    let _agent = rig.agent(USUAL)?;
+    assert!(rig.rules_renew_quotas()?);
     Ok(())
 }
 

@@ -13,6 +13,7 @@ use tracing::warn;
 use super::abi::{CASE_BIT, Offsets, PREFIX_BYTES, prefix};
 use super::hooks::Hook;
 use super::{btf, take_map};
+use crate::capture::kernel_version::kernel_version;
 use crate::capture::{BackendOptions, Scope};
 
 /// Built from `agent-ebpf` by `cargo xtask ebpf`.
@@ -29,8 +30,7 @@ const PLAIN: Programs = [(Hook::Egress, "pw_plain_egress"), (Hook::SockOps, "pw_
 pub(super) fn load(scope: &Scope, options: BackendOptions<'_>) -> Result<(Ebpf, bool)> {
     check_capabilities()?;
     // Below 5.7 aya would attach without a link, and the programs would survive SIGKILL.
-    let kernel =
-        KernelVersion::current().map_err(|e| anyhow!("cannot read the kernel's version: {e}"))?;
+    let kernel = kernel_version()?;
     ensure!(
         kernel >= KernelVersion::new(5, 10, 0),
         "eBPF capture needs Linux 5.10 or later, and this is {kernel}"

@@ -23,6 +23,7 @@ use ruleset::{Features, Ruleset};
 use rustix::thread::{CapabilitySet, capabilities};
 use tracing::{debug, warn};
 
+use super::kernel_version::kernel_version;
 use super::tcp::{Arrival, Flows, Link, Packet};
 use super::{Backend, Backlog, Reach, now};
 
@@ -65,7 +66,7 @@ impl Netfilter {
             features: Features { owned: true, forgets: true },
         };
         let mut result = Ok(());
-        let frees = KernelVersion::current().is_ok_and(frees_removed_entries);
+        let frees = kernel_version().is_ok_and(frees_removed_entries);
         for (owned, forgets) in [(true, frees), (false, frees), (false, false)] {
             ruleset.features = Features { owned, forgets };
             result = control.request(&ruleset.installation(&proxies));
@@ -214,5 +215,26 @@ impl Drop for Netfilter {
         if let Err(error) = self.control.request(&self.ruleset.removal()) {
             warn!("cannot remove the nftables table {}: {error}", self.ruleset.table);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{KernelVersion, frees_removed_entries};
+
+    #[test]
+    fn rules_remove_entries_only_from_the_release_that_mended_each_series() {
+        let frees =
+            |(major, minor, patch)| frees_removed_entries(KernelVersion::new(major, minor, patch));
+        for (leaking, mended) in [
+            ((5, 4, 261), (5, 4, 262)),
+            ((5, 10, 197), (5, 10, 198)),
+            ((5, 15, 133), (5, 15, 134)),
+            ((6, 1, 55), (6, 1, 56)),
+            ((6, 4, 16), (6, 5, 0)),
+        ] {
+            assert!(!frees(leaking) && frees(mended), "{mended:?}");
+        }
+        assert!(!frees((5, 11, 0)));
     }
 }
