@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::arg;
 use proxywatch_core::classify::{Classifier, Layout};
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::settings::{FileSettings, Remark};
 use proxywatch_dialects::{
-    Cause, Client, Decision, Diagnosis, Environment, Host, Place, Target, Url, flaws, printable,
-    route, why_skipped,
+    Cause, Client, Decision, Diagnosis, Environment, Host, LIST_TOO_LONG, ListBound, Place, Target,
+    Url, flaws, printable, route, why_skipped,
 };
 use serde::Serialize;
 use tracing::warn;
@@ -69,7 +69,7 @@ impl VariableSource {
             Self::OwnEnvironment => {
                 let entries = std::env::vars_os()
                     .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
-                Ok(Environment::new(entries, true))
+                Ok(Environment::within(ListBound::Linux, entries, true))
             }
             Self::Process(pid) => {
                 processes::environment(*pid).map_err(|error| match error.kind() {
@@ -124,6 +124,7 @@ struct Row {
 
 fn run(settings: &ExplainSettings) -> Result<()> {
     let environment = settings.variables.read()?;
+    ensure!(!environment.has_cut_list(), "cannot explain this: {LIST_TOO_LONG}");
     let clients = settings.clients.iter().copied();
     let is_external = is_external(&settings.url);
     let bypass = |client| {

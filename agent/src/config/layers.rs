@@ -11,6 +11,9 @@ use super::file::{self, Mapping};
 use super::options::{ALL, CONFIG, Flag, Setting};
 use super::values::items;
 
+/// A longer value would bury the message about it.
+const MAX_SHOWN_BYTES: usize = 1024;
+
 /// The command line, the environment and the config file, together.
 #[derive(Debug)]
 pub struct Layers<'a> {
@@ -83,10 +86,12 @@ pub(super) fn parse_list<T>(
     all.map(|(text, item)| parse(item).with_context(|| describe(place, text, item))).collect()
 }
 
-/// Names a bad value, unless it may be part of a password.
+/// Names a bad value, unless it is very long or may be part of a password.
 pub(super) fn describe(place: &str, text: &str, item: &str) -> String {
     if text.contains('@') {
         format!("{place} (the value is not shown, since it may hold a password)")
+    } else if item.len() > MAX_SHOWN_BYTES {
+        place.to_owned()
     } else {
         format!("{place} `{}`", printable(item.as_bytes()))
     }

@@ -131,7 +131,7 @@ settings! {
     /// Take the variables from this env file, script, systemd unit or Dockerfile
     ENV_FILE: one PathBuf = "env-file" "FILE", values::parsed;
     /// Judge this list, as a proposal for the cluster, in place of the lists that are found
-    NO_PROXY: one String = "no-proxy" "VALUE", values::parsed;
+    NO_PROXY: one String = "no-proxy" "VALUE", values::no_proxy;
     /// Also exit with 1 if something could not be judged
     STRICT: switch bool = "strict" "BOOL", values::switch;
     /// `error`, `warn`, `info`, `debug` or `trace`. Default: `RUST_LOG`, else `info`

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use proxywatch_core::classify::parse_domain;
 use proxywatch_core::proxies::{Endpoint, Proxy};
-use proxywatch_dialects::{Host, Target, printable};
+use proxywatch_dialects::{Environment, Host, LIST_TOO_LONG, Target, printable};
 use strum::VariantNames;
 use tracing::level_filters::LevelFilter;
 
@@ -45,6 +45,12 @@ pub fn text(text: &str) -> Result<String> {
 /// A value whose own error says what is wrong.
 pub fn parsed<T: FromStr<Err: Into<anyhow::Error>>>(text: &str) -> Result<T> {
     text.parse().map_err(Into::into)
+}
+
+/// A list that a process could be given.
+pub fn no_proxy(text: &str) -> Result<String> {
+    ensure!(!Environment::with_proxy_and_list(text).has_cut_list(), LIST_TOO_LONG);
+    Ok(text.to_owned())
 }
 
 /// A whole number.

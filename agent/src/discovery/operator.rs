@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use hyper::Uri;
 use kube::Config;
 use kube::config::Kubeconfig;
-use proxywatch_dialects::{Client, Environment, Route, Url, printable};
+use proxywatch_dialects::{Client, Environment, ListBound, Route, Url, printable};
 use tracing::warn;
 
 use super::errors::status;
@@ -77,7 +77,11 @@ fn proxy_in_environment(config: &Config) -> Option<(&'static str, String)> {
     let names =
         if is_secure { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
     let found = names.into_iter().chain(["NO_PROXY", "no_proxy"]).filter_map(variable);
-    let environment = Environment::new(found.map(|(name, value)| format!("{name}={value}")), true);
+    let environment = Environment::within(
+        ListBound::Linux,
+        found.map(|(name, value)| format!("{name}={value}")),
+        true,
+    );
     let is_proxied = "go".parse::<Client>().ok()?.route(&environment, &url) == Route::Proxy;
     names.into_iter().find_map(variable).filter(|_| is_proxied)
 }

@@ -8,6 +8,7 @@ mod check;
 mod config;
 mod explain;
 mod kubeconfig;
+mod long_lists;
 mod released_interface;
 mod replay;
 mod replay_faults;

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::cause::Cause;
 use super::change::Change;
-use super::environment::{Environment, is_property};
+use super::environment::{Environment, ListBound, is_property};
 use super::jvm_list::jvm_list;
 use super::list_fault::{ListFault, spellings};
 use super::model::{Client, Lists};
@@ -156,6 +156,7 @@ impl Environment {
     pub fn with_proxy_and_list(list: &str) -> Self {
         let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
         let proxies = proxies.map(|name| format!("{name}=http://proxy"));
-        Self::new(proxies.into_iter().chain(VARIABLES.map(|name| format!("{name}={list}"))), true)
+        let lists = VARIABLES.map(|name| format!("{name}={list}"));
+        Self::within(ListBound::Linux, proxies.into_iter().chain(lists), true)
     }
 }

@@ -53,6 +53,34 @@ const MAX_SETTINGS: usize = 32;
 const MAX_LIST: usize = 32 * 1024;
 /// Bounds the work of a diagnosis, which tries each entry on many clients.
 const MAX_ENTRIES: usize = 4096;
+/// Linux starts no program that has a longer variable or argument.
+const MAX_LIST_OF_LINUX: usize = 128 * 1024;
+
+/// Says that a list is beyond [`ListBound::Linux`].
+pub const LIST_TOO_LONG: &str =
+    "a list is longer than 128 KiB, the most that Linux allows a variable";
+
+/// How much of each list is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ListBound {
+    /// What the agent can afford for each process on a node.
+    Agent,
+    /// All that a process can be given, for a command that answers once.
+    Linux,
+}
+
+impl ListBound {
+    /// How many bytes of `list` may be kept.
+    fn room_for(self, list: &str) -> usize {
+        match self {
+            Self::Agent => {
+                let mut separators = list.match_indices(redact::is_separator).map(|(at, _)| at);
+                separators.nth(MAX_ENTRIES).unwrap_or(MAX_LIST).min(MAX_LIST)
+            }
+            Self::Linux => MAX_LIST_OF_LINUX,
+        }
+    }
+}
 
 /// A variable, or a JVM property with its `-D`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -137,6 +165,8 @@ pub struct Environment {
     api_server: Option<Host>,
     has_node_opt_in: bool,
     extent: Extent,
+    bound: ListBound,
+    has_cut_list: bool,
 }
 
 impl Environment {
@@ -144,11 +174,28 @@ impl Environment {
     ///
     /// `complete` is false when the read was cut short, so that absence proves nothing.
     pub fn new(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, complete: bool) -> Self {
-        Self::read(entries, if complete { Extent::Whole } else { Extent::Damaged })
+        Self::within(ListBound::Agent, entries, complete)
     }
 
-    /// The same, for a read that went as far as `extent` says.
+    /// The same, keeping as much of each list as `bound` says.
+    pub fn within(
+        bound: ListBound,
+        entries: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        complete: bool,
+    ) -> Self {
+        Self::gather(bound, entries, if complete { Extent::Whole } else { Extent::Damaged })
+    }
+
+    /// Like [`Self::new`], for a read that went as far as `extent` says.
     pub fn read(entries: impl IntoIterator<Item = impl AsRef<[u8]>>, extent: Extent) -> Self {
+        Self::gather(ListBound::Agent, entries, extent)
+    }
+
+    fn gather(
+        bound: ListBound,
+        entries: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        extent: Extent,
+    ) -> Self {
         let empty = Self {
             lists: Vec::new(),
             proxies: Vec::new(),
@@ -156,6 +203,8 @@ impl Environment {
             api_server: None,
             has_node_opt_in: false,
             extent,
+            bound,
+            has_cut_list: false,
         };
         let mut jvm = JVM_SOURCES.map(|source| (source, empty.clone()));
         let mut this = empty;
@@ -183,6 +232,7 @@ impl Environment {
             if source.extent == Extent::Damaged {
                 this.extent = Extent::Damaged;
             }
+            this.has_cut_list |= source.has_cut_list;
             for port in source.ports {
                 port.put_in(&mut this.ports);
             }
@@ -209,6 +259,11 @@ impl Environment {
     /// Whether everything was read.
     pub fn is_complete(&self) -> bool {
         self.extent == Extent::Whole
+    }
+
+    /// Whether a list was longer than its bound, so that its end is missing.
+    pub fn has_cut_list(&self) -> bool {
+        self.has_cut_list
     }
 
     pub(super) fn has_node_opt_in(&self) -> bool {
@@ -289,8 +344,8 @@ impl Environment {
             Named { name: name.to_owned(), value: value.parse().ok() }.put_in(&mut self.ports);
         } else if is_list(name) {
             let (list, lossy) = redact::list(value);
-            let mut separators = list.match_indices(redact::is_separator).map(|(at, _)| at);
-            let limit = separators.nth(MAX_ENTRIES).unwrap_or(MAX_LIST).min(MAX_LIST);
+            let limit = self.bound.room_for(&list);
+            self.has_cut_list |= list.len() > limit;
             if lossy || list.len() > limit {
                 self.extent = Extent::Damaged;
             }
@@ -325,7 +380,7 @@ impl Environment {
 
 #[cfg(test)]
 mod tests {
-    use super::{Environment, MAX_LIST, WANTED};
+    use super::{Environment, ListBound, MAX_LIST, WANTED};
 
     #[test]
     fn prefixes_fit_the_kernel_and_let_no_password_out() {
@@ -359,6 +414,24 @@ mod tests {
         let environment = Environment::new(entries, true);
         let named = environment.named_proxies().map(|it| format!("{}:{}", it.host, it.port()));
         assert_eq!(named.collect::<Vec<_>>(), ["a:3128", "b:1080", "c:80"]);
+    }
+
+    #[test]
+    fn each_bound_on_a_list_holds_at_its_edge() {
+        for (bound, piece, limit) in [
+            (ListBound::Agent, "a", 32 << 10),
+            (ListBound::Agent, "a,", 4096),
+            (ListBound::Linux, "a", 128 << 10),
+            (ListBound::Linux, "a,", 64 << 10),
+        ] {
+            for start in ["no_proxy=", "JAVA_OPTS=-Dhttp.nonProxyHosts="] {
+                let read =
+                    |n| Environment::within(bound, [start.to_owned() + &piece.repeat(n)], true);
+                let (fitting, longer) = (read(limit), read(limit + 1));
+                assert!(fitting.is_complete() && !fitting.has_cut_list(), "{bound:?} {limit}");
+                assert!(!longer.is_complete() && longer.has_cut_list(), "{bound:?} {limit}");
+            }
+        }
     }
 
     #[test]

@@ -45,7 +45,7 @@ pub use bypass::{BypassEvidence, ForeseenBypass, diagnose_bypass, foresee_bypass
 pub use cause::{Cause, Fault};
 pub use change::Change;
 pub use diagnosis::{Diagnosis, Evidence, diagnose, diagnose_without};
-pub use environment::{Environment, Extent, WANTED, may_name_proxy};
+pub use environment::{Environment, Extent, LIST_TOO_LONG, ListBound, WANTED, may_name_proxy};
 pub use flaws::{Flaw, flaws};
 pub use identify::clients_in_process;
 pub use jvm_list::jvm_list;

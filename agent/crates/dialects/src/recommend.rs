@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::environment::Environment;
+use super::environment::{Environment, ListBound};
 use super::model::{Client, Route, is_below};
 use super::route::route;
 use super::url::Url;
@@ -103,7 +103,7 @@ fn assess(value: String, probes: &[String]) -> (Reverse<[usize; 3]>, Recommendat
         format!("no_proxy={value}"),
         format!("NO_PROXY={value}"),
     ];
-    let environment = Environment::new(settings, true);
+    let environment = Environment::within(ListBound::Linux, settings, true);
     let urls: Vec<_> = probes.iter().map(|host| Url::new(true, host, None)).collect();
     let (mut broken, mut misses, mut unserved) = (0, 0, Vec::new());
     for client in Client::all() {

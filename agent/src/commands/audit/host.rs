@@ -20,7 +20,9 @@ pub(super) fn survey(survey: &mut Survey) -> Result<()> {
         match subject(pid) {
             Ok(Some(subject)) => {
                 survey.processes += 1;
-                overwritten += usize::from(!subject.environment.is_complete());
+                let environment = &subject.environment;
+                overwritten +=
+                    usize::from(!environment.is_complete() && !environment.has_cut_list());
                 survey
                     .subjects
                     .extend(Some(subject).filter(|subject| subject.environment.names_proxy()));

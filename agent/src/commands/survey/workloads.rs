@@ -11,7 +11,7 @@ use proxywatch_core::attribute::{Source, SourceKind};
 use proxywatch_core::audit::{AuditSubject, Survey, Unjudged};
 use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, ObjectName, Workload};
 use proxywatch_core::overview::{ContainerName, Specs};
-use proxywatch_dialects::{OriginKind, SettingOrigin};
+use proxywatch_dialects::{ListBound, OriginKind, SettingOrigin};
 
 use crate::commands::progress::Progress;
 use crate::discovery::describe;
@@ -79,7 +79,7 @@ fn add(
         let found = config_maps.get(&(name.namespace.clone(), object.name.clone()))?.as_ref()?;
         (object.kind == ObjectKind::ConfigMap).then_some((&found.data, found.changed))
     };
-    let resolved = spec.resolve(api_host, |object| Some(find(object)?.0));
+    let resolved = spec.resolve(ListBound::Linux, api_host, |object| Some(find(object)?.0));
     let source = Source {
         kind: SourceKind::Pod,
         process: spec.program(),

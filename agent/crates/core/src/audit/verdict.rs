@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use proxywatch_dialects::{ForeseenBypass, SettingOrigin};
+use proxywatch_dialects::{ForeseenBypass, LIST_TOO_LONG, SettingOrigin};
 use serde::Serialize;
 
 use super::cluster_list::ClusterList;
@@ -48,6 +48,10 @@ impl Audit {
     pub fn new(survey: Survey, layout: &Layout, snapshot: &Snapshot, allow: &[AllowRule]) -> Self {
         let Survey { mut subjects, mut not_read, mut not_judged, secrets, proposal, .. } = survey;
         let with_proxy = subjects.len();
+        let too_long = subjects.extract_if(.., |subject| subject.environment.has_cut_list());
+        not_judged.extend(
+            too_long.map(|it| Unjudged { source: it.source, reason: LIST_TOO_LONG.to_owned() }),
+        );
         if let Some(list) = proposal {
             propose(&list, &mut subjects);
         }

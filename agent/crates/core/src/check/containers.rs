@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, ListBound};
 
 use super::examiner::{CheckSubject, Examiner, PlacedSetting};
 use super::problem::Location;
@@ -43,7 +43,7 @@ fn examine_container<'a>(
     examiner: &mut Examiner<'_>,
 ) {
     let WrittenContainer { namespace, workload, spec, .. } = container;
-    let resolved = spec.resolve(Some(api_host), |name| Some(&find(name)?.1.data));
+    let resolved = spec.resolve(ListBound::Linux, Some(api_host), |name| Some(&find(name)?.1.data));
     let source = Source {
         kind: SourceKind::Pod,
         process: spec.program(),
@@ -98,7 +98,7 @@ fn examine_object(object: &WrittenObject, file: &str, examiner: &mut Examiner<'_
         source: Source { namespace: object.namespace.clone(), ..Source::default() },
         title: None,
         location: first.location.clone(),
-        environment: Environment::new(variables, true),
+        environment: Environment::within(ListBound::Linux, variables, true),
         settings,
         loopback: Loopback::Shared([].into()),
         image: "",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proxywatch_dialects::{Cause, Environment, ForeseenBypass, Host, NamedProxy};
+use proxywatch_dialects::{Cause, Environment, ForeseenBypass, Host, LIST_TOO_LONG, NamedProxy};
 
 use super::problem::{
     CheckReport, Location, NotJudged, Problem, ProblemCause, Severity, SharedProblem,
@@ -89,6 +89,9 @@ impl<'a> Examiner<'a> {
             return;
         }
         self.with_proxy += 1;
+        if subject.environment.has_cut_list() {
+            return self.cannot_judge(&subject.source, subject.location, LIST_TOO_LONG.to_owned());
+        }
         let mut list_location = subject.location_by(|it| edit_rank(it.name, it.value));
         let mut problems = Vec::new();
         if let Some(proposal) = &self.proposal {

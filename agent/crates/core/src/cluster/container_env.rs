@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, ListBound};
 
 use super::container_spec::{
     ContainerSpec, ObjectKind, ObjectName, SpecValue, SpecVariable, is_proxy_setting, names_proxy,
@@ -71,6 +71,7 @@ impl ContainerSpec {
     /// `data_of` gives `None` for an object that was not read.
     pub fn resolve<'d>(
         &self,
+        bound: ListBound,
         api_host: Option<&str>,
         data_of: impl Fn(&ObjectName) -> Option<&'d ConfigMapData>,
     ) -> ContainerEnv<'_> {
@@ -137,7 +138,7 @@ impl ContainerSpec {
         let options: Vec<_> = options.map(|word| expand(word, &variables)).collect();
         variables.retain(|name, _| is_proxy_setting(name));
         let assignments = variables.iter().map(|(name, it)| format!("{name}={}", it.value));
-        let environment = Environment::new(assignments.chain(options), complete);
+        let environment = Environment::within(bound, assignments.chain(options), complete);
         gaps.dedup();
         ContainerEnv { environment, variables, gaps }
     }

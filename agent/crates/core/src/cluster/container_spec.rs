@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVar, PodSpec};
 use proxywatch_dialects::{
-    Environment, JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, WANTED, may_name_proxy,
-    printable,
+    Environment, JVM_OPTIONS, ListBound, OriginKind, SettingOrigin, VariableSources, WANTED,
+    may_name_proxy, printable,
 };
 
 /// How many entries of `env` may be proxy settings, or go into them.
@@ -170,7 +170,7 @@ impl ContainerSpec {
 
     /// What can be told of its proxy settings without reading any other object.
     pub fn settings(&self) -> SpecSettings {
-        let environment = self.resolve(None, |_| None).environment;
+        let environment = self.resolve(ListBound::Agent, None, |_| None).environment;
         let with_hash = |environment| {
             let hash = foldhash::quality::FixedState::default().hash_one(&environment);
             (environment, hash)

@@ -69,8 +69,8 @@ impl NewValues {
         };
         let present: Vec<_> = present.iter().flat_map(|it| it.list_entries()).collect();
         let kept: BTreeSet<_> = shorter.iter().flat_map(|it| it.value.split(',')).collect();
-        let is_dropped =
-            |entry: &&str| !shorter.is_empty() && present.contains(entry) && !kept.contains(entry);
+        let dropped: BTreeSet<_> =
+            present.iter().filter(|entry| !shorter.is_empty() && !kept.contains(*entry)).collect();
         let lists = || longer.iter().chain(&shorter).chain(&others).filter(|it| is_list(it));
         // With nothing known of the present list, only the shorter one is sure to lack the entry.
         let sources =
@@ -80,7 +80,7 @@ impl NewValues {
             .copied()
             .filter(is_host)
             .chain(sources.flat_map(|it| it.value.split(',')));
-        let list = joined(entries.filter(|entry| !is_dropped(entry)));
+        let list = joined(entries.filter(|entry| !dropped.contains(entry)));
 
         let mut merged = Vec::<Change>::new();
         for change in others.iter().chain(&longer).chain(&shorter) {

@@ -13,7 +13,7 @@ mod yaml;
 
 use std::{error, fmt};
 
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{Environment, ListBound};
 
 use crate::cluster::{UNKNOWN, is_proxy_setting, names_proxy};
 pub use file_kind::FileKind;
@@ -182,7 +182,7 @@ pub(crate) fn environment_of(
         _ => format!("{name}={value}"),
     });
     let properties = command.iter().filter(|word| word.starts_with("-D")).cloned();
-    Environment::new(variables.chain(properties), complete)
+    Environment::within(ListBound::Linux, variables.chain(properties), complete)
 }
 
 /// A file from Windows is judged as it will be once Git or an editor has converted it.
