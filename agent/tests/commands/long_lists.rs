@@ -18,7 +18,8 @@ const TOO_LONG: usize = (128 << 10) + 1;
 
 /// A list of `bytes`, in which the entries that matter come last.
 fn list(bytes: usize) -> String {
-    let others: Vec<_> = (0..bytes / 16).map(|n| format!("h{n:06}.example.org")).collect();
+    let others: Vec<_> =
+        (0..bytes / 200).map(|n| format!("h{n:060}.").repeat(4) + "test").collect();
     let end = format!("z,{NEEDED}");
     others.join(",")[..bytes - end.len()].to_owned() + &end
 }

@@ -46,9 +46,6 @@ user name or password.
 {{- /* Values that an upgrade reuses may lack the key, which then means true. */}}
 {{- if eq (toString .Values.findProxies) "false" }}
   {{- $_ := set $config "find-proxies" false }}
-  {{- if not $config.proxy }}
-    {{- fail "with findProxies off, set proxy to the proxy's address, such as --set proxy=proxy.example.com:3128" }}
-  {{- end }}
 {{- end }}
 {{- if eq (toString .Values.findBypasses) "false" }}
   {{- $_ := set $config "find-bypasses" false }}
@@ -69,5 +66,6 @@ user name or password.
     {{- include "proxywatch.stripCredentials" (dict "in" . "key" "proxy") }}
   {{- end }}
 {{- end }}
+{{- include "proxywatch.check" (dict "config" $config "values" .Values) }}
 {{- toYaml $config }}
 {{- end }}

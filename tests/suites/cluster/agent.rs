@@ -26,7 +26,7 @@ pub const SOURCES: [&str; 10] = [
     "services",
 ];
 
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
+pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
 
 /// The release, and its one pod.
 pub struct Agent<'a> {
@@ -50,12 +50,26 @@ impl<'a> Agent<'a> {
         Ok(agent)
     }
 
+    /// Removes the release, installs `chart` with these values in its place, and waits until it
+    /// captures.
+    pub fn reinstall(&mut self, chart: &str, values: Value) -> Result<()> {
+        self.lab.run(&["helm", "uninstall", "proxywatch", "--namespace=proxywatch"])?;
+        self.values = values;
+        self.helm_with(chart, &["install"])?;
+        self.await_new_pod()?;
+        self.await_ready()
+    }
+
     /// Runs a helm command on the release, with its present values.
     pub fn helm(&self, command: &[&str]) -> Result<String> {
+        self.helm_with(CHART, command)
+    }
+
+    fn helm_with(&self, chart: &str, command: &[&str]) -> Result<String> {
         let required = json!({"image": {"repository": "lab.invalid/proxywatch", "tag": "test"}});
         let files = [self.lab.file(&required)?, self.lab.file(&self.values)?];
         let [required, own] = files.each_ref().map(|f| format!("--values={}", f.path().display()));
-        let release = ["proxywatch", CHART, "--namespace=proxywatch", &required, &own];
+        let release = ["proxywatch", chart, "--namespace=proxywatch", &required, &own];
         self.lab.run(&[&["helm"], command, &release].concat())
     }
 
@@ -78,7 +92,7 @@ impl<'a> Agent<'a> {
         self.await_sources(&SOURCES, 1)
     }
 
-    fn await_new_pod(&mut self) -> Result<()> {
+    pub fn await_new_pod(&mut self) -> Result<()> {
         (self.pod, self.uid) = eventually(|| {
             let pods = self.lab.get("pods -n proxywatch")?;
             match pods["items"].as_array().map(Vec::as_slice) {

@@ -15,6 +15,7 @@ mod report;
 mod second_node;
 mod sources;
 mod targets;
+mod upgrade;
 
 use anyhow::Result;
 
@@ -48,6 +49,8 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     targets::the_clusters_own_entrances_count_only_when_the_proxy_fails,
     monitoring::an_external_request_is_counted_and_fires_nothing,
     monitoring::every_query_of_the_dashboard_returns_data,
+    upgrade::the_released_chart_upgrades_with_its_values_file,
+    upgrade::the_released_chart_upgrades_with_reused_values,
     installation::a_change_of_values_takes_effect,
     installation::the_agent_ignores_its_own_proxy_variables,
     installation::without_the_hosts_cgroups_the_agent_is_not_ready_and_says_why,

@@ -1,17 +1,23 @@
 //! Tests what is in `deploy/` without a cluster, and generates the plain manifests.
 
-use anyhow::{Result, ensure};
-use xshell::{Cmd, Shell, cmd};
+mod agreement;
+mod upgrade;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Cmd, Shell, TempDir, cmd};
 
 use crate::{cluster, tools};
 
+const CHART: &str = "deploy/chart";
 const MANIFESTS: &str = "deploy/proxywatch.yaml";
 const REQUIRED: [&str; 2] = ["--set", "image.repository=registry.example.com/proxywatch"];
 const EXTRAS: &str =
     "podMonitor.enabled=true,prometheusRule.enabled=true,grafanaDashboard.enabled=true";
 
 macro_rules! named {
-    ($($check:ident),* $(,)?) => { [$((stringify!($check), $check as fn(&Shell) -> Result<()>)),*] };
+    ($($check:path),* $(,)?) => { [$((stringify!($check), $check as fn(&Shell) -> Result<()>)),*] };
 }
 
 /// Runs every check, and fails if one does.
@@ -21,6 +27,11 @@ pub fn test(sh: &Shell) -> Result<()> {
     let checks = named![
         the_chart_passes_helm_lint,
         bad_values_are_rejected_by_name,
+        agreement::the_chart_refuses_just_what_the_agent_refuses,
+        agreement::the_proxies_must_be_few_and_include_those_that_rules_name,
+        upgrade::the_released_values_give_what_a_new_install_gets,
+        upgrade::the_selector_and_the_bound_roles_are_as_released,
+        the_suggested_logs_command_shows_every_line,
         credentials_reach_no_manifest,
         capabilities_are_those_that_the_back_end_needs,
         platforms_get_what_they_need_and_others_do_not,
@@ -51,8 +62,19 @@ pub fn write_manifests(sh: &Shell) -> Result<()> {
 }
 
 fn template(sh: &Shell) -> Cmd<'_> {
-    cmd!(sh, "helm template proxywatch deploy/chart --namespace kube-system --kube-version 1.34.0")
+    template_of(sh, CHART.as_ref())
+}
+
+fn template_of<'a>(sh: &'a Shell, chart: &Path) -> Cmd<'a> {
+    cmd!(sh, "helm template proxywatch {chart} --namespace kube-system --kube-version 1.34.0")
         .args(REQUIRED)
+}
+
+/// A copy that a check may change.
+fn copy_of_chart(sh: &Shell) -> Result<TempDir> {
+    let copy = sh.create_temp_dir()?;
+    printed(cmd!(sh, "cp -R {CHART}/.").arg(copy.path()))?;
+    Ok(copy)
 }
 
 /// What a command that must succeed prints.
@@ -90,13 +112,30 @@ fn bad_values_are_rejected_by_name(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// With a selector, kubectl shows only ten lines of each pod unless it is told otherwise.
+fn the_suggested_logs_command_shows_every_line(sh: &Shell) -> Result<()> {
+    // `helm template` leaves the notes out, so a manifest of the copy quotes them.
+    let chart = copy_of_chart(sh)?;
+    let quoting = r#"notes: |{{ include "proxywatch/templates/NOTES.txt" . | nindent 2 }}"#;
+    sh.write_file(chart.path().join("templates/notes.yaml"), quoting)?;
+    let notes = printed(template_of(sh, chart.path()).arg("--show-only=templates/notes.yaml"))?;
+    let command = notes.lines().find(|line| line.contains(" logs ")).context("no such command")?;
+    for words in ["--tail=-1", "--selector app.kubernetes.io/name=proxywatch"] {
+        ensure!(command.contains(words), "`{command}` lacks {words}");
+    }
+    Ok(())
+}
+
 fn credentials_reach_no_manifest(sh: &Shell) -> Result<()> {
     for (setting, kept) in [
         ("proxy=http://alice:hunter2@p.test:3128", "- http://p.test:3128"),
         ("proxy={alice:hunter2@p.test:3128,8080}", "- p.test:3128"),
         ("proxy=socks5://alice:p@ss/hunter2@p.test:1080", "- socks5://p.test:1080"),
         ("apiServer=https://alice:hunter2@api.test", "- https://api.test"),
-        ("allow[0].reason=r,allow[0].proxy=http://alice:hunter2@p.test:1", "- http://p.test:1"),
+        (
+            "proxy=p.test:1,allow[0].reason=r,allow[0].proxy=http://alice:hunter2@p.test:1",
+            "- http://p.test:1",
+        ),
     ] {
         let text = printed(template(sh).args(["--set", setting]))?;
         ensure!(!text.contains("alice") && !text.contains("hunter2"), "{setting} leaks");

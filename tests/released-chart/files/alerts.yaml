@@ -1,0 +1,89 @@
+# Alert rules for proxywatch; docs/runbook.md has an entry for each.
+#
+# The three misroute alerts split requests between them, so no request fires two. They read the
+# last-seen gauge, because increase() cannot see a counter that is born at 1, and they read it over
+# a range, so that restarting an agent does not resolve them.
+groups:
+  - name: proxywatch
+    rules:
+      - alert: ProxywatchProbeMisrouted
+        expr: |
+          time() - max by (source_namespace, source_workload) (
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe"}[10m])
+          ) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: A kubelet probe is sent to the proxy.
+          description: >-
+            A probe or lifecycle hook of
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "an unknown workload" }}
+            went to the proxy in the last 10 minutes, so its result says nothing about the pod.
+
+      - alert: ProxywatchAPIServerTrafficMisrouted
+        expr: |
+          time() - max by (source_namespace, source_workload) (
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind="api_server"}[10m])
+          ) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: Traffic for the Kubernetes API server is sent to the proxy.
+          description: >-
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
+            asked the proxy for the API server in the last 10 minutes.
+
+      - alert: ProxywatchInternalTrafficMisrouted
+        expr: |
+          time() - max by (source_namespace, source_workload) (
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind!="api_server"}[10m])
+          ) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: Cluster-internal traffic is sent to the proxy.
+          description: >-
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
+            asked the proxy for an internal target in the last 10 minutes.
+
+      # In order: an agent says that it does not capture; one cannot be scraped, and is known by its
+      # labels or by having answered before; kube-state-metrics counts more nodes that should run an
+      # agent than there are scrape targets; no agent is scraped at all.
+      - alert: ProxywatchNotCapturing
+        expr: |
+          max by (node, instance) (proxywatch_capture_up) == 0
+          or
+          max by (node, instance) (
+            up{job=~".*proxywatch.*"}
+            or up{app_kubernetes_io_name="proxywatch"}
+            or (up and on (job, instance) last_over_time(proxywatch_capture_up[6h]))
+          ) == 0
+          or
+          sum(max by (namespace, daemonset) (kube_daemonset_status_desired_number_scheduled{daemonset=~".*proxywatch.*"}))
+            > count(count by (instance) (
+              up{job=~".*proxywatch.*"}
+              or up{app_kubernetes_io_name="proxywatch"}
+              or (up and on (job, instance) last_over_time(proxywatch_capture_up[6h]))
+            ))
+          or
+          absent(proxywatch_capture_up)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: proxywatch is not capturing.
+          description: >-
+            {{ with or $labels.node $labels.instance }}The agent on {{ . }} is down or cannot capture.
+            {{- else }}Some or all agents are missing from Prometheus's scrapes.{{ end }}
+            Misrouted requests may go unnoticed.
+
+      - alert: ProxywatchEventsLost
+        expr: |
+          sum by (node, instance) (increase(proxywatch_events_lost_total[10m])) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: proxywatch lost capture events.
+          description: >-
+            The agent on {{ or $labels.node $labels.instance }} fell behind the kernel in the last
+            10 minutes. Its counts are too low, and it may have missed a misrouted request.

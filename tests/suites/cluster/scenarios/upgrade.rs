@@ -1,0 +1,41 @@
+//! An upgrade from the released chart. The present image stands in for the released one.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::agent::{Agent, CHART, SOURCES};
+use crate::lab::{Lab, PROXY};
+
+const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/released-chart");
+
+pub fn the_released_chart_upgrades_with_its_values_file(
+    lab: &Lab,
+    agent: &mut Agent,
+) -> Result<()> {
+    install_released(agent)?;
+    agent.helm(&["upgrade", &format!("--values={RELEASED}/values.yaml")])?;
+    expect_upgraded(lab, agent)
+}
+
+pub fn the_released_chart_upgrades_with_reused_values(lab: &Lab, agent: &mut Agent) -> Result<()> {
+    install_released(agent)?;
+    lab.run(&["helm", "upgrade", "proxywatch", CHART, "--namespace=proxywatch", "--reuse-values"])?;
+    expect_upgraded(lab, agent)
+}
+
+fn install_released(agent: &mut Agent) -> Result<()> {
+    agent.reinstall(RELEASED, json!({"proxy": PROXY, "internal": "corp.test"}))
+}
+
+fn expect_upgraded(lab: &Lab, agent: &mut Agent) -> Result<()> {
+    agent.await_new_pod()?;
+    agent.await_ready()?;
+    lab.kubectl("rollout status -n proxywatch daemonset/proxywatch --timeout 60s")?;
+    // The released roles do not allow all of these.
+    agent.await_sources(&SOURCES, 1)?;
+    let pod = lab.get(&format!("pod -n proxywatch {}", agent.pod))?;
+    ensure!(pod["spec"]["affinity"].to_string().contains("fargate"), "it is not upgraded: {pod}");
+    agent.expect_verdicts(&[("git.corp.test", "internal")])?;
+    // The scenarios that follow expect the default values.
+    agent.restart(json!({}))
+}
