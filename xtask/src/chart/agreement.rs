@@ -74,10 +74,7 @@ pub(super) fn the_chart_refuses_just_what_the_agent_refuses(sh: &Shell) -> Resul
     ]);
     cases.extend(allow_rules().map(|(rule, is_good)| ("allow", "allow", json!([rule]), is_good)));
 
-    let agent = match sh.var_os("RIG_AGENT") {
-        Some(path) => path.into(),
-        None => build::debug_program(sh, "proxywatch")?,
-    };
+    let agent = build::agent_under_test(sh)?;
     let mut wrong = Vec::new();
     for (chart_key, config_key, value, is_good) in cases {
         // `check` reads every setting as `run` does, and needs neither privileges nor a network.
