@@ -148,7 +148,7 @@ async fn the_agent_holds_64_connections_with_requests_of_16_kib() {
         let is_served =
             |stream: &TcpStream, bytes| answer(stream, bytes).starts_with("HTTP/1.0 200");
         assert!(is_served(&connect(), 16 << 10));
-        assert!(!is_served(&connect(), 32 << 10));
+        assert!(!is_served(&connect(), (16 << 10) + 1));
         for (count, oldest_is_kept) in [(64, true), (65, false)] {
             let streams: Vec<_> = (0..count).map(|_| connect()).collect();
             // Once the newest is answered, all have been accepted.

@@ -88,7 +88,7 @@ pub(super) fn the_chart_refuses_just_what_the_agent_refuses(sh: &Shell) -> Resul
             None if is_good => {}
             Some(error) if !is_good && error.contains(chart_key) && !error.contains("secret") => {}
             error => {
-                wrong.push(format!("the chart is wrong about {chart_key}: {value}: {error:?}"))
+                wrong.push(format!("the chart is wrong about {chart_key}: {value}: {error:?}"));
             }
         }
     }
@@ -128,7 +128,7 @@ fn allow_rules() -> impl Iterator<Item = (Value, bool)> {
 /// These depend on which proxies are watched, which `check` does not ask.
 pub(super) fn the_proxies_must_be_few_and_include_those_that_rules_name(sh: &Shell) -> Result<()> {
     let allow = json!([{"reason": "why", "proxy": "Egress.Test.:80"}]);
-    let ports = |count: u16| Vec::from_iter((1..=count).chain([1]));
+    let ports = |count: u16| (1..=count).chain([1]).collect::<Vec<_>>();
     for (values, want) in [
         (json!({"proxy": ports(256)}), None),
         (json!({"proxy": ports(257)}), Some("more than 256")),

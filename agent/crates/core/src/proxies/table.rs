@@ -290,6 +290,18 @@ mod tests {
     }
 
     #[test]
+    fn eight_unconfirmed_proxies_are_listed_for_a_tenant_and_64_in_all() {
+        let listed = |tenants: usize, each: usize| {
+            let mut table = ProxyTable::default();
+            for port in 0..tenants * each {
+                table.count_unconfirmed(server(port + 1), (port / each) as u64, Time::ZERO);
+            }
+            rows(&mut table).len()
+        };
+        assert_eq!([listed(1, 8), listed(1, 9), listed(64, 1), listed(65, 1)], [8, 8, 64, 64]);
+    }
+
+    #[test]
     fn a_count_follows_its_proxy_from_unconfirmed_to_named() {
         let mut table = ProxyTable::default();
         table.count_unconfirmed(server(1), 0, Time::ZERO);
