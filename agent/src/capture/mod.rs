@@ -5,6 +5,7 @@ mod choice;
 mod clock;
 mod ebpf;
 pub mod file;
+mod kernel_version;
 mod netfilter;
 mod scope;
 mod self_test;
