@@ -1,6 +1,6 @@
 //! `proxywatch explain`: whether a client with a given environment sends a URL to the proxy, and why.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, IsTerminal};
 use std::net::IpAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use tracing::warn;
 
 use super::{Definition, Found, processes};
 use crate::config::{Format, Layers, options, read_settings};
-use crate::report::text;
+use crate::report::text::{self, LongRows};
 
 pub const COMMAND: Definition = Definition {
     name: "explain",
@@ -158,7 +158,10 @@ fn run(settings: &ExplainSettings) -> Result<()> {
                 [client.to_string(), decision.route.to_string(), decision.reason + &notes]
             };
             let skipping = clients.clone().filter_map(|client| Some((client, bypass(client)?)));
-            text::table(["CLIENT", "ROUTE", "WHY"], clients.map(cells)) + &bypasses(skipping)
+            let long_rows =
+                if io::stdout().is_terminal() { LongRows::Wrapped } else { LongRows::Whole };
+            let table = text::table(["CLIENT", "ROUTE", "WHY"], clients.map(cells), long_rows);
+            table + &bypasses(skipping)
         }
     })
 }
@@ -189,7 +192,8 @@ fn bypasses(skipping: impl Iterator<Item = (Client, Diagnosis)>) -> String {
         let Diagnosis { cause, summary, fix, .. } = diagnosis;
         let lines = [
             format!(
-                "If only the proxy can reach this host, {} would fail ({cause}).",
+                "If this host is internal, the direct route is right. If only the proxy can reach \
+                 it, {} would fail ({cause}).",
                 names.join(", ")
             ),
             format!("why: {summary}"),

@@ -45,7 +45,7 @@ impl ProxyList {
             let origin: &str = proxy.origin.into();
             [proxy.address.clone(), origin.to_owned(), proxy.requests.get().to_string()]
         });
-        let mut out = text::table(["PROXY", "ORIGIN", "REQUESTS"], rows);
+        let mut out = text::table(["PROXY", "ORIGIN", "REQUESTS"], rows, text::LongRows::Whole);
         for (unused, used) in self.unused() {
             let _ =
                 write!(out, "{}", text::wrapped(&format!("Warning: {}.", complaint(unused, used))));

@@ -137,22 +137,52 @@ pub fn wrapped(paragraph: &str) -> String {
     page.finish()
 }
 
+/// What a table does with a row that is wider than the terminal.
+#[derive(Clone, Copy, Debug)]
+pub enum LongRows {
+    /// It stays one line, for `grep`.
+    Whole,
+    /// Its last cell goes on in the lines below.
+    Wrapped,
+}
+
 /// Rows in aligned columns.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
+    long_rows: LongRows,
 ) -> String {
     let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
-    let mut text = String::new();
-    for row in &rows {
-        for (cell, width) in row.iter().zip(widths) {
-            let _ = write!(text, "{cell:width$}  ");
+    let mut page = Page::default();
+    for (last, others) in rows.iter().filter_map(|row| row.split_last()) {
+        let mut start = String::new();
+        for (cell, width) in others.iter().zip(widths) {
+            let _ = write!(start, "{cell:width$}  ");
         }
-        text.truncate(text.trim_end().len());
-        text.push('\n');
+        match long_rows {
+            LongRows::Whole => page.line((start + last).trim_end()),
+            LongRows::Wrapped => page.hanging(&start, start.chars().count(), last),
+        }
     }
-    text
+    page.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{LongRows, table};
+
+    #[test]
+    fn a_long_row_stays_whole_or_goes_on_below_its_last_cell() {
+        let why = ["a-word"; 12].join(" ");
+        let laid_out = |how| table(["CLIENT", "WHY"], [["go".to_owned(), why.clone()]], how);
+        assert_eq!(laid_out(LongRows::Whole), format!("CLIENT  WHY\ngo      {why}\n"));
+        let (first, rest) = (&why[..69], &why[70..]);
+        assert_eq!(
+            laid_out(LongRows::Wrapped),
+            format!("CLIENT  WHY\ngo      {first}\n        {rest}\n")
+        );
+    }
 }

@@ -10,8 +10,9 @@ const SECOND: Duration = Duration::from_secs(1);
 /// How much unused time can be saved up for a burst.
 const SAVINGS: Duration = Duration::from_secs(1);
 
-/// The longest pause after one piece of work. It may only have seemed long, on a busy machine.
-const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// The longest pause after one piece of work, which may only have seemed long, on a busy machine.
+/// It pays for the slowest diagnosis, which takes about 200 ms.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// So many pieces of work are let through a pause, and one more each second. On a slow machine a
 /// few of them must not pass for a flood.
@@ -74,11 +75,25 @@ mod tests {
     }
 
     #[test]
+    fn slow_work_gets_only_its_share_and_the_exceptions() {
+        let mut budget = TimeBudget::<10>::default();
+        let pass = |milliseconds| NOW.set(NOW.get() + Duration::from_millis(milliseconds));
+        let (end, mut done) = (NOW.get() + Duration::from_secs(100), 0);
+        while NOW.get() < end {
+            match budget.run(|| NOW.get(), || pass(200)) {
+                Some(()) => done += 1,
+                None => pass(1),
+            }
+        }
+        assert!((100..=102 + EXCEPTIONS).contains(&done), "{done}");
+    }
+
+    #[test]
     fn one_stall_does_not_stop_work_for_long() {
         let mut budget = TimeBudget::<10>::default();
         let pass = |milliseconds| NOW.set(NOW.get() + Duration::from_millis(milliseconds));
         budget.run(|| NOW.get(), || pass(5000));
-        pass(99);
+        pass(1999);
         let let_through = std::iter::from_fn(|| budget.run(|| NOW.get(), || ())).take(100).count();
         assert_eq!(let_through, EXCEPTIONS as usize);
         assert_eq!(budget.run(|| NOW.get(), || ()), None);

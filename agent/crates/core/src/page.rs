@@ -22,12 +22,16 @@ pub struct Page(String);
 impl Page {
     /// Adds a paragraph. If it is indented, its later lines are indented further.
     pub fn paragraph(&mut self, indent: usize, text: &str) {
-        let (first, later) =
-            (" ".repeat(indent), " ".repeat(if indent > 0 { indent + 2 } else { 0 }));
+        self.hanging(&" ".repeat(indent), if indent > 0 { indent + 2 } else { 0 }, text);
+    }
+
+    /// Adds a paragraph that follows `first` on its first line, and is indented on the others.
+    pub fn hanging(&mut self, first: &str, indent: usize, text: &str) {
+        let later = " ".repeat(indent);
         // A break at a hyphen would cut a name or a flag in two.
         let options =
             Options::new(80).word_splitter(WordSplitter::NoHyphenation).break_words(false);
-        self.line(&textwrap::fill(text, options.initial_indent(&first).subsequent_indent(&later)));
+        self.line(&textwrap::fill(text, options.initial_indent(first).subsequent_indent(&later)));
     }
 
     /// Adds a line that is to be pasted, and so must stay whole.
