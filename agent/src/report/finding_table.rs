@@ -131,8 +131,8 @@ impl FindingTable {
         let mut key = self.hasher.hash_one(identity(&finding));
         let workload = self.hasher.hash_one((tenant, &finding.source.workload));
         let tenant_has_room = self.tenants.has_room(tenant);
-        if !(tenant_has_room && self.workloads.has_room(workload)) && !self.findings.contains(&key)
-        {
+        let has_room = tenant_has_room && self.workloads.has_room(workload);
+        if !has_room && !self.findings.contains(&key) {
             metrics.count_folded(Table::Findings, finding.count);
             finding = fold(finding, tenant_has_room);
             key = self.hasher.hash_one(identity(&finding));

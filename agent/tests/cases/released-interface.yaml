@@ -115,7 +115,7 @@ status_fields: [
   /findings/0/last_seen, /findings/0/target/host, /unreadable/0/reason, /unreadable/0/count,
   /unreadable/0/proxy, /unreadable/0/source, /unreadable/0/first_seen, /unreadable/0/last_seen,
   /proxies, /requests, /known_ranges/service, /known_ranges/pod, /faults, /bypass_watch/state,
-  /bypass_watch/not_counted]
+  /bypass_watch/not_counted, /allow_rules]
 
 explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
 

@@ -92,7 +92,7 @@ impl AllowRules {
         let (name, address) = match &request.target.host {
             Host::Name(name) => (Some(name.as_str()), None),
             Host::Address(address) => (None, Some(*address)),
-            _ => (None, None),
+            Host::Unix => (None, None),
         };
         let ports = [None, request.target.port];
         let domains = std::iter::successors(name, |name| Some(name.split_once('.')?.1));
