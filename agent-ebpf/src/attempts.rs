@@ -95,10 +95,24 @@ fn describe(record: &mut Record, sk: *mut bpf_sock, noted: &NotedCaller) {
     record.offset = record.time - noted.opened;
 }
 
-/// Why the kernel has ended the attempt of `sk`, as an `errno`. It is zero if the client did.
+/// Why the attempt of `sk` has ended, as an `errno`. It is zero if the client merely gave up.
+///
+/// An ICMP error that comes back while `connect` still runs, as from the node's own firewall, does
+/// not end the attempt. The kernel queues it, and a client that polls reads it and closes at once.
 #[inline(always)]
 pub fn error_of(sk: *mut bpf_sock) -> u8 {
-    kernel::offsets().map_or(0, |at| kernel::field::<u32>(unknown(sk as u64), at.sock_error) as u8)
+    let Some(at) = kernel::offsets() else { return 0 };
+    let sock = unknown(sk as u64);
+    let error: u32 = kernel::field(sock, at.sock_error);
+    if error != 0 || at.queued_error == 0 {
+        return error as u8;
+    }
+    // An empty queue points at itself.
+    let first: u64 = kernel::field(sock, at.sock_error_queue);
+    if first == sock + u64::from(at.sock_error_queue) {
+        return 0;
+    }
+    kernel::field::<u32>(first, at.queued_error) as u8
 }
 
 #[inline(always)]

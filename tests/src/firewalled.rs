@@ -31,6 +31,7 @@ dropped.example.com.    A     203.0.113.7
 reset.example.com.      A     203.0.113.8
 prohibited.example.com. A     203.0.113.9
 open.example.com.       A     203.0.113.10
+rejected.example.com.   A     203.0.113.11
 cdn.example.com.        CNAME reset.example.com.
 dual.example.com.       A     203.0.113.10
 dual.example.com.       AAAA  2001:db8:1::8
@@ -50,6 +51,7 @@ table inet firewall {
     iifname "eth0" ip daddr 203.0.113.7 drop
     iifname "eth0" ip daddr 203.0.113.8 reject with tcp reset
     iifname "eth0" ip daddr 203.0.113.9 reject with icmp admin-prohibited
+    iifname "eth0" ip daddr 203.0.113.11 reject with icmp port-unreachable
     iifname "eth0" ip6 daddr 2001:db8:1::8 reject with tcp reset
     iifname "eth0" tcp dport 3130 drop
   }

@@ -127,10 +127,13 @@ fn each_bypass_is_named_and_its_fix_sends_the_request_through_the_proxy() -> Res
     rig.node.sh("echo 1 >/proc/sys/net/ipv4/tcp_syn_retries")?;
     trial.mend(&[
         ("curl", "HTTP_PROXY=@", "http://dropped.example.com/", "abandoned", "variable_not_read"),
+        ("curl", "HTTP_PROXY=@", "http://prohibited.example.com/", "unreachable", "variable_not_read"),
+        ("curl", "", "http://rejected.example.com/", "refused", "proxy_unset"),
         ("curl", "", "https://cdn.example.com/", "refused", "proxy_unset"),
         ("curl", "https_proxy=@;no_proxy=*", "https://reset.example.com/", "refused", "list_too_broad"),
         ("wget", "HTTP_PROXY=@;HTTPS_PROXY=@", "http://prohibited.example.com/", "unreachable", "variable_not_read"),
         ("wget", "http_proxy=@", "https://reset.example.com/", "refused", "variable_not_read"),
+        ("go", "", "http://rejected.example.com/", "refused", "proxy_unset"),
         ("go", "", "https://reset.example.com/", "refused", "proxy_unset"),
         ("go", "HTTP_PROXY=@", "https://reset.example.com/", "refused", "variable_not_read"),
         ("go", "HTTPS_PROXY=@;NO_PROXY=.svc,.example.com", "https://reset.example.com/", "refused", "list_too_broad"),

@@ -185,6 +185,9 @@ pub struct Offsets {
     pub pid_numbers: u32,
     pub sock_lock_owned: u32,
     pub sock_error: u32,
+    pub sock_error_queue: u32,
+    /// Where a packet in that queue has its `errno`, or zero if that is not known.
+    pub queued_error: u32,
     /// Non-zero when variables and arguments may be read.
     pub read_memory: u32,
 }
@@ -193,4 +196,4 @@ const _: () = assert!(size_of::<RawEndpoint>() == 20);
 const _: () = assert!(size_of::<SocketOrigin>() == 64);
 const _: () = assert!(size_of::<Record>() == 96);
 const _: () = assert!(size_of::<Image>() == 2128);
-const _: () = assert!(size_of::<Offsets>() == 108);
+const _: () = assert!(size_of::<Offsets>() == 116);

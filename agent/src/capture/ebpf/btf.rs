@@ -41,6 +41,9 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
         let found = start.and_then(|start| btf.offset(start, field, 0));
         found.with_context(|| format!("this kernel has no field {field} where it is expected"))
     };
+    // A queued error is described in its packet's control buffer.
+    let queued_error = offset(btf.find("sk_buff"), "cb")
+        .and_then(|buffer| Ok(buffer + offset(btf.find("sock_exterr_skb"), "ee.ee_errno")?));
     Ok(Offsets {
         task_group_leader: offset(task, "group_leader")?,
         task_tgid: offset(task, "tgid")?,
@@ -69,6 +72,8 @@ pub(super) fn kernel_offsets() -> Result<Offsets> {
         pid_numbers: offset(pid, "numbers")?,
         sock_lock_owned: offset(sock, "sk_lock.owned")?,
         sock_error: offset(sock, "sk_err")?,
+        sock_error_queue: offset(sock, "sk_error_queue")?,
+        queued_error: queued_error.unwrap_or(0),
         read_memory: 0,
     })
 }
