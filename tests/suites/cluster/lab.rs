@@ -157,7 +157,7 @@ impl Lab {
     /// Starts the API server with these variables, and spares its clients their back-off.
     pub fn start_api_server(&self, variables: &[&str]) -> Result<()> {
         self.run(&[&["start", "apiserver"], variables].concat())?;
-        for component in ["controller-manager", "scheduler", "kubelet"] {
+        for component in ["controller-manager", "scheduler", "kubelet", "kube-proxy"] {
             self.run(&["restart", component])?;
         }
         Ok(())

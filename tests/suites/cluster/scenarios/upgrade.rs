@@ -33,8 +33,10 @@ fn expect_upgraded(lab: &Lab, agent: &mut Agent) -> Result<()> {
     lab.kubectl("rollout status -n proxywatch daemonset/proxywatch --timeout 60s")?;
     // The released roles do not allow all of these.
     agent.await_sources(&SOURCES, 1)?;
-    let pod = lab.get(&format!("pod -n proxywatch {}", agent.pod))?;
-    ensure!(pod["spec"]["affinity"].to_string().contains("fargate"), "it is not upgraded: {pod}");
+    // The released chart has no affinity, and a pod's own is replaced by the name of its node.
+    let template = &lab.get("daemonset -n proxywatch proxywatch")?["spec"]["template"]["spec"];
+    let affinity = template["affinity"].to_string();
+    ensure!(affinity.contains("fargate"), "it is not upgraded: {template}");
     agent.expect_verdicts(&[("git.corp.test", "internal")])?;
     // The scenarios that follow expect the default values.
     agent.restart(json!({}))
