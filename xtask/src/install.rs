@@ -29,6 +29,8 @@ pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::P
     ]
     .map(str::to_owned);
     let options = &options;
+    // A packaged crate lacks the workspace's profile, and would build every library again.
+    let _profile = sh.push_env("CARGO_PROFILE_DEV_DEBUG", "false");
     cmd!(sh, "cargo install {options...} --root git --git file://{checkout} proxywatch").run()?;
     for name in CRATES {
         cmd!(sh, "tar --extract --file {checkout}/target/package/{name}-{version}.crate").run()?;
