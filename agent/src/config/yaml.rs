@@ -12,6 +12,8 @@ const MAX_DEPTH: usize = 64;
 /// counts as a value too.
 const MAX_REPEATED_VALUES: usize = 500_000;
 const MAX_REPEATED_BYTES: usize = 64 << 20;
+/// The most that the parser makes of a text without aliases, as in `[:,:,:]`.
+const MAX_EVENTS_A_BYTE: usize = 2;
 
 /// Why a text was not parsed. Its message never quotes the text, which may hold a credential.
 #[derive(Debug)]
@@ -51,14 +53,15 @@ impl std::error::Error for YamlError {}
 
 /// The documents of `text`, whose size the caller has bounded.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, YamlError> {
-    serde_saphyr::from_str_multiple_with_options(text, options())
+    serde_saphyr::from_str_multiple_with_options(text, options(text.len()))
         .map_err(|error| limit_behind(&error).unwrap_or(YamlError::Invalid(Box::new(error))))
 }
 
 /// The parser's own budget would refuse ordinary files of a megabyte.
-fn options() -> Options {
+fn options(bytes: usize) -> Options {
     let mut budget = Budget::default();
-    budget.max_events = usize::MAX;
+    // The limit on aliases starts anew in each document. This one holds for them all.
+    budget.max_events = MAX_EVENTS_A_BYTE * bytes + MAX_REPEATED_VALUES;
     budget.max_nodes = usize::MAX;
     budget.max_documents = usize::MAX;
     budget.max_anchors = usize::MAX;
@@ -83,7 +86,10 @@ fn limit_behind(error: &Error) -> Option<YamlError> {
         Error::WithSnippet { error, .. } | Error::AliasError { error, .. } => limit_behind(error),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. }
         | Error::AliasReplayStackDepthExceeded { .. } => Some(YamlError::TooDeep),
-        Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. }
+        Error::Budget {
+            breach: BudgetBreach::RecordedAnchorEvents { .. } | BudgetBreach::Events { .. },
+            ..
+        }
         | Error::AliasReplayLimitExceeded { .. } => Some(YamlError::TooManyRepeats),
         Error::Budget {
             breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. },
@@ -124,6 +130,13 @@ mod tests {
         ] {
             assert_eq!(error(&text), None, "{shape}");
         }
+    }
+
+    #[test]
+    fn aliases_are_counted_over_all_documents() {
+        let document = format!("---\n[&a [{}], {}]\n", "x,".repeat(998), "*a,".repeat(200));
+        assert_eq!(error(&document.repeat(2)), None);
+        assert!(error(&document.repeat(3)).is_some_and(|it| it.contains("500000 values")));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! `proxywatch replay`: the analysis of `run`, on a capture file and by its clock.
 
+mod pace;
 mod stdout;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::{arg, value_parser};
+use pace::Pace;
 use proxywatch_core::analysis::{Pipeline, Trust, Verdict};
 use proxywatch_core::attribute::Attributor;
 use proxywatch_core::classify::{AllowRule, Classifier, Layout};
@@ -98,6 +100,8 @@ struct Replay {
     /// The latest time in the capture so far.
     now: Time,
     last_tick: Time,
+    /// Only what comes through a pipe can be live.
+    pace: Option<Pace>,
     packets: u64,
     proxy_packets: u64,
     unknown_links: BTreeSet<u32>,
@@ -231,12 +235,13 @@ impl Replay {
         );
         pipeline.set_proxies(proxies);
         pipeline.set_trust(settings.trust);
-        pipeline.wait_for_every_answer();
+        pipeline.set_waits_for_every_answer(true);
         Self {
             flows,
             pipeline,
             now: Time::ZERO,
             last_tick: Time::ZERO,
+            pace: is_live.then(Pace::default),
             packets: 0,
             proxy_packets: 0,
             unknown_links: BTreeSet::new(),
@@ -257,6 +262,9 @@ impl Replay {
         // Far beyond any real date, and far enough from the end of the range to add to.
         self.now = frame.time.unwrap_or(self.now).min(Duration::from_secs(1 << 37));
         self.flows.expire(self.now, &mut self.pipeline);
+        // Someone who watches a live capture must not wait for a proxy that hangs.
+        let is_live = self.pace.as_mut().is_some_and(|pace| pace.is_live(self.now, capture::now()));
+        self.pipeline.set_waits_for_every_answer(!is_live);
         // Captures that were joined can step back in time.
         if self.now.abs_diff(self.last_tick) >= TICK {
             // Up to here, no segment is still waiting for another.

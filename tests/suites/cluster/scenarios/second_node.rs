@@ -35,7 +35,6 @@ fn status(lab: &Lab, node: &str) -> Result<Value> {
 
 fn await_own_finding(lab: &Lab, node: &str) -> Result<()> {
     let want = json!({
-        "node": node,
         "status": 403,
         "source": {"namespace": NAMESPACE, "pod": node},
         "target": {"host": target(node)},

@@ -102,9 +102,9 @@ impl<R: Recorder> Pipeline<R> {
         }
     }
 
-    /// Lets a request wait for its answer until its connection or the capture ends.
-    pub fn wait_for_every_answer(&mut self) {
-        self.answer_wait = Duration::MAX;
+    /// Says whether a request waits for its answer until its connection or the capture ends.
+    pub fn set_waits_for_every_answer(&mut self, waits: bool) {
+        self.answer_wait = if waits { Duration::MAX } else { ANSWER_TIMEOUT };
     }
 
     /// Says what makes a server a proxy when nothing names it.

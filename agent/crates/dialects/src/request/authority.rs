@@ -61,7 +61,7 @@ impl<'a> Authority<'a> {
                 if !has_sound_port
                     && is_short_name(standard)
                     && is_plainly_host(rival)
-                    && !before.contains('=') =>
+                    && !has_parameter(before) =>
             {
                 Self::AfterPassword(rival)
             }
@@ -75,6 +75,12 @@ impl<'a> Authority<'a> {
 
 fn until_path(text: &str) -> &str {
     text.split(['/', '?', '#']).next().unwrap_or_default()
+}
+
+/// Whether `text` has a `name=`. The padding at the end of a password in base64 is none.
+fn has_parameter(text: &str) -> bool {
+    let unpadded = if text.contains('?') { text } else { text.trim_end_matches('=') };
+    unpadded.contains('=')
 }
 
 /// Where the first value of a query starts, if `text` has a path, then a `?` and then a `=`.
@@ -105,7 +111,7 @@ fn has_number_for_port(authority: &str) -> bool {
 }
 
 /// Whether the port is missing, is a number, or is what a template leaves in place of one.
-pub(super) fn has_sound_port(authority: &str) -> bool {
+fn has_sound_port(authority: &str) -> bool {
     const BRACKETS: [(&str, &str); 6] =
         [("${", "}"), ("$(", ")"), ("{", "}"), ("<", ">"), ("$%7B", "%7D"), ("%7B", "%7D")];
     let port = port(authority);
@@ -121,7 +127,7 @@ fn is_short_name(authority: &str) -> bool {
     !host.contains(['.', ':']) && host != "localhost"
 }
 
-fn is_plainly_host(authority: &str) -> bool {
+pub(super) fn is_plainly_host(authority: &str) -> bool {
     has_sound_port(authority) && !is_short_name(authority)
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 
 use super::address::{Host, address, split_host, unbracket};
-use super::authority::{Authority, has_sound_port};
+use super::authority::{Authority, is_plainly_host};
 use crate::printable::printable;
 
 /// The longest DNS name, with room for a trailing dot. Longer hosts keep their end.
@@ -134,9 +134,10 @@ impl Target {
     /// where an IPv6 address without brackets ends.
     pub fn clarify(&mut self, host_header: &[u8]) {
         if self.spelling == HIDDEN {
-            // Some clients copy all up to the first `/` into the header, userinfo included.
-            let is_bare = |header: &str| !header.contains('@') && has_sound_port(header);
-            if !host_header.is_empty() && str::from_utf8(host_header).is_ok_and(is_bare) {
+            // Some clients copy all up to the first `/` into the header, userinfo included. Others
+            // take a part of the password for the host, so a short name proves nothing.
+            let is_bare = |header: &str| !header.contains('@') && is_plainly_host(header);
+            if str::from_utf8(host_header).is_ok_and(is_bare) {
                 let header = Self::parse(host_header);
                 *self = Self { port: header.port.or(self.port), scheme: self.scheme, ..header };
             }
@@ -238,6 +239,8 @@ mod tests {
             ("http://u:pw@registry/image@sha256:0123", "registry", Some(80)),
             ("http://u:pw@registry/x?to=bob@secret.example", "registry", Some(80)),
             ("http://u:p@ss.word#1@db.svc/", "db.svc", Some(80)),
+            ("http://u:ab/cd==@db.svc/", "db.svc", Some(80)),
+            ("http://db:eighty?to=@secret.example", "(hidden)", Some(80)),
             ("http://u:12&3/4@db.svc/", "db.svc", Some(80)),
             ("http://u:pw@registry/bob@secret.example", "(hidden)", Some(80)),
             ("http://u:p@ss/word@db/", "(hidden)", Some(80)),
@@ -271,7 +274,8 @@ mod tests {
     #[test]
     fn a_bare_host_header_settles_a_hidden_host() {
         for (text, header, want) in [
-            ("http://u:pw@registry/pkg@latest", "registry", "registry:80"),
+            ("http://john.doe:se/cret@db.svc/", "db.svc", "db.svc:80"),
+            ("http://u:p@ss/word@db/", "ss", "(hidden):80"),
             ("http://u:p@ss/word@db.svc:81/", "db.svc:81", "db.svc:81"),
             ("http://u:p@ss/word@db/", "u:p@ss", "(hidden):80"),
             ("http://u:se/cret@db/", "u:se", "(hidden):80"),
