@@ -114,7 +114,9 @@ fn an_odd_target_is_judged_by_its_host_and_shows_no_secret() {
         ("GET http://a.example:${PORT}/x?key=a@SESAME", "", None),
         ("GET http://u:SESAME@registry/SESAME@1.2.3", "", Some(("registry", 80))),
         ("GET http://u:SESAME@registry/a@SESAME", "", Some(("(hidden)", 80))),
-        ("GET http://u:SESAME@registry/a@SESAME.example", "registry", Some(("registry", 80))),
+        ("GET http://u:SESAME@registry/a@SESAME.example", "registry", Some(("(hidden)", 80))),
+        ("GET http://u:p@SESAME/SESAME@db/", "SESAME", Some(("(hidden)", 80))),
+        ("GET http://u:SESAME/SESAME==@a.svc/", "", Some(("a.svc", 80))),
         ("GET http://u:SESAME@SESAME/SESAME@a.example/", "", None),
         ("CONNECT a.svc:25 /SESAME", "", Some(("a.svc", 25))),
     ] {

@@ -111,7 +111,7 @@ fn has_number_for_port(authority: &str) -> bool {
 }
 
 /// Whether the port is missing, is a number, or is what a template leaves in place of one.
-fn has_sound_port(authority: &str) -> bool {
+pub(super) fn has_sound_port(authority: &str) -> bool {
     const BRACKETS: [(&str, &str); 6] =
         [("${", "}"), ("$(", ")"), ("{", "}"), ("<", ">"), ("$%7B", "%7D"), ("%7B", "%7D")];
     let port = port(authority);
@@ -122,12 +122,12 @@ fn has_sound_port(authority: &str) -> bool {
         || ["port", "PORT", "undefined", "null", "None", "NaN"].contains(&port)
 }
 
-fn is_short_name(authority: &str) -> bool {
+pub(super) fn is_short_name(authority: &str) -> bool {
     let host = split_host(authority).0;
     !host.contains(['.', ':']) && host != "localhost"
 }
 
-pub(super) fn is_plainly_host(authority: &str) -> bool {
+fn is_plainly_host(authority: &str) -> bool {
     has_sound_port(authority) && !is_short_name(authority)
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 
 use super::address::{Host, address, split_host, unbracket};
-use super::authority::{Authority, is_plainly_host};
+use super::authority::{Authority, has_sound_port, is_short_name};
 use crate::printable::printable;
 
 /// The longest DNS name, with room for a trailing dot. Longer hosts keep their end.
@@ -134,12 +134,17 @@ impl Target {
     /// where an IPv6 address without brackets ends.
     pub fn clarify(&mut self, host_header: &[u8]) {
         if self.spelling == HIDDEN {
-            // Some clients copy all up to the first `/` into the header, userinfo included. Others
-            // take a part of the password for the host, so a short name proves nothing.
-            let is_bare = |header: &str| !header.contains('@') && is_plainly_host(header);
-            if str::from_utf8(host_header).is_ok_and(is_bare) {
-                let header = Self::parse(host_header);
-                *self = Self { port: header.port.or(self.port), scheme: self.scheme, ..header };
+            // Some clients copy all up to the first `/` into the header, userinfo included.
+            let is_bare = |it: &&str| !it.is_empty() && !it.contains('@') && has_sound_port(it);
+            match str::from_utf8(host_header).ok().filter(is_bare) {
+                // Others take a part of the password for the host.
+                Some(header) if is_short_name(header) => *self = Self::hidden(true, self.scheme),
+                Some(header) => {
+                    let header = Self::parse(header.as_bytes());
+                    let port = header.port.or(self.port);
+                    *self = Self { port, scheme: self.scheme, ..header };
+                }
+                None => {}
             }
             return;
         }
