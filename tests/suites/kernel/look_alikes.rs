@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use rig::agent::Agent;
 use rig::firewalled::{CLOSED_PORT, ExternalNames, Firewalled, PROXY_URL};
+use rig::process::Signal;
 use rig::proxies::{Mode, PASSWORD, USER};
 use rig::topology::PROXY;
 use rig::{Rig, eventually};
@@ -54,6 +55,18 @@ impl<'a> Node<'a> {
 
 const NO_ADDRESS: i32 = 6;
 const NO_CONNECTION: i32 = 7;
+
+#[test]
+fn looking_up_the_proxy_excuses_no_lookup_even_if_the_agent_is_behind() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::DoNotResolve)?;
+    node.agent.process.signal(Signal::STOP)?;
+    node.curl(&[("http_proxy", PROXY_URL)], "http://reset.example.com/", 0)?;
+    node.curl(&[UNREAD], "http://reset.example.com/", NO_ADDRESS)?;
+    node.agent.process.signal(Signal::CONT)?;
+    assert_eq!(node.agent.fault_of("app.service")?["outcome"], "no_such_name");
+    Ok(())
+}
 
 #[test]
 fn the_same_rig_does_show_a_real_fault() -> Result<()> {

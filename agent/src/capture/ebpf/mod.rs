@@ -6,16 +6,18 @@ mod btf;
 mod hooks;
 mod loader;
 mod records;
+mod rings;
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv6Addr};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result};
-use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray, RingBuf};
+use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray};
 use proxywatch_core::observation::Sink;
 use proxywatch_core::proxies::Endpoint;
 use records::{Records, Unwanted};
+use rings::Rings;
 
 use super::{Backend, BackendOptions, Backlog, Reach, Scope};
 
@@ -23,8 +25,7 @@ use super::{Backend, BackendOptions, Backlog, Reach, Scope};
 pub struct Ebpf {
     _programs: aya::Ebpf,
     scope: Scope,
-    ring: RingBuf<MapData>,
-    quiet_ring: RingBuf<MapData>,
+    rings: Rings,
     ports: Array<MapData, u8>,
     proxies: HashMap<MapData, abi::RawEndpoint, u8>,
     images: HashMap<MapData, u64, [u8; abi::DESCRIBED_BYTES]>,
@@ -44,8 +45,10 @@ impl Ebpf {
         let (mut programs, reads_processes) = loader::load(&scope, options)?;
         let reads_settings = reads_processes && options.wanted.is_some();
         Ok(Self {
-            ring: take_map(&mut programs, "PW_RING")?,
-            quiet_ring: take_map(&mut programs, "PW_QUIET_RING")?,
+            rings: Rings {
+                main: take_map(&mut programs, "PW_RING")?,
+                quiet: take_map(&mut programs, "PW_QUIET_RING")?,
+            },
             ports: take_map(&mut programs, "PW_PORTS")?,
             proxies: take_map(&mut programs, "PW_PROXIES")?,
             images: take_map(&mut programs, "PW_IMAGES")?,
@@ -73,7 +76,7 @@ impl Backend for Ebpf {
     }
 
     fn readable(&self) -> BorrowedFd<'_> {
-        self.ring.as_fd()
+        self.rings.main.as_fd()
     }
 
     fn watch(&mut self, proxies: &BTreeSet<Endpoint>) -> Result<()> {
@@ -94,19 +97,8 @@ impl Backend for Ebpf {
     }
 
     fn drain(&mut self, sink: &mut dyn Sink) -> Result<Backlog> {
-        let (mut bytes, mut quiet_bytes) = (0, 0);
-        loop {
-            let entry = self.ring.next();
-            // Whatever the quiet ring had before this entry was written is delivered before it.
-            // Only a flood uses up the limit, which keeps it from holding up the requests.
-            while quiet_bytes <= 2 * abi::QUIET_RING_BYTES
-                && let Some(quiet) = self.quiet_ring.next()
-            {
-                self.records.deliver(&quiet, sink);
-                quiet_bytes += quiet.len();
-            }
-            let Some(entry) = entry else { break };
-            match self.records.deliver(&entry, sink) {
+        self.rings.drain(|entry| {
+            match self.records.deliver(entry, sink) {
                 Some(Unwanted::Connection(cookie)) => self.ignored.insert(cookie, 1, 0)?,
                 // The kernel may have forgotten an image already.
                 Some(Unwanted::Images(all)) => {
@@ -116,16 +108,7 @@ impl Backend for Ebpf {
                 }
                 None => {}
             }
-            bytes += entry.len();
-            if bytes > abi::RING_BYTES {
-                return Ok(Backlog::Unfinished);
-            }
-        }
-        Ok(match bytes {
-            _ if quiet_bytes > 2 * abi::QUIET_RING_BYTES => Backlog::Heavy,
-            0 => Backlog::Empty,
-            _ if bytes < abi::RING_BYTES / 8 => Backlog::Light,
-            _ => Backlog::Heavy,
+            Ok(())
         })
     }
 
