@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use proxywatch::discovery::HostReader;
@@ -13,6 +13,7 @@ use proxywatch_core::cluster::{
 use proxywatch_core::proxies::{Proxies, Proxy};
 use proxywatch_dialects::{Environment, Host, ListedHosts, Target};
 use serde_json::json;
+use tokio::io::AsyncReadExt;
 
 fn facts_of_node(files: impl IntoIterator<Item = (String, String)>) -> Arc<HostFacts> {
     let root = tempfile::tempdir().unwrap();
@@ -137,12 +138,17 @@ fn answer(mut stream: &TcpStream, bytes: usize) -> String {
     answer
 }
 
-#[tokio::test]
-async fn the_agent_holds_64_connections_with_requests_of_16_kib() {
+async fn start_server() -> SocketAddr {
     let listener = http::bind(([127, 0, 0, 1], 0).into()).await.unwrap();
     let server = listener.local_addr().unwrap();
     let health = Health::new("ebpf", Arc::new(Metrics::new().unwrap()));
     tokio::spawn(http::serve(listener, Arc::new(health)));
+    server
+}
+
+#[tokio::test]
+async fn the_agent_holds_64_connections_with_requests_of_16_kib() {
+    let server = start_server().await;
     let ask = move || {
         let connect = || TcpStream::connect(server).unwrap();
         let is_served =
@@ -158,4 +164,12 @@ async fn the_agent_holds_64_connections_with_requests_of_16_kib() {
         }
     };
     tokio::task::spawn_blocking(ask).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_agent_closes_a_connection_after_30_seconds() {
+    let (server, start) = (start_server().await, tokio::time::Instant::now());
+    let mut idle = tokio::net::TcpStream::connect(server).await.unwrap();
+    assert_eq!(idle.read(&mut [0]).await.unwrap(), 0);
+    assert_eq!(start.elapsed().as_secs(), 30);
 }

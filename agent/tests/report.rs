@@ -1,15 +1,19 @@
 //! What happens to findings and series as time passes, and when there are too many.
 
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use proxywatch::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
+use proxywatch::config::Format;
+use proxywatch::report::{Metrics, Outlets, Printer, QueuedStdout, Reporter, SharedLedger};
 use proxywatch_core::analysis::{Pipeline, Recorder};
 use proxywatch_core::attribute::{Attributor, Source};
 use proxywatch_core::classify::{Classifier, Kind, Layout};
 use proxywatch_core::cluster::{Snapshot, Workload};
-use proxywatch_core::decode::Outcome;
+use proxywatch_core::decode::{Outcome, Unreadable};
 use proxywatch_core::finding::{Finding, FoundTarget};
 use proxywatch_dialects::{Cause, Change, Diagnosis, Fault, Protocol};
 
@@ -252,4 +256,47 @@ fn findings_are_bounded_in_bytes_as_well() {
     }
     assert!((185..192).contains(&ledger.lock().findings().len()), "12 MiB hold under 192 of them");
     assert_eq!(lines.counts(), [1; 300]);
+}
+
+#[test]
+fn a_tenant_has_200_label_sets_and_the_last_100_of_500_are_for_newcomers() {
+    let (mut reporter, ..) = setup();
+    let mut workloads = 0..;
+    let mut add = |tenants: &[u64]| {
+        for (&tenant, n) in tenants.iter().zip(&mut workloads) {
+            reporter.misrouted(finding(0, &format!("p{n}"), "db"), tenant);
+        }
+        // Each has a counter and a gauge.
+        series(&reporter) / 2
+    };
+    assert_eq!(add(&[0; 300]), 200 + 1, "the overflow takes a place too");
+    assert_eq!(add(&[[1; 150], [2; 150]].concat()), 400);
+    assert_eq!(add(&(3..104).collect::<Vec<_>>()), 500);
+}
+
+#[test]
+fn status_has_the_latest_256_blind_spots() {
+    let (mut reporter, _, ledger) = setup();
+    for port in 1..=257 {
+        let proxy = SocketAddr::from(([10, 0, 0, 1], port));
+        reporter.unreadable(Unreadable::Tls, Source::default(), proxy, at(0));
+    }
+    let ports = ledger.lock().blind_spots().into_iter().map(|spot| spot.what.proxy.port());
+    assert!(ports.eq((2..=257).rev()));
+}
+
+#[test]
+fn a_blocked_stdout_has_1024_lines_or_2_mib_waiting() {
+    let lines_taken = |finding: Finding| {
+        let (mut stdout, reader) = UnixStream::pair().unwrap();
+        stdout.set_nonblocking(true).unwrap();
+        while stdout.write(&[0; 4096]).is_ok() {}
+        stdout.set_nonblocking(false).unwrap();
+        let mut queue = QueuedStdout::spawn(Format::Json, "n1".into(), stdout).unwrap();
+        let taken = (0..2000).take_while(|_| queue.print(&finding)).count();
+        drop(reader);
+        taken
+    };
+    assert_eq!(lines_taken(finding(0, "app", "db")), 1024);
+    assert_eq!(lines_taken(finding(0, "app", &"d".repeat(64 << 10))), 32);
 }

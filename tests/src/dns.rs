@@ -22,13 +22,24 @@ pub fn question(name: &str) -> Vec<u8> {
     message
 }
 
-fn answer(question: &[u8], address: Option<Ipv4Addr>) -> Vec<u8> {
+/// A text record before the address brings the answer to `bytes`, if it would have fewer.
+fn answer(question: &[u8], address: Option<Ipv4Addr>, bytes: usize) -> Vec<u8> {
+    const ADDRESS: u8 = 1;
+    const TEXT: u8 = 16;
+    const RECORD_HEADER: usize = 12;
     let mut message = question.to_vec();
     (message[2], message[3]) = (0x81, if address.is_some() { 0x80 } else { 0x83 });
+    let mut add_record = |kind, data: &[u8]| {
+        message[7] += 1;
+        message.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 30]);
+        message.extend(u16::try_from(data.len()).unwrap_or(u16::MAX).to_be_bytes());
+        message.extend(data);
+    };
     if let Some(address) = address {
-        message[7] = 1;
-        message
-            .extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 30, 0, 4].into_iter().chain(address.octets()));
+        if let Some(filler) = bytes.checked_sub(question.len() + 2 * RECORD_HEADER + 4) {
+            add_record(TEXT, &vec![0; filler]);
+        }
+        add_record(ADDRESS, &address.octets());
     }
     message
 }
@@ -54,13 +65,22 @@ impl StandInDns {
         netns: &Netns,
         address: impl Fn(u32) -> Option<Ipv4Addr> + Send + 'static,
     ) -> Result<Self> {
+        Self::with_answers_of(netns, 0, address)
+    }
+
+    /// The same, with answers that are at least this long and end in their address.
+    pub fn with_answers_of(
+        netns: &Netns,
+        bytes: usize,
+        address: impl Fn(u32) -> Option<Ipv4Addr> + Send + 'static,
+    ) -> Result<Self> {
         let socket = netns.enter(|| Ok(UdpSocket::bind(SERVER)?))?;
         let server = socket.try_clone()?;
         let thread = std::thread::spawn(move || {
             let mut buffer = [0; 512];
             for n in 0.. {
                 let Ok((length @ 12.., client)) = server.recv_from(&mut buffer) else { break };
-                let _ = server.send_to(&answer(&buffer[..length], address(n)), client);
+                let _ = server.send_to(&answer(&buffer[..length], address(n), bytes), client);
             }
         });
         Ok(Self { socket, thread: Some(thread) })

@@ -51,8 +51,12 @@ pub struct QueuedStdout {
 }
 
 impl QueuedStdout {
-    /// Starts the thread.
-    pub fn spawn(format: Format, node: String) -> io::Result<Self> {
+    /// Starts the thread that writes to `stdout`.
+    pub fn spawn(
+        format: Format,
+        node: String,
+        mut stdout: impl Write + Send + 'static,
+    ) -> io::Result<Self> {
         let (queue, lines) = mpsc::channel::<String>();
         let queued = Arc::new(AtomicUsize::new(0));
         let unwritten = Arc::clone(&queued);
@@ -60,7 +64,7 @@ impl QueuedStdout {
         std::thread::Builder::new().name("stdout".into()).spawn(move || {
             let mut failing = false;
             for line in lines {
-                let result = io::stdout().write_all(line.as_bytes());
+                let result = stdout.write_all(line.as_bytes());
                 if let (Err(error), false) = (&result, failing) {
                     warn!("cannot write findings to stdout ({error}); metrics and status go on");
                 }

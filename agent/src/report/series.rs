@@ -15,7 +15,7 @@ use proxywatch_dialects::Fault;
 use super::listed_finding::shift;
 use super::{IDLE_LIMIT, Metrics};
 
-/// The most label sets, not counting `outcome`. Those of overflow series come on top.
+/// The most label sets, not counting `outcome`. An overflow series is added even beyond it.
 const MAX_LABEL_SETS: usize = 500;
 const MAX_PER_TENANT: usize = 200;
 const RESERVED: usize = 100;

@@ -34,6 +34,7 @@ mod fault_outlets;
 mod finding_proxies;
 mod incidents;
 mod lifecycle;
+mod limits;
 mod long_bodies;
 mod long_lists;
 mod look_alikes;

@@ -101,3 +101,18 @@ fn a_proxy_that_is_down_for_everyone_is_one_item() -> Result<()> {
     assert_eq!(outline(&run_json(fleet, "")?.1), ["proxy 198.51.100.1:3128 error seen"]);
     Ok(())
 }
+
+#[test]
+fn a_cause_names_20_targets_and_says_if_there_are_more() -> Result<()> {
+    for (count, has_more) in [(20, false), (21, true)] {
+        let mut fleet = Fleet::default();
+        fleet.add_config_map("shop", &variables(FULL_LIST));
+        fleet.add_pod("shop", "web", "web", &from_egress());
+        let findings = (0..count).map(|n| misroute("shop", "web", "web", &format!("db-{n}")));
+        fleet.add_node("n1", status(&findings.collect::<Vec<_>>()));
+        let problem = &run_json(fleet, "")?.1["items"][0]["problems"][0];
+        assert_eq!(problem["targets"].as_array().map(Vec::len), Some(20), "{problem}");
+        assert_eq!(problem["has_more_targets"] == true, has_more, "{problem}");
+    }
+    Ok(())
+}

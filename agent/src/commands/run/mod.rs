@@ -107,7 +107,8 @@ async fn serve(settings: RunSettings) -> Result<()> {
     snapshots.send_modify(|snapshot| snapshot.host = host.read());
     tasks.spawn(host.follow(snapshots.clone()));
     let has_discovery = api.is_some();
-    let mut outlets = Outlets::new(QueuedStdout::spawn(settings.output, node.clone())?);
+    let stdout = QueuedStdout::spawn(settings.output, node.clone(), std::io::stdout())?;
+    let mut outlets = Outlets::new(stdout);
     outlets.printed = settings.printed;
     if let Some(api) = api.filter(|_| settings.kubernetes_events) {
         let (sender, findings) = mpsc::channel(256);

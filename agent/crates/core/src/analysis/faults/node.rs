@@ -144,7 +144,24 @@ impl NodeAccess {
 
 #[cfg(test)]
 mod tests {
-    use super::{Duration, MEMORY, NodeAccess, Protocol, Time};
+    use std::net::Ipv6Addr;
+
+    use super::super::troubles::Symptom;
+    use super::{ConnectionOrigin, Duration, MEMORY, NodeAccess, Protocol, Time, Trouble};
+
+    #[test]
+    fn the_latest_2048_successes_are_remembered() {
+        let origin = |n| {
+            let proxy = (Ipv6Addr::from_bits(n), 443).into();
+            ConnectionOrigin { proxy, client: None, on_host: true, cgroup: None, caller: None }
+        };
+        let knows_the_first = |count| {
+            let mut node = NodeAccess::default();
+            (0..count).for_each(|n| node.remember_success(&origin(n), None, Time::ZERO));
+            node.has_reached(&Trouble::new(Symptom::PlainAnswerToTls, &origin(0), Time::ZERO), None)
+        };
+        assert_eq!([2048, 2049].map(knows_the_first), [true, false]);
+    }
 
     #[test]
     fn a_success_speaks_for_the_node_for_an_hour() {
