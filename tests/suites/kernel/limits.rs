@@ -85,20 +85,21 @@ fn the_first_32_shared_libraries_help_to_recognise_a_client() -> Result<()> {
         let any = format!("/usr/lib/{}-linux-gnu/libdl.so.2", std::env::consts::ARCH);
         fs::copy(any, folder.join(&name)).map(|_| folder.join(name))
     };
-    let mut causes = Vec::new();
+    let mut fixes = Vec::new();
     for place in [32, 33] {
         // The kernel's own library is always the first.
-        let names = (2..place).map(|n| format!("lib{n}.so")).chain(["libcurl.so.4".to_owned()]);
+        let names = (2..place).map(|n| format!("lib{n}.so")).chain(["libjvm.so".to_owned()]);
         let libraries = names.map(library).collect::<Result<Vec<_>, _>>()?;
         let (host, mut client) =
             (format!("10.45.0.{place}"), rig.client("app", &rig.node, CLIENTS)?);
         client.env("LD_PRELOAD", std::env::join_paths(libraries)?).env("https_proxy", LOCAL_PROXY);
-        // Only libcurl explains this, since most clients take a port in an entry.
-        let target = format!("{host}:444");
-        Script::new(proxy.address, connect(&target)).run(client.env("no_proxy", &target))?;
-        causes.push(agent.finding_for(&host)?["diagnosis"]["summary"].to_string());
+        // Beside a variable, the properties count only in a JVM.
+        client.env("JAVA_TOOL_OPTIONS", "-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=3128");
+        Script::new(proxy.address, connect(&format!("{host}:443"))).run(&mut client)?;
+        fixes.push(agent.finding_for(&host)?["diagnosis"]["fix"].to_string());
     }
-    assert!(causes[0].contains("curl") && !causes[1].contains("curl"), "{causes:#?}");
+    let property = "nonProxyHosts";
+    assert!(fixes[0].contains(property) && !fixes[1].contains(property), "{fixes:#?}");
     Ok(())
 }
 
