@@ -25,6 +25,7 @@ pub(super) fn list(value: &str) -> (String, bool) {
 }
 
 /// Whether any client ends an entry at `c`, or any author means to.
+#[inline]
 pub(super) fn is_separator(c: char) -> bool {
     matches!(c, ',' | '|' | ';') || c.is_whitespace()
 }
@@ -53,6 +54,9 @@ fn userinfo_start(text: &str) -> usize {
 }
 
 fn without_queries(list: &str) -> String {
+    if !list.contains('?') && !list.contains('#') {
+        return list.to_owned();
+    }
     let mut kept = String::with_capacity(list.len());
     for piece in list.split_inclusive(is_separator) {
         match piece.split_once(['?', '#']).filter(|(url, _)| url.contains('/')) {

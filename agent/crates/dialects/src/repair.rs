@@ -11,7 +11,7 @@ const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
 /// The entries that a person would see in `list`.
 pub(super) fn entries(list: &str) -> impl Iterator<Item = &str> {
     let ends = |c: char| is_separator(c) || QUOTES.contains(&c);
-    let words = list.split(ends).flat_map(|word| word.split("\\n"));
+    let words = list.split("\\n").flat_map(move |line| line.split(ends));
     // The brackets are those of a list pasted from JSON or YAML.
     words.map(|word| word.trim_end_matches('\\')).filter(|word| !matches!(*word, "" | "[" | "]"))
 }
