@@ -9,8 +9,9 @@ use serde::Serialize;
 use super::cause::Cause;
 use super::change::Change;
 use super::environment::{Environment, ListBound, is_property};
+use super::fault_search::FaultSearch;
 use super::jvm_list::jvm_list;
-use super::list_fault::{ListFault, spellings};
+use super::list_fault::spellings;
 use super::model::{Client, Lists};
 use super::printable::printable;
 use super::repair::{self, Repair};
@@ -112,8 +113,8 @@ pub fn commonest_fault(
     url: &Url,
 ) -> Option<(Cause, String)> {
     let aliases = spellings(url, &[], "cluster.local");
-    let faults: Vec<_> =
-        clients.iter().map(|&it| (it, ListFault::find(it, environment, url, &aliases))).collect();
+    let search = FaultSearch::new(environment, url, &aliases);
+    let faults: Vec<_> = clients.iter().map(|&it| (it, search.fault_of(it))).collect();
     let sharing = |cause| faults.iter().filter(move |(_, fault)| fault.cause() == cause);
     let causes = distinct(faults.iter().map(|(_, fault)| fault.cause()));
     let cause = causes.into_iter().max_by_key(|&cause| sharing(cause).count())?;

@@ -6,6 +6,7 @@ use super::additions::{Role, additions, why_it_will_not_last};
 use super::cause::Cause;
 use super::diagnosis::{Diagnosis, Evidence};
 use super::environment::{Environment, ProxySetting};
+use super::fault_search::FaultSearch;
 use super::fix::Planner;
 use super::identify::{Basis, Fitting, Model};
 use super::list_fault::{ListFault, describe_ruling, spellings};
@@ -68,11 +69,12 @@ impl<'a> Inquiry<'a> {
             return diagnosis;
         }
         let aliases = spellings(url, evidence.aliases, evidence.cluster_domain);
+        let search = FaultSearch::new(environment, url, &aliases);
         let proxying =
             suspects.clients.iter().filter(|it| !it.dialect().bypasses(environment, url));
         // A client that reads no list explains anything, so it is blamed only when no other is.
         let (readers, listless): (Vec<_>, Vec<_>) = proxying
-            .map(|&client| (client, ListFault::find(client, environment, url, &aliases)))
+            .map(|&client| (client, search.fault_of(client)))
             .partition(|(client, _)| client.reads_list());
         let faults = if readers.is_empty() { &listless } else { &readers };
 

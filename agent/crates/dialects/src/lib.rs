@@ -15,6 +15,7 @@ mod change;
 mod clients;
 mod diagnosis;
 mod environment;
+mod fault_search;
 mod fix;
 mod flaws;
 mod identify;

@@ -1,10 +1,9 @@
-//! Finds why one client's list did not keep one URL from the proxy.
+//! The ways in which a list can fail to keep a URL from the proxy, and the sentence for each.
 
 use super::cause::Cause;
-use super::environment::{Environment, ListSetting};
-use super::intent::meaning;
-use super::model::{Client, Lists, Route, Ruling};
-use super::repair::{self, Repair};
+use super::environment::ListSetting;
+use super::model::{Route, Ruling};
+use super::repair::Repair;
 use super::url::Url;
 use super::wording::{distinct, series, shown};
 use crate::request::Host;
@@ -50,83 +49,7 @@ pub(super) enum ListFault<'a> {
     },
 }
 
-impl<'a> ListFault<'a> {
-    /// Finds the fault of a client that does not bypass the proxy for `url`.
-    pub fn find(
-        client: Client,
-        environment: &'a Environment,
-        url: &Url,
-        aliases: &[String],
-    ) -> Self {
-        let dialect = client.dialect();
-        if let Lists::Ignored { remedy } = dialect.lists {
-            return Self::NoSupport { remedy };
-        }
-        let obeyed = dialect.list(environment);
-        let name = obeyed.map_or(dialect.list_name(), |list| &list.name);
-        let works = |value: &str| dialect.bypasses(&environment.with(name, value), url);
-        let others = || environment.lists().filter(|other| other.name != name);
-
-        let other_case =
-            |other: &&ListSetting| other.name.eq_ignore_ascii_case(dialect.list_name());
-        if let Some(unused) = others().filter(other_case).find(|other| works(&other.value)) {
-            return Self::Shadowed { unused, obeyed };
-        }
-        let Some(list) = obeyed.filter(|list| !list.value.trim().is_empty()) else {
-            let unused = others().map(|other| other.name.as_str()).collect();
-            return Self::Unset { name, empty: obeyed.is_some(), unused };
-        };
-        if let Some(repair) = Repair::thorough(list).filter(|repair| works(&repair.value)) {
-            return Self::Malformed { list, repair };
-        }
-        let undotted = url.with_host(url.host.strip_suffix('.').unwrap_or(&url.host));
-        // An entry that fails even without a dot at the name's end is at fault itself.
-        let fails_undotted = !dialect.bypasses(environment, &undotted);
-        let shortfall_of = |entry| {
-            meaning(entry, url).or_else(|| meaning(entry, &undotted).filter(|_| fails_undotted))
-        };
-        let meant =
-            repair::entries(&list.value).find_map(|entry| Some((entry, shortfall_of(entry)?)));
-        if let Some((entry, shortfall)) = meant {
-            return Self::Syntax { list, entry, shortfall };
-        }
-        let unexpanded = |name: &str| {
-            let is_reference = |entry: &&str| entry.contains('$') && entry.contains(name);
-            Some(Self::Unexpanded { list, entry: repair::entries(&list.value).find(is_reference)? })
-        };
-        // What this reference stands for is known, so it comes before a mere other spelling.
-        if url.address.is_some()
-            && aliases.iter().any(|alias| alias == "kubernetes.default.svc")
-            && let Some(fault) = unexpanded("KUBERNETES_SERVICE_HOST")
-        {
-            return fault;
-        }
-        let listed = aliases.iter().find_map(|alias| {
-            match dialect.search(environment, &url.with_host(alias)) {
-                Ruling::Listed(list, entry) => {
-                    Some(Self::Spelling { list, entry, alias: alias.clone() })
-                }
-                _ => None,
-            }
-        });
-        listed
-            .or_else(|| Self::long_name(list, url))
-            .or_else(|| unexpanded("$"))
-            .unwrap_or(Self::Missing { list })
-    }
-
-    /// A short name that the list has in full, as a search domain would complete it.
-    fn long_name(list: &'a ListSetting, url: &Url) -> Option<Self> {
-        let host = url.host.to_ascii_lowercase();
-        let entry = repair::entries(&list.value).find(|entry| {
-            let domain = entry.strip_prefix(&host).and_then(|rest| rest.strip_prefix('.'));
-            domain.is_some_and(|domain| {
-                !host.contains('.') || domain.split('.').next() == Some("svc")
-            })
-        })?;
-        Some(Self::Spelling { list, entry: entry.to_owned(), alias: entry.to_owned() })
-    }
-
+impl ListFault<'_> {
     pub fn cause(&self) -> Cause {
         match self {
             Self::NoSupport { .. } => Cause::ClientIgnoresNoProxy,

@@ -9,8 +9,8 @@ use super::additions::{Addition, is_modest};
 use super::cause::Cause;
 use super::diagnosis::{Diagnosis, Evidence};
 use super::environment::Environment;
+use super::fault_search::FaultSearch;
 use super::fix::Planner;
-use super::list_fault::ListFault;
 use super::model::Client;
 use super::url::Url;
 use crate::request::Host;
@@ -59,7 +59,7 @@ pub fn diagnose_relay(evidence: &Evidence<'_>, pod_ranges: &[IpNet]) -> Diagnosi
         }
         return diagnosis;
     };
-    let fault = ListFault::find(go, environment, &url, &[]);
+    let fault = FaultSearch::new(environment, &url, &[]).fault_of(go);
     let why = fault.describe(go.dialect().title, &url.with_host("the pod range"));
     let mut diagnosis = in_words(fault.cause(), &why);
     diagnosis.client = Some(go.name().to_owned());

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::environment::Environment;
-use super::list_fault::{ListFault, describe_ruling, spellings};
+use super::fault_search::FaultSearch;
+use super::list_fault::{describe_ruling, spellings};
 use super::model::{Client, Route};
 use super::url::Url;
 
@@ -22,7 +23,8 @@ pub fn route(client: Client, environment: &Environment, url: &Url) -> Decision {
     let ruling = client.dialect().judge(environment, url);
     let mut reason = describe_ruling(&ruling, who, url).unwrap_or_else(|| {
         let aliases = spellings(url, &[], "cluster.local");
-        let fault = ListFault::find(client, environment, url, &aliases).describe(who, url);
+        let fault =
+            FaultSearch::new(environment, url, &aliases).fault_of(client).describe(who, url);
         client.caveat().map(|caveat| format!("{fault} ({caveat})")).unwrap_or(fault)
     });
     if !environment.is_complete() {
