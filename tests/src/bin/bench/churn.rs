@@ -8,6 +8,7 @@ use rig::{CLIENTS, Rig};
 
 use crate::PROXY;
 use crate::figures::{header, row};
+use crate::footprint::accounted_for;
 use crate::load::Load;
 
 const PROCESSES: u32 = 5000;
@@ -42,7 +43,7 @@ pub fn run() -> Result<()> {
             starters.into_iter().try_for_each(|starter| starter.join().expect("a starter panicked"))
         })?;
         let rate = f64::from(PROCESSES) / start.elapsed().as_secs_f64();
-        let metrics = agent.counts(&[("requests_total", PROCESSES.into())])?;
+        let metrics = accounted_for(&agent, PROCESSES.into())?;
         let counted = ["processes", "diagnoses"]
             .map(|table| metrics.sum(&format!(r#"folded_total{{table="{table}"}}"#)));
         let figures = [

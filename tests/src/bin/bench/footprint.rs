@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use rig::agent::Agent;
 use rig::api_server::ApiServer;
+use rig::metrics::Metrics;
 use rig::{Rig, eventually};
 
 use crate::figures::{Rounds, header, real, row};
@@ -41,6 +42,16 @@ fn informed<'a>(rig: &'a Rig, api: &ApiServer, more: u32) -> Result<Agent<'a>> {
         (r#"discovery_up{source="nodes"}"#, 1),
     ])?;
     Ok(agent)
+}
+
+/// The agent's metrics, once it has counted each of these requests or a loss in its place.
+pub fn accounted_for(agent: &Agent<'_>, requests: u64) -> Result<Metrics> {
+    eventually(|| {
+        let metrics = agent.metrics()?;
+        let seen = metrics.sum("requests_total") + metrics.sum("events_lost_total");
+        ensure!(seen >= requests, metrics.0);
+        Ok(metrics)
+    })
 }
 
 pub fn run() -> Result<()> {
@@ -82,14 +93,7 @@ fn measure(backend: &'static str) -> Result<Vec<(&'static str, String)>> {
     let large = cluster::serve(&rig, 10_000, 1000)?;
     let agent = informed(&rig, &large, 0)?;
     let rate = 1e6 / load::connect(&rig, proxy.address, FLOOD.try_into()?)?;
-    let metrics = eventually(|| {
-        let metrics = agent.metrics()?;
-        ensure!(
-            metrics.sum("requests_total") + metrics.sum("events_lost_total") >= FLOOD,
-            metrics.0
-        );
-        Ok(metrics)
-    })?;
+    let metrics = accounted_for(&agent, FLOOD)?;
     figures.push(("Flood of 500,000: connections a second", format!("{rate:.0}")));
     figures.push((
         "Flood: counted, lost",
