@@ -13,7 +13,8 @@ use crate::load::Load;
 
 const PROCESSES: u32 = 5000;
 const INTERVAL: Duration = Duration::from_millis(2);
-const STARTERS: u32 = 4;
+/// A start mostly waits for the kernel to move it into its cgroup, so many must overlap.
+const STARTERS: u32 = 16;
 
 /// A list of 9 KiB, whose first entry tells it from the other variants.
 fn long_list(variant: u32) -> String {
