@@ -13,7 +13,7 @@ use crate::load::Load;
 
 const PROCESSES: u32 = 5000;
 const INTERVAL: Duration = Duration::from_millis(2);
-/// A start mostly waits for the kernel to move it into its cgroup, so many must overlap.
+/// One start can take many times the interval, so starts must overlap to keep the pace.
 const STARTERS: u32 = 16;
 
 /// A list of 9 KiB, whose first entry tells it from the other variants.
