@@ -15,6 +15,9 @@ jobs:
       options: --privileged --cgroupns=host
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The upgrade tests take the released charts from the history.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

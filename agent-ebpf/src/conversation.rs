@@ -9,10 +9,10 @@ use aya_ebpf::programs::SkBuffContext;
 
 use crate::abi::kind;
 use crate::packet::{ACK, FIN, First, RST, SYN, Segment, after};
-use crate::ring;
 use crate::socket::{Flow, Socket, phase};
 use crate::start::{HTTP2_PREFACE, Start, starts};
 use crate::verifier::{opaque, unknown};
+use crate::{records, ring};
 
 /// How much of the client's turn is copied: heads, and room for pipelined requests behind a body.
 const REQUEST_BUDGET: u64 = 128 << 10;
@@ -123,8 +123,8 @@ pub fn client_sent(ctx: &SkBuffContext, socket: &mut Socket, mut segment: Segmen
     }
     if segment.flags & RST != 0 && socket.established {
         close(socket);
-    } else if segment.flags & FIN != 0 && socket.reported && socket.phase != phase::DONE {
-        ring::notice(socket, kind::CLIENT_FINISHED, false);
+    } else if segment.flags & FIN != 0 && socket.announced && socket.phase != phase::DONE {
+        records::notice(socket, kind::CLIENT_FINISHED, false);
     }
 }
 
@@ -142,12 +142,12 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
     match socket.phase {
         phase::FRESH if starts(first, HTTP2_PREFACE) => {
             socket.phase = phase::DONE;
-            return ring::notice(socket, kind::HTTP2, true);
+            return records::notice(socket, kind::HTTP2, true);
         }
         phase::FRESH => {
             socket.client.copy_until = SOCKS_BUDGET;
             socket.phase = match first[0] {
-                _ if start == Start::WebRequest && !socket.reported => phase::MUTED,
+                _ if start == Start::WebRequest && !socket.announced => phase::MUTED,
                 4 => phase::SOCKS4,
                 5 => phase::SOCKS5,
                 b'A'..=b'Z' | b'a'..=b'z' | b'\r' | b'\n' => phase::HTTP,
@@ -174,7 +174,7 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
         phase::HTTP if new_turn && last_status == b'2' && first[..2] == [TLS_HANDSHAKE, 3] => {
             return close(socket);
         }
-        _ if socket.reported && PW_IGNORED.get_ptr(socket.cookie).is_some() => {
+        _ if socket.announced && PW_IGNORED.get_ptr(socket.cookie).is_some() => {
             return close(socket);
         }
         _ => {}
@@ -197,19 +197,19 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
     if length == 0 {
         return;
     }
-    let bytes = ring::Bytes {
+    let bytes = records::Bytes {
         kind: kind::CLIENT_BYTES,
         start: segment.start,
         length,
         offset,
         last: last.into(),
     };
-    if ring::admits(socket.origin.cgroup, length) && ring::copy(ctx, socket, &bytes) {
-        socket.reported = true;
+    if ring::admits(socket.origin.cgroup, length) && records::copy(ctx, socket, &bytes) {
+        socket.announced = true;
         return;
     }
     ring::count_loss();
-    if !socket.reported {
+    if !socket.announced {
         // The rest of this exchange would mean nothing to the agent, and is one loss with it.
         let plain = socket.phase == phase::HTTP && !starts(first, *b"CONNECT ");
         socket.phase = if plain { phase::MUTED } else { phase::DONE };
@@ -296,40 +296,40 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
         socket.phase = phase::DONE;
     }
     if length > 0 {
-        let bytes = ring::Bytes {
+        let bytes = records::Bytes {
             kind: kind::PROXY_BYTES,
             start: segment.start,
             length,
             offset,
             last: last.into(),
         };
-        if ring::copy(ctx, socket, &bytes) {
-            socket.reported = true;
+        if records::copy(ctx, socket, &bytes) {
+            socket.announced = true;
         } else {
             ring::count_loss();
         }
     }
 }
 
-/// Reports an attempt that ends without having reached the proxy.
+/// Tells of an attempt that ends without having reached the proxy.
 #[inline(always)]
 pub fn never_connected(socket: &mut Socket, error: u8) {
     if !socket.established {
         socket.phase = phase::DONE;
-        ring::failure(socket, error);
+        records::failure(socket, error);
     }
 }
 
 #[inline(always)]
 fn preexisting(socket: &mut Socket) {
     socket.phase = phase::MUTED;
-    ring::notice(socket, kind::PREEXISTING, true);
+    records::notice(socket, kind::PREEXISTING, true);
 }
 
 #[inline(always)]
 fn close(socket: &mut Socket) {
-    if socket.reported && socket.phase != phase::DONE {
-        ring::notice(socket, kind::CLOSED, true);
+    if socket.announced && socket.phase != phase::DONE {
+        records::notice(socket, kind::CLOSED, true);
     }
     socket.phase = phase::DONE;
 }

@@ -6,15 +6,14 @@ use aya_ebpf::maps::lpm_trie::Key;
 use aya_ebpf::maps::{Array, LpmTrie};
 
 use crate::abi::{CASE_BIT, Offsets, PREFIX_BYTES, kind, prefix};
+use crate::images::{SLOTS, Scan, scan_of};
 use crate::kernel::field;
+use crate::ring;
 use crate::verifier::{opaque, proven};
-use crate::{process, ring};
 
 /// How many arguments and variables are looked at in one call, and how many calls are made.
 const STRINGS_A_CALL: usize = 128;
 const MAX_CALLS: usize = 128;
-/// The most that are sent, plus one slot that takes the others' positions.
-const SLOTS: usize = 32;
 /// The longest value that is sent.
 const MAX_VALUE: usize = 32 << 10;
 /// A long value is sent in pieces, so that it takes little more room than it needs.
@@ -71,50 +70,6 @@ fn measure(discard: *mut [u8; MAX_STRING], at: u64) -> u64 {
         .cast_unsigned()
 }
 
-/// The scan's state. In map memory the verifier takes it as unknown, and walks the loop only once.
-#[repr(C)]
-pub struct Scan {
-    /// Arguments and variables lie back to back, from `start` to `end`.
-    start: u64,
-    variables: u64,
-    end: u64,
-    cursor: u64,
-    /// The sum of what the table of prefixes said.
-    tally: u32,
-    pub damaged: u32,
-    /// The wanted strings, as offsets from `start`.
-    starts: [u32; SLOTS],
-}
-
-impl Scan {
-    pub const EMPTY: Self = Self {
-        start: 0,
-        variables: 0,
-        end: 0,
-        cursor: 0,
-        tally: 0,
-        damaged: 0,
-        starts: [0; SLOTS],
-    };
-
-    /// How many strings are wanted.
-    #[inline(always)]
-    pub fn count(&self) -> u32 {
-        self.tally % prefix::NAMES_PROXY
-    }
-
-    /// What the table said of the strings that may name a proxy. It is zero if there are none.
-    #[inline(always)]
-    pub fn proxy_settings(&self) -> u32 {
-        self.tally - self.count()
-    }
-
-    #[inline(always)]
-    pub fn reached_end(&self) -> bool {
-        self.cursor == self.end
-    }
-}
-
 /// Finds the wanted strings of the process that has the address space `memory`.
 #[inline(always)]
 pub fn scan(image: u64, scan: &mut Scan, memory: u64, at: &Offsets) {
@@ -139,7 +94,7 @@ extern "C" fn pw_scan_all(image: u64) -> u32 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pw_scan_some(image: u64) -> u32 {
-    let (Some(scan), Some(discard)) = (process::scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
+    let (Some(scan), Some(discard)) = (scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
         return 0;
     };
     let mut key = Prefix::new();
@@ -194,7 +149,7 @@ pub extern "C" fn pw_send_wanted(image: u64, count: u32, cgroup: u64) -> u32 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn pw_send_string(image: u64, slot: u32, cgroup: u64) -> u32 {
-    let (Some(scan), Some(discard)) = (process::scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
+    let (Some(scan), Some(discard)) = (scan_of(image), PW_DISCARD.get_ptr_mut(0)) else {
         return 0;
     };
     let at = scan.start + u64::from(scan.starts[slot as usize % SLOTS]);

@@ -11,11 +11,13 @@ mod conversation;
 mod dns;
 mod environment;
 mod finder;
+mod images;
 mod kernel;
 mod libraries;
 mod packet;
 mod process;
 mod proxies;
+mod records;
 mod ring;
 mod socket;
 #[path = "../../agent/src/capture/start.rs"]

@@ -2,44 +2,17 @@
 
 use aya_ebpf::bindings::{BPF_NOEXIST, bpf_sock};
 use aya_ebpf::helpers::generated::bpf_get_current_task;
-use aya_ebpf::macros::map;
-use aya_ebpf::maps::LruHashMap;
 
-use crate::abi::{CGROUP_LEVELS, DESCRIBED_BYTES, Image, Offsets, RawCaller, RawEndpoint, kind};
-use crate::environment::{self, Scan};
+use crate::abi::{CGROUP_LEVELS, Image, Offsets, RawCaller, RawEndpoint, kind};
+use crate::images::{PW_IMAGES, Scan, UNDESCRIBED, described, state};
 use crate::kernel::{self, cgroup_id_of, cgroup_of, field};
 use crate::socket::Socket;
 use crate::verifier::unknown;
-use crate::{libraries, ring};
+use crate::{environment, libraries, ring};
 
 const MAX_ANCESTORS: usize = 8;
 /// The size of the kernel's `struct upid`.
 const UPID_BYTES: u32 = 16;
-
-/// The agent removes an image that it has had to forget, which is then described again.
-#[map]
-static PW_IMAGES: LruHashMap<u64, Described> = LruHashMap::with_max_entries(4096, 0);
-
-/// The values of [`Described::state`].
-mod state {
-    /// The agent has the description, or is about to.
-    pub const SENT: u64 = 0;
-    /// The process has no proxy setting, and has connected to no proxy and no public web server.
-    pub const NOT_NEEDED: u64 = 1;
-    /// There was no room for it.
-    pub const DROPPED: u64 = 2;
-}
-
-#[repr(C)]
-struct Described {
-    state: u64,
-    scan: Scan,
-}
-
-const _: () = assert!(size_of::<Described>() == DESCRIBED_BYTES);
-
-/// What a new entry is copied from, since the stack has no room for one.
-static UNDESCRIBED: Described = Described { state: state::SENT, scan: Scan::EMPTY };
 
 #[inline(always)]
 fn mix(hash: u64, value: u64) -> u64 {
@@ -146,18 +119,6 @@ extern "C" fn pw_describe(image: u64, is_wanted: u32) -> u32 {
         environment::wipe();
     }
     new.scan.proxy_settings()
-}
-
-#[inline(always)]
-fn described(image: u64) -> Option<&'static mut Described> {
-    // SAFETY: the pointer is to a map value that only the image's own threads use.
-    PW_IMAGES.get_ptr_mut(image).map(|described| unsafe { &mut *described })
-}
-
-/// The state of the scan of `image`, for exported functions, which cannot be handed a pointer.
-#[inline(always)]
-pub fn scan_of(image: u64) -> Option<&'static mut Scan> {
-    described(image).map(|described| &mut described.scan)
 }
 
 /// Returns whether there was room for all of it.

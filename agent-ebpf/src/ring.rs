@@ -1,22 +1,16 @@
 //! The ring buffers to the agent, and who gets room in them when it is scarce.
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_CONS_POS, BPF_RB_NO_WAKEUP};
-use aya_ebpf::helpers::generated::{bpf_ktime_get_ns, bpf_skb_load_bytes};
+use aya_ebpf::helpers::generated::bpf_ktime_get_ns;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{LruHashMap, PerCpuArray, RingBuf};
-use aya_ebpf::programs::SkBuffContext;
 
 use crate::abi::{QUIET_RING_BYTES, RING_BYTES, Record, kind};
-use crate::socket::Socket;
-use crate::verifier::{proven, unknown};
 
 /// Above this level, room goes only to cgroups that have been quiet.
 const CROWDED: u64 = RING_BYTES as u64 / 2;
 /// What one cgroup may add to a crowded ring until the agent has caught up.
 const ALLOWANCE: u64 = 32 << 10;
-const PIECE: usize = 4096;
-/// Enough for a segment of 64 KiB.
-const MAX_PIECES: u32 = 16;
 
 #[map]
 static PW_RING: RingBuf = RingBuf::with_byte_size(RING_BYTES as u32, 0);
@@ -42,15 +36,6 @@ struct Spent {
 struct Entry<T> {
     record: Record,
     data: T,
-}
-
-/// A run of payload to copy.
-pub struct Bytes {
-    pub offset: u64,
-    pub start: u32,
-    pub length: u32,
-    pub kind: u8,
-    pub last: u8,
 }
 
 #[inline(always)]
@@ -152,71 +137,4 @@ fn send_in<T: 'static>(
     }
     entry.submit(flags);
     true
-}
-
-/// Sends a record without data.
-#[inline(always)]
-pub fn notice(socket: &Socket, kind: u8, last: bool) {
-    let fill = |record: &mut Record, _: *mut ()| {
-        record.origin = socket.origin;
-        (record.offset, record.last) = (socket.client.offset, last.into());
-    };
-    send_notice(socket, kind, fill);
-}
-
-/// Tells that the proxy was never reached, and why.
-#[inline(always)]
-pub fn failure(socket: &Socket, error: u8) {
-    send_notice(socket, kind::FAILED, |record, _| {
-        record.origin = socket.origin;
-        (record.offset, record.error, record.last) = (record.time - socket.opened, error, 1);
-    });
-}
-
-#[inline(always)]
-fn send_notice(socket: &Socket, kind: u8, fill: impl FnOnce(&mut Record, *mut ())) {
-    let allowed = socket.reported || admits(socket.origin.cgroup, 0);
-    if !(allowed && send(kind, socket.cookie, fill)) {
-        count_loss();
-    }
-}
-
-/// Copies payload in pieces, the last in the smallest record that holds it.
-#[inline(always)]
-pub fn copy(ctx: &SkBuffContext, socket: &Socket, bytes: &Bytes) -> bool {
-    let mut rest = Bytes {
-        offset: unknown(bytes.offset),
-        start: unknown(bytes.start.into()) as u32,
-        length: unknown(bytes.length.into()) as u32,
-        last: unknown(bytes.last.into()) as u8,
-        kind: bytes.kind,
-    };
-    for _ in 1..MAX_PIECES {
-        if rest.length <= PIECE as u32 {
-            break;
-        }
-        if !piece::<PIECE>(ctx, socket, &rest) {
-            return false;
-        }
-        rest.offset += PIECE as u64;
-        rest.start = unknown(u64::from(rest.start) + PIECE as u64) as u32;
-        rest.length = unknown(u64::from(rest.length) - PIECE as u64) as u32;
-    }
-    match rest.length {
-        ..=32 => piece::<32>(ctx, socket, &rest),
-        33..=256 => piece::<256>(ctx, socket, &rest),
-        257..=1024 => piece::<1024>(ctx, socket, &rest),
-        _ => piece::<PIECE>(ctx, socket, &rest),
-    }
-}
-
-#[inline(always)]
-fn piece<const ROOM: usize>(ctx: &SkBuffContext, socket: &Socket, bytes: &Bytes) -> bool {
-    send(bytes.kind, socket.cookie, |record, data: *mut [u8; ROOM]| {
-        record.origin = socket.origin;
-        let length = proven::<ROOM>(bytes.length.min(ROOM as u32));
-        (record.offset, record.last, record.captured) = (bytes.offset, bytes.last, length);
-        // SAFETY: `length` is at most the room reserved.
-        unsafe { bpf_skb_load_bytes(ctx.skb.skb.cast(), bytes.start, data.cast(), length) };
-    })
 }

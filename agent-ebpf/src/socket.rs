@@ -63,7 +63,7 @@ pub struct Socket {
     pub syn_sent: bool,
     pub established: bool,
     /// The agent has heard of this connection, so it must hear of its end.
-    pub reported: bool,
+    pub announced: bool,
     pub clients_turn: bool,
     /// Its process is known, and has been described if there was room.
     pub introduced: bool,

@@ -30,8 +30,8 @@ pub fn command() -> Command {
         .after_help(
             "A flag beats its variable, which beats the config file. \
              Findings go to stdout, logs to stderr.\n\
-             The exit status is 1 when replay or audit finds a misroute, or when check or report \
-             finds a fault. It is 2 when the command could not run, and otherwise 0.",
+             The exit status is 1 when replay finds a misroute, or when check, audit or report \
+             finds an error. It is 2 when the command could not run, and otherwise 0.",
         )
         .subcommand_required(true)
         .arg_required_else_help(true)

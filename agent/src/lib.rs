@@ -1,7 +1,7 @@
 //! Finds cluster-internal traffic that is sent to an HTTP or SOCKS proxy.
 //!
 //! This is the agent's I/O and wiring: [`capture`] and [`discovery`] feed the analysis in
-//! `proxywatch-core`, and [`report`] tells what it finds.
+//! `proxywatch-core`, whose findings the [`ledger`] keeps and [`export`] tells.
 //!
 //! This library is private to the workspace: it serves the `proxywatch` binary and its tests, and
 //! makes no promise of stability.
@@ -11,4 +11,5 @@ pub mod cli;
 pub mod commands;
 pub mod config;
 pub mod discovery;
-pub mod report;
+pub mod export;
+pub mod ledger;

@@ -1,13 +1,12 @@
 //! Diagnoses of real programs' requests, and whether their fixes last.
 
-use std::sync::Arc;
-
-use proxywatch_core::classify::{Classifier, Kind, Layout, parse_range};
-use proxywatch_core::cluster::{Pod, Snapshot};
-use proxywatch_core::decode::{Connection, Event};
-use proxywatch_dialects::{
-    Cause, Change, Diagnosis, Environment, Evidence, Place, Program, Role, diagnose,
-};
+use proxywatch_core::cluster::{Pod, Snapshot, Workload};
+use proxywatch_core::diagnostic::{Owner, Present, changes as values, origin_of};
+use proxywatch_core::render::json::Advice;
+use proxywatch_core::traffic::attribute::Source;
+use proxywatch_core::traffic::classify::{Classifier, Layout, parse_range};
+use proxywatch_core::traffic::decode::{Connection, Event};
+use proxywatch_dialects::{Cause, Change, ClientSet, Environment, Evidence, Program, diagnose};
 use serde_json::{Value, json};
 
 const PROXY: [&str; 2] = ["http_proxy=http://proxy:3128", "https_proxy=http://proxy:3128"];
@@ -18,7 +17,19 @@ const GO: &str = "Go-http-client/1.1";
 struct Sender<'a> {
     process: Option<&'a str>,
     program: Program,
-    place: Place,
+    source: Source,
+}
+
+/// What the agent would write.
+#[derive(Debug)]
+struct Diagnosis {
+    cause: Cause,
+    client: Option<String>,
+    certain: bool,
+    summary: String,
+    fix: Option<String>,
+    changes: Vec<Change>,
+    origin: Value,
 }
 
 fn diagnose_bytes(sent: &str, settings: &[String], sender: &Sender<'_>) -> Diagnosis {
@@ -33,25 +44,34 @@ fn diagnose_bytes(sent: &str, settings: &[String], sender: &Sender<'_>) -> Diagn
     };
     let cluster = Classifier::new(layout, Snapshot::default());
     let (host, kind) = (&request.target.host, cluster.classify(&request.target).unwrap());
-    diagnose(&Evidence {
-        environment: Some(&Environment::new(settings, true)),
-        process: sender.process,
-        program: &sender.program,
+    let (environment, Sender { process, program, source }) =
+        (Environment::new(settings, true), sender);
+    let evidence = Evidence {
+        sender: proxywatch_dialects::Sender {
+            environment: Some(&environment),
+            process: *process,
+            program,
+        },
         protocol: request.protocol,
         target: &request.target,
         user_agent: request.user_agent.as_deref(),
         shape: request.shape,
         aliases: &cluster.identify(host, kind, None).aliases,
-        role: match kind {
-            Kind::ApiServer => Role::ApiServer,
-            Kind::Service => Role::Service,
-            Kind::Pod => Role::Pod,
-            _ => Role::Other,
-        },
-        range: cluster.range_around(host, kind),
-        cluster_domain: cluster.domain(),
-        place: &sender.place,
-    })
+        around: cluster.surroundings(host, kind),
+    };
+    let found = diagnose(&evidence, &ClientSet::default());
+    let origin = origin_of(&found, source, Some(&environment));
+    let owner = Owner::of(source, origin.as_ref());
+    let advice = json!(Advice::new(&found.fix, Some(&owner), origin.as_ref(), Vec::new()));
+    Diagnosis {
+        cause: found.cause,
+        client: found.client,
+        certain: found.certain,
+        summary: found.summary,
+        fix: advice["fix"].as_str().map(str::to_owned),
+        changes: values(&found.fix.edits, &[Present::Read(environment.into())]),
+        origin: json!(origin),
+    }
 }
 
 fn settings(lists: &[&str]) -> Vec<String> {
@@ -96,7 +116,7 @@ fn nearly_every_cause_of_a_real_program_is_right_and_no_strong_claim_is_wrong() 
             println!("{told}");
         }
         if (found.certain && !is_right)
-            || (can_help && (fix.contains("no list can help") || found.changes.is_empty()))
+            || (can_help && (fix.contains("No list can help") || found.changes.is_empty()))
             || (fix.contains("kubernetes")
                 && !row["program"].to_string().contains("kubernetes")
                 && is_right)
@@ -129,7 +149,7 @@ fn a_fix_covers_the_targets_neighbours_or_says_why_it_will_not_last() {
         (GO, "db.shop.svc", "NO_PROXY=x", "NO_PROXY=x,.svc", ""),
         (GO, "db.shop.svc.cluster.local", "NO_PROXY=x", "NO_PROXY=x,.cluster.local", ""),
         (GO, "db.shop.svc.", "NO_PROXY=.svc", "NO_PROXY=.svc,.svc.", ""),
-        (GO, "192.168.1.7", "NO_PROXY=x", "NO_PROXY=x,192.168.1.7", "while the pod keeps"),
+        (GO, "192.168.1.7", "NO_PROXY=x", "NO_PROXY=x,192.168.0.0/16", ""),
         ("Wget/1.21.3", "10.44.1.7", "no_proxy=x", "no_proxy=x,10.44.1.7", "while the pod keeps"),
         ("Wget/1.21.3", "10.45.0.9", "no_proxy=x", "no_proxy=x,10.45.0.9", "one Service"),
         ("curl/8.5.0", "a.b.svc", "no_proxy=*.svc,*.corp", "no_proxy=*.svc,*.corp,.svc,.corp", ""),
@@ -139,7 +159,7 @@ fn a_fix_covers_the_targets_neighbours_or_says_why_it_will_not_last() {
         let found = diagnose_bytes(&get(user_agent, host), &settings(&[list]), &Sender::default());
         assert_eq!(changes(&found), [want], "{found:?}");
         let fix = found.fix.unwrap();
-        assert!(fix.contains(remark) && fix.contains(';') != remark.is_empty(), "{fix}");
+        assert!(fix.contains(remark) && fix.contains("The entry") != remark.is_empty(), "{fix}");
     }
 }
 
@@ -160,8 +180,8 @@ fn a_stranger_gets_both_letter_cases_and_the_plain_host_beside_the_range() {
 fn no_list_is_said_to_help_only_once_both_variables_are_as_plain_as_they_can_be() {
     let fix =
         |lists| diagnose_bytes(&get("novel/1", "db"), &settings(lists), &Sender::default()).fix;
-    assert!(!fix(&["no_proxy=db"]).unwrap().contains("no list can help"));
-    assert!(fix(&["no_proxy=db", "NO_PROXY=db"]).unwrap().starts_with("no list can help"));
+    assert!(!fix(&["no_proxy=db"]).unwrap().contains("No list can help"));
+    assert!(fix(&["no_proxy=db", "NO_PROXY=db"]).unwrap().starts_with("No list can help"));
     let by_suffix = settings(&["no_proxy=.shop.svc", "NO_PROXY=.shop.svc"]);
     let found = diagnose_bytes(&get("novel/1", "db.shop.svc"), &by_suffix, &Sender::default());
     assert!(found.changes.is_empty(), "{found:?}");
@@ -191,6 +211,7 @@ fn each_stray_character_is_named_and_mended() {
     for (list, flaw, mended) in [
         (r"x\,10.45.0.0/16\,y", "backslashes", "x,10.45.0.0/16,y"),
         ("x\u{a0}10.45.0.1", "no-break space", "x,10.45.0.1"),
+        ("x,10.45.0\u{200b}.1", "an invisible character", "x,10.45.0.1"),
         ("$(API)", "$(API), which was never expanded", "$(API),10.45.0.0/16"),
     ] {
         let lists = settings(&[&format!("NO_PROXY={list}")]);
@@ -207,35 +228,66 @@ fn the_origin_is_what_the_pods_spec_takes_the_variable_from() {
         |reference: &str| json!({"env": [{"name": "NO_PROXY", "valueFrom": {reference: key}}]});
     let bulk = json!([{"secretRef": {"name": "proxy-env"}}, {"configMapRef": {"name": "other"}}]);
     for (mut container, kind, name, phrase) in [
-        (json!({"env": [{"name": "NO_PROXY", "value": "x"}]}), "env", "app", "in container app of"),
-        (from("configMapKeyRef"), "config_map", "egress", "in ConfigMap egress (namespace shop)"),
-        (from("secretKeyRef"), "secret", "egress", "in Secret egress (namespace shop)"),
-        (json!({"envFrom": bulk}), "secret", "proxy-env", "then restart Deployment/web"),
+        (
+            json!({"env": [{"name": "NO_PROXY", "value": "x"}]}),
+            "env",
+            "app",
+            "in Deployment/web in shop (container app).",
+        ),
+        (from("configMapKeyRef"), "config_map", "egress", "in ConfigMap shop/egress, then restart"),
+        (from("secretKeyRef"), "secret", "egress", "in Secret shop/egress, then restart"),
+        (json!({"envFrom": bulk}), "secret", "proxy-env", "in Secret shop/proxy-env"),
         (json!({}), "outside_pod_spec", "app", "entry point"),
     ] {
         container["name"] = "app".into();
         let pod = Pod::new(
             &serde_json::from_value(json!({"spec": {"containers": [container]}})).unwrap(),
         );
-        let place = Place::Container {
-            namespace: "shop".into(),
-            workload: "Deployment/web".into(),
+        let source = Source {
+            namespace: Some("shop".into()),
+            workload: Some(Workload::object("Deployment", "web")),
             container: Some("app".into()),
-            sources: Some(Arc::clone(&pod.containers[0].spec.sources)),
+            spec: Some(pod.containers[0].spec.clone()),
+            ..Source::default()
         };
-        let sender = Sender { place, ..Sender::default() };
+        let sender = Sender { source, ..Sender::default() };
         let found = diagnose_bytes(&get(GO, "db"), &settings(&["NO_PROXY=x"]), &sender);
-        assert_eq!(json!(found.origin), json!({"kind": kind, "name": name}));
+        assert_eq!(found.origin, json!({"kind": kind, "name": name}));
         assert!(found.fix.as_ref().unwrap().contains(phrase), "{found:?}");
     }
 }
 
 #[test]
-fn merged_changes_keep_every_entry_once() {
-    let change =
-        |variable: &str, value: &str| Change { variable: variable.into(), value: value.into() };
-    let mut merged = vec![change("NO_PROXY", "a,b")];
-    Change::merge(&mut merged, &[change("NO_PROXY", "a,c"), change("-Dhttp.nonProxyHosts", "x|y")]);
-    Change::merge(&mut merged, &[change("-Dhttp.nonProxyHosts", "x|z")]);
-    assert_eq!(merged, [change("NO_PROXY", "a,b,c"), change("-Dhttp.nonProxyHosts", "x|y|z")]);
+fn a_fix_on_the_node_says_where_to_make_it() {
+    let unit = |name: &str| Source {
+        unit: Some(name.into()),
+        workload: Some(Workload::Named(name.into())),
+        process: Some("curl".into()),
+        ..Source::default()
+    };
+    let etcd = Source {
+        namespace: Some("kube-system".into()),
+        workload: Some(Workload::StaticPod("etcd".into())),
+        ..Source::default()
+    };
+    for (source, kind, want) in [
+        (etcd, "static_pod", "the manifest of static pod etcd."),
+        (
+            unit("k3s.service"),
+            "unit",
+            "unit k3s.service, as with `systemctl edit`, then restart it.",
+        ),
+        (unit("ssh.service"), "parent_process", "whatever starts curl, which may be"),
+    ] {
+        let found = diagnose_bytes(
+            &get(GO, "db.a.svc"),
+            &settings(&[]),
+            &Sender { source, ..Sender::default() },
+        );
+        let want = format!("Add .svc to no_proxy and NO_PROXY. Make the change in {want}");
+        assert!(
+            found.fix.as_ref().unwrap().starts_with(&want) && found.origin["kind"] == kind,
+            "{found:?}"
+        );
+    }
 }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proxywatch_core::attribute::Source;
-use proxywatch_core::classify::{AllowRule, AllowRules, Candidate, Kind};
-use proxywatch_core::proxies::Proxies;
+use proxywatch_core::traffic::attribute::Source;
+use proxywatch_core::traffic::classify::{AllowRule, AllowRules, Candidate, Kind};
+use proxywatch_core::traffic::proxies::Proxies;
 use proxywatch_dialects::Target;
 
 fn sender(namespace: &str, workload: &str, pod: &str) -> Source {

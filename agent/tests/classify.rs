@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use proxywatch::config::values::host_and_port;
-use proxywatch_core::classify::{Classifier, Layout, parse_range};
 use proxywatch_core::cluster::{DiscoverySource, Facts, Node, Service, Snapshot};
+use proxywatch_core::traffic::classify::{Classifier, Layout, parse_range};
 use proxywatch_dialects::Target;
 
 fn kinds(classifier: &Classifier, cases: &[(&str, &[&str])]) {

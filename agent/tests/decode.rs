@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use proxywatch_core::decode::{Answer, Connection, Event, MAX_HEAD, Outcome, Unreadable};
+use proxywatch_core::traffic::decode::{Answer, Connection, Event, MAX_HEAD, Outcome, Unreadable};
 use serde_json::Value;
 
 /// A decoder that keeps count of both offsets.

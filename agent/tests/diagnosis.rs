@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use proxywatch_core::audit::{Destination, exposures};
-use proxywatch_core::decode::{self, Connection, Event};
+use proxywatch_core::traffic::decode::{self, Connection, Event};
 use proxywatch_dialects::{
-    Cause, Client, Diagnosis, DirectHosts, Environment, Evidence, Host, Place, Program, Role,
-    Target, diagnose, flaws, recommend, route,
+    Cause, Client, ClientSet, Destination, Diagnosis, DirectHosts, Environment, Evidence, Fix,
+    Host, PossibleClients, Program, Sender, Surroundings, Target, TargetRole, Url, apply, flaws,
+    recommend, route, sentences,
 };
 use serde_json::Value;
 use strum::IntoEnumIterator as _;
 
 const PROXY: [&str; 2] = ["http_proxy=http://proxy:3128", "https_proxy=http://proxy:3128"];
 static NO_PROGRAM: Program = Program { executable: None, script: None, libraries: Vec::new() };
+const NOWHERE: Surroundings<'_> =
+    Surroundings { role: TargetRole::Other, range: None, domain: "cluster.local" };
+const UNREAD: Sender<'_> = Sender { environment: None, process: None, program: &NO_PROGRAM };
 const CURL: &str = "curl/8.23.0";
 const GO: &str = "Go-http-client/1.1";
 const JAVA: &str = "Java/17.0.15";
@@ -38,20 +41,19 @@ impl Request {
 
     fn evidence<'a>(&'a self, environment: &'a Environment) -> Evidence<'a> {
         Evidence {
-            environment: Some(environment),
-            process: None,
+            sender: Sender { environment: Some(environment), process: None, program: &NO_PROGRAM },
             protocol: self.0.protocol,
             target: &self.0.target,
             user_agent: self.0.user_agent.as_deref(),
             shape: self.0.shape,
             aliases: &[],
-            program: &NO_PROGRAM,
-            role: Role::Other,
-            range: None,
-            cluster_domain: "cluster.local",
-            place: &Place::Unknown,
+            around: NOWHERE,
         }
     }
+}
+
+fn diagnose(evidence: &Evidence<'_>) -> Diagnosis {
+    proxywatch_dialects::diagnose(evidence, &ClientSet::default())
 }
 
 fn proxied(settings: &[&str]) -> Environment {
@@ -92,7 +94,11 @@ fn every_incident_gets_one_of_its_causes() {
             Environment::new(settings.map(|(k, v)| format!("{k}={}", v.as_str().unwrap())), true);
         let request = decode(&strings(&incident["send"]));
         let found = diagnose(&Evidence {
-            process: incident["process"].as_str(),
+            sender: Sender {
+                environment: Some(&environment),
+                process: incident["process"].as_str(),
+                ..UNREAD
+            },
             ..request.evidence(&environment)
         });
         println!("{}: {}", incident["name"], serde_json::to_string(&found).unwrap());
@@ -111,7 +117,7 @@ fn no_recorded_request_is_taken_for_another_client() {
         let writes = strings(&row["send"]);
         if writes[0].contains(" HTTP/1.") {
             let request = decode(&writes);
-            let found = diagnose(&Evidence { environment: None, ..request.evidence(&environment) });
+            let found = diagnose(&Evidence { sender: UNREAD, ..request.evidence(&environment) });
             assert!(
                 found.client.as_deref().is_none_or(|client| client == row["client"]),
                 "{row}: {found:?}"
@@ -129,62 +135,63 @@ type Fault =
 const FAULTS: &[Fault] = &[
     ("Wget", "localhost", &["no_proxy=localhost"], Cause::ClientIgnoresNoProxy,
         "BusyBox wget ignores no_proxy and NO_PROXY",
-        "no list can help: run wget with -Y off, or without http_proxy"),
+        "No list can help: run wget with -Y off, or without http_proxy."),
     (GO, "db.a.svc", &["NO_PROXY=.svc", "no_proxy=.svc"], Cause::ClientIgnoresNoProxy,
         "NO_PROXY has .svc, but the program did not apply that",
-        "no list can help: upgrade the program, or give it the exception in its own settings"),
+        "No list can help: upgrade the program, or give it the exception in its own settings."),
     (GO, "db", &["no_proxy=db", "NO_PROXY=x"], Cause::VariableShadowed,
         "no_proxy covers db, but Go reads NO_PROXY instead",
-        "give no_proxy and NO_PROXY the same value"),
+        "Give no_proxy and NO_PROXY the same value."),
     (WGET, "db", &["NO_PROXY=x,db"], Cause::VariableShadowed,
         "NO_PROXY covers db, but GNU wget does not read it in that letter case",
-        "give no_proxy and NO_PROXY the same value"),
+        "Give no_proxy and NO_PROXY the same value."),
     (URLLIB, "db", &["no_proxy=", "NO_PROXY=*"], Cause::VariableShadowed,
-        "NO_PROXY covers db, but Python's urllib obeys the empty no_proxy", "add db to no_proxy"),
+        "NO_PROXY covers db, but Python's urllib obeys the empty no_proxy", "Add db to no_proxy."),
     (WGET, "10.0.0.1", &["NO_PROXY=10.0.0.0/24"], Cause::NoProxyUnset,
         "no_proxy is not set, and GNU wget does not use NO_PROXY",
-        "give no_proxy and NO_PROXY the same value, and add 10.0.0.1 to no_proxy and NO_PROXY"),
+        "Give no_proxy and NO_PROXY the same value. Add 10.0.0.1 to no_proxy and NO_PROXY."),
     (JAVA, "db", &["-Dhttp.proxyHost=p", "no_proxy=db"], Cause::NoProxyUnset,
         "-Dhttp.nonProxyHosts is not set, and the JVM does not use no_proxy",
-        "add db to -Dhttp.nonProxyHosts"),
+        "Add db to -Dhttp.nonProxyHosts."),
     (CURL, "db", &["no_proxy=\"db,x\""], Cause::MalformedList,
-        "no_proxy has quotes, so curl does not find db in it", "remove the quotes from no_proxy"),
+        "no_proxy has quotes, so curl does not find db in it", "Remove the quotes from no_proxy."),
     (CURL, "db", &["no_proxy=x db"], Cause::MalformedList,
         "no_proxy has stray spaces, so curl does not find db in it",
-        "leave nothing but commas between the entries of no_proxy"),
+        "Leave nothing but commas between the entries of no_proxy."),
     (CURL, "db", &["no_proxy='*'"], Cause::MalformedList,
-        "no_proxy has quotes, so curl does not find db in it", "add db to no_proxy"),
+        "no_proxy has quotes, so curl does not find db in it",
+        "Remove the quotes from no_proxy. Take * out of no_proxy. Add db to no_proxy."),
     (JAVA, "db", &["-Dhttp.proxyHost=p", "-Dhttp.nonProxyHosts=x,db"], Cause::MalformedList,
         "-Dhttp.nonProxyHosts has commas, so the JVM does not find db in it",
-        "leave nothing but | between the entries of -Dhttp.nonProxyHosts"),
+        "Leave nothing but | between the entries of -Dhttp.nonProxyHosts."),
     (URLLIB, "10.0.0.1", &["no_proxy=x;10.0.0.0/24"], Cause::SyntaxUnsupported,
         "no_proxy has 10.0.0.0/24, but Python's urllib does not understand ranges",
-        "leave nothing but commas between the entries of no_proxy, and add 10.0.0.1 to no_proxy"),
+        "Leave nothing but commas between the entries of no_proxy. Add 10.0.0.1 to no_proxy."),
     ("curl/7.81.0", "10.0.0.1", &["NO_PROXY=10.0.0.0/24"], Cause::SyntaxUnsupported,
         "NO_PROXY has 10.0.0.0/24, but curl before 7.86 does not understand ranges",
-        "add 10.0.0.1 to NO_PROXY"),
+        "Add 10.0.0.1 to NO_PROXY."),
     (CURL, "db.a.svc", &["no_proxy=*.svc"], Cause::SyntaxUnsupported,
-        "no_proxy has *.svc, but curl does not understand that wildcard", "add .svc to no_proxy"),
+        "no_proxy has *.svc, but curl does not understand that wildcard", "Add .svc to no_proxy."),
     (CURL, "db:81", &["no_proxy=db:81"], Cause::SyntaxUnsupported,
-        "no_proxy has db:81, but curl does not match an entry with that port", "add db to no_proxy"),
+        "no_proxy has db:81, but curl does not match an entry with that port", "Add db to no_proxy."),
     (GO, "db", &["no_proxy=http://db/"], Cause::SyntaxUnsupported,
-        "no_proxy has http://db/, but Go does not take a URL for a host", "add db to no_proxy"),
+        "no_proxy has http://db/, but Go does not take a URL for a host", "Add db to no_proxy."),
     (URLLIB, "[fd00::1]", &["no_proxy=fd00::1"], Cause::SyntaxUnsupported,
         "no_proxy has fd00::1, but Python's urllib does not match an IPv6 address without brackets",
-        "add [fd00::1] to no_proxy"),
+        "Add [fd00::1] to no_proxy."),
     (CURL, "127.0.0.1", &["no_proxy=localhost"], Cause::SpellingDiffers,
-        "no_proxy has localhost, but the request spells it 127.0.0.1", "add 127.0.0.1 to no_proxy"),
+        "no_proxy has localhost, but the request spells it 127.0.0.1", "Add 127.0.0.1 to no_proxy."),
     (GO, "db.a.svc", &["NO_PROXY=.local"], Cause::SpellingDiffers,
         "NO_PROXY has .local, which covers db.a.svc.cluster.local, but the request spells it db.a.svc",
-        "add .svc to NO_PROXY"),
+        "Add .svc to NO_PROXY."),
     (GO, "db.", &["NO_PROXY=db"], Cause::SpellingDiffers,
         "NO_PROXY has db, but the requested name ends in a dot, which Go does not overlook",
-        "add db. to NO_PROXY"),
+        "Add db. to NO_PROXY."),
     (GO, "db:81", &["NO_PROXY=db:82"], Cause::EntryMissing,
-        "nothing in NO_PROXY covers db", "add db to NO_PROXY"),
+        "nothing in NO_PROXY covers db", "Add db to NO_PROXY."),
     (CURL, "db", &["no_proxy=x;y"], Cause::EntryMissing,
         "nothing in no_proxy covers db",
-        "leave nothing but commas between the entries of no_proxy, and add db to no_proxy"),
+        "Leave nothing but commas between the entries of no_proxy. Add db to no_proxy."),
 ];
 
 #[test]
@@ -192,11 +199,11 @@ fn each_fault_gets_its_cause_and_its_fix() {
     for &(user_agent, authority, settings, cause, summary, fix) in FAULTS {
         let found = diagnosis(user_agent, authority, settings);
         assert_eq!(
-            (found.cause, &*found.summary, found.fix.as_deref()),
-            (cause, summary, Some(fix))
+            (found.cause, &*found.summary, &*sentences(&found.fix).join(" ")),
+            (cause, summary, fix)
         );
         assert!(found.certain, "{found:?}");
-        assert_eq!(found.change.is_some(), cause != Cause::ClientIgnoresNoProxy, "{found:?}");
+        assert_eq!(found.fix.edits.is_empty(), cause == Cause::ClientIgnoresNoProxy, "{found:?}");
     }
     let tested: BTreeSet<_> = FAULTS.iter().map(|fault| fault.3).collect();
     let of_misroutes = Cause::iter().take_while(|cause| *cause != Cause::ProxyUnset);
@@ -207,8 +214,8 @@ fn each_fault_gets_its_cause_and_its_fix() {
 #[test]
 fn absence_proves_something_only_after_a_full_read() {
     let request = Request::get(URLLIB, "10.0.0.1");
-    let unread = diagnose(&Evidence { environment: None, ..request.evidence(&proxied(&[])) });
-    assert_eq!((unread.cause, unread.certain, unread.fix), (Cause::Unknown, false, None));
+    let unread = diagnose(&Evidence { sender: UNREAD, ..request.evidence(&proxied(&[])) });
+    assert_eq!((unread.cause, unread.certain, unread.fix), (Cause::Unknown, false, Fix::default()));
     for (settings, whole, partial) in [
         (&["no_proxy=x", "http_proxy="][..], Cause::ProxySetElsewhere, Cause::Unknown),
         (&[PROXY[0]], Cause::NoProxyUnset, Cause::Unknown),
@@ -217,8 +224,10 @@ fn absence_proves_something_only_after_a_full_read() {
         (&[PROXY[0], "no_proxy=10.0.0.0/24"], Cause::SyntaxUnsupported, Cause::SyntaxUnsupported),
     ] {
         assert_eq!(diagnose(&request.evidence(&Environment::new(settings, true))).cause, whole);
-        let found = diagnose(&request.evidence(&Environment::new(settings, false)));
-        assert_eq!((found.cause, found.certain, found.change), (partial, false, None));
+        let partly_read = Environment::new(settings, false);
+        let found = diagnose(&request.evidence(&partly_read));
+        let values = apply(&found.fix.edits, &partly_read).unwrap_or_default();
+        assert_eq!((found.cause, found.certain, values), (partial, false, vec![]));
         assert!(found.summary.contains("not read in full"));
     }
 }
@@ -243,39 +252,14 @@ fn a_known_alias_makes_a_difference_of_spelling() {
     let found = diagnose(&Evidence { aliases: &aliases, ..request.evidence(&environment) });
     assert_eq!(found.cause, Cause::SpellingDiffers);
     let change = serde_json::json!({"variable": "NO_PROXY", "value": "10.0.0.0/24,worker-1"});
-    assert_eq!(serde_json::to_value(found).unwrap()["change"], change);
-}
-
-#[test]
-fn a_fix_says_where_to_make_it() {
-    let (request, environment) = (Request::get(GO, "db"), proxied(&[]));
-    let container = Some("main".to_owned());
-    for (place, want) in [
-        (
-            Place::Container {
-                namespace: "ci".into(),
-                workload: "Deployment/web".into(),
-                container,
-                sources: None,
-            },
-            "in container main of Deployment/web (namespace ci)",
-        ),
-        (
-            Place::StaticPod { name: "etcd".into(), container: None },
-            "in the manifest of static pod etcd",
-        ),
-        (Place::Unit("k3s.service".into()), "in the environment of k3s.service, then restart it"),
-    ] {
-        let found = diagnose(&Evidence { place: &place, ..request.evidence(&environment) });
-        assert_eq!(found.fix.unwrap(), format!("add db to NO_PROXY and no_proxy {want}"));
-    }
+    assert_eq!(serde_json::json!(apply(&found.fix.edits, &environment))[0], change);
 }
 
 #[test]
 fn a_target_cannot_smuggle_a_pattern_into_the_fix() {
     for host in ["*", "a,*", ".example", "*.example"] {
         let found = diagnosis(GO, host, &["NO_PROXY=x"]);
-        assert_eq!((found.fix, found.change), (None, None), "{host}");
+        assert_eq!(found.fix, Fix::default(), "{host}");
     }
 }
 
@@ -304,21 +288,25 @@ fn no_secret_is_kept_or_shown() {
 
 #[test]
 fn an_audit_names_the_clients_that_would_misroute() {
-    let destinations = ["10.96.0.1", "db.a.svc", "localhost"].map(|host| Destination {
-        kind: proxywatch_core::classify::Kind::Service,
-        host: host.to_owned(),
-        port: 443,
-    });
     let environment = proxied(&["no_proxy=10.96.0.0/12,.svc"]);
-    let found = |process| {
-        let found = exposures(&environment, Some(process), &destinations);
-        found.iter().map(|e| (e.destination.host.as_str(), e.certain)).collect::<Vec<_>>()
+    let found = |environment, process| {
+        let clients = PossibleClients::of(environment, process);
+        let certainty = |host| {
+            let urls = &[Url::new(true, host, None), Url::new(false, host, None)];
+            let found =
+                clients.misroute(Destination { urls, around: NOWHERE, stands_for: None })?;
+            Some((host, found.diagnosis.certain))
+        };
+        ["10.96.0.1", "db.a.svc", "localhost"].into_iter().filter_map(certainty).collect::<Vec<_>>()
     };
-    assert_eq!(found("kubelet"), []);
-    assert_eq!(found("java"), []);
-    assert_eq!(found("python3"), [("10.96.0.1", false), ("localhost", true)]);
-    assert_eq!(found("busybox").len(), 3);
-    assert_eq!(exposures(&Environment::new(["no_proxy=x"], true), None, &destinations), []);
+    assert_eq!(found(&environment, Some("kubelet")), []);
+    assert_eq!(found(&environment, Some("java")), []);
+    // No client for a JVM reads this variable, so its program's own code would have to.
+    let for_no_jvm = Environment::new([PROXY[1], "no_proxy=10.96.0.0/12,.svc"], true);
+    assert_eq!(found(&for_no_jvm, Some("java")), [("10.96.0.1", false), ("localhost", false)]);
+    assert_eq!(found(&environment, Some("python3")), [("10.96.0.1", false), ("localhost", true)]);
+    assert_eq!(found(&environment, Some("busybox")).len(), 3);
+    assert_eq!(found(&Environment::new(["no_proxy=x"], true), None), []);
 }
 
 #[test]
@@ -347,10 +335,10 @@ fn the_recommended_list_names_the_clients_it_cannot_serve() {
     };
     let reason = |cluster: &DirectHosts, name: &str| {
         let client: Client = name.parse().unwrap();
-        recommend(cluster).unserved.into_iter().find(|u| u.client == client).map(|u| u.reason)
+        recommend(cluster, &[]).unserved.into_iter().find(|u| u.client == client).map(|u| u.reason)
     };
     let want = "localhost,127.0.0.1,::1,10.96.0.1,api.example,.svc,.cluster.local,10.96.0.0/12";
-    assert_eq!(recommend(&cluster).value, want);
+    assert_eq!(recommend(&cluster, &[]).value, want);
     assert_eq!(reason(&cluster, "go").or(reason(&cluster, "curl")), None);
     assert!(reason(&cluster, "gnu-wget").unwrap().contains("ranges"));
     assert!(reason(&cluster, "busybox-wget").unwrap().contains("ignores"));
@@ -384,8 +372,9 @@ proptest! {
         let request = Request(decode::Request { target, user_agent, ..Request::get("", "").0 });
 
         let found = diagnose(&request.evidence(&environment));
-        let mut texts = vec![found.summary];
-        texts.extend(found.fix.into_iter().chain(found.change.map(|change| change.value.to_string())));
+        let mut texts = sentences(&found.fix);
+        let values = apply(&found.fix.edits, &environment).unwrap_or_default();
+        texts.extend(values.iter().map(|change| change.value.to_string()).chain([found.summary]));
         texts.extend(flaws(&environment).into_iter().map(|flaw| flaw.summary));
         if let Ok(url) = format!("https://{host}").parse() {
             texts.extend(Client::all().map(|client| route(client, &environment, &url).reason));

@@ -88,7 +88,7 @@ fn a_client_is_named_with_or_without_a_version() {
     ] {
         assert_eq!(text.parse::<Client>().unwrap().to_string(), want);
     }
-    let error = |text: &str| text.parse::<Client>().unwrap_err().to_string();
+    let error = |text: &str| text.parse::<Client>().unwrap_err();
     assert!(error("lynx").contains("curl, deno, dotnet"));
     assert!(error("kubectl@1.20").contains("write go@VERSION"));
     assert!(error("curl@new").contains("not a version"));

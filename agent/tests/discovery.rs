@@ -4,8 +4,8 @@ use std::fs;
 
 use anyhow::Result;
 use proxywatch::discovery::SnapshotCache;
-use proxywatch_core::classify::{Classifier, Kind, Layout};
 use proxywatch_core::cluster::Snapshot;
+use proxywatch_core::traffic::classify::{Classifier, Kind, Layout};
 use proxywatch_dialects::Target;
 use serde_json::Value;
 

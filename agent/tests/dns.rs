@@ -1,6 +1,6 @@
 //! What is read of a DNS answer.
 
-use proxywatch_core::decode::{DnsAnswer, MAX_ADDRESSES};
+use proxywatch_core::traffic::decode::{DnsAnswer, MAX_ADDRESSES};
 
 const ALIAS: &[u8] = include_bytes!("cases/fuzz/dns_answers/alias");
 const IPV6: &[u8] = include_bytes!("cases/fuzz/dns_answers/ipv6");

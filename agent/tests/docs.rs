@@ -1,9 +1,13 @@
-//! The reference pages name exactly the flags and metrics that the code has.
+//! The reference pages name exactly the flags, metrics and causes that the code has.
+
+mod exposed;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proxywatch::config::options;
-use proxywatch::report::Metrics;
+use proxywatch::export::Metrics;
+use proxywatch_dialects::Cause;
+use strum::IntoEnumIterator as _;
 
 /// The rows of a page's tables whose first cell is in code and starts with `prefix`.
 fn rows<'a>(page: &'a str, prefix: &str) -> Vec<Vec<&'a str>> {
@@ -42,12 +46,9 @@ fn every_flag_is_listed_with_the_commands_that_take_it() {
 fn every_metric_is_listed_with_its_labels_and_their_closed_sets() {
     let (page, metrics) = (include_str!("../../docs/metrics.md"), Metrics::new().unwrap());
     let rows = rows(page, "proxywatch_");
-    let listed: BTreeMap<_, _> = rows.iter().map(|row| (code(row[0])[0], code(row[1]))).collect();
-    let actual = metrics
-        .descriptions()
-        .iter()
-        .map(|it| (&*it.fq_name, it.variable_labels.iter().map(String::as_str).collect()));
-    assert_eq!(listed, actual.collect());
+    let labels = |cell| code(cell).into_iter().map(str::to_owned).collect();
+    let listed = rows.iter().map(|row| (code(row[0])[0].to_owned(), labels(row[1])));
+    assert_eq!(listed.collect::<BTreeMap<_, _>>(), exposed::labels());
 
     let exposition = metrics.render().unwrap();
     let values: BTreeSet<_> = exposition
@@ -77,5 +78,25 @@ fn every_example_in_the_help_is_a_valid_command() {
                 Some(command.get_name())
             );
         }
+    }
+}
+
+/// `UPDATE_DOCS=1` rewrites the table.
+#[test]
+fn the_table_of_causes_is_made_from_the_code() {
+    const HEAD: &str = "| `cause` | `fault` | Meaning | Remedy |\n|---|---|---|---|\n";
+    let row = |cause: Cause| {
+        let fault = <&str>::from(cause.fault());
+        format!("| `{cause}` | `{fault}` | {} | {} |\n", cause.meaning(), cause.remedy())
+    };
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/causes.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let (before, table) = page.split_once(HEAD).unwrap();
+    let after = &table[table.find("\n\n").unwrap() + 1..];
+    let want = [before, HEAD, &Cause::iter().map(row).collect::<String>(), after].concat();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &want).unwrap();
+    } else {
+        assert_eq!(page, want);
     }
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use proxywatch::discovery::HostReader;
-use proxywatch_core::classify::{Classifier, Layout};
 use proxywatch_core::cluster::Snapshot;
+use proxywatch_core::traffic::classify::{Classifier, Layout};
 use proxywatch_dialects::Target;
 use tempfile::TempDir;
 

@@ -6,11 +6,11 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use proxywatch::discovery::HostReader;
-use proxywatch::report::{Health, Metrics, http};
+use proxywatch::export::{Health, Metrics, http};
 use proxywatch_core::cluster::{
     Entrance, Entrances, HostFacts, ObjectChange, Pod, Service, Services, Snapshot,
 };
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use proxywatch_dialects::{Environment, Host, ListedHosts, Target};
 use serde_json::json;
 use tokio::io::AsyncReadExt;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use etherparse::PacketBuilder;
 use proxywatch::capture::tcp::{Arrival, Flows, Link, Packet};
-use proxywatch_core::decode::{Connection, Event};
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::decode::{Connection, Event};
+use proxywatch_core::traffic::observation::{
     Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
 };
-use proxywatch_core::proxies::Endpoint;
+use proxywatch_core::traffic::proxies::Endpoint;
 
 const CLIENT: usize = 0;
 const PROXY: usize = 1;

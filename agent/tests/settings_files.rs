@@ -1,15 +1,17 @@
 //! Each kind of file gives the values that its own consumer would.
 
-use proxywatch_core::check::Check;
-use proxywatch_core::classify::Layout;
-use proxywatch_core::settings::{FileSettings, RemarkKind};
+use proxywatch_core::files::{FileSet, FileSettings, RemarkKind, read_settings};
+use proxywatch_core::traffic::classify::Layout;
 
 const DROP_IN: &str = "a.service.d/proxy.conf";
 
 fn list(name: &str, text: &str) -> Option<String> {
-    let settings = FileSettings::read(name, text).unwrap_or_else(|it| panic!("{text}: {it}"));
+    let settings = read_settings(name, text).unwrap_or_else(|it| panic!("{text}: {it}"));
     let in_force = FileSettings::in_force([&settings]);
-    in_force.iter().find(|(_, it)| it.name == "no_proxy").map(|(_, it)| it.value.clone())
+    in_force
+        .iter()
+        .find(|(_, it)| it.name == "no_proxy")
+        .and_then(|(_, it)| it.value.known().map(str::to_owned))
 }
 
 #[test]
@@ -48,7 +50,7 @@ fn every_usual_form_gives_the_value_that_a_process_would_get() {
 #[test]
 fn a_comment_after_a_units_assignment_drops_nothing() {
     let text = "[Service]\nEnvironment=no_proxy=a # the cluster";
-    assert_eq!(FileSettings::read(DROP_IN, text).unwrap().remarks, []);
+    assert_eq!(read_settings(DROP_IN, text).unwrap().remarks, []);
 }
 
 #[test]
@@ -85,7 +87,7 @@ fn an_assignment_that_its_reader_drops_is_named_with_its_line() {
         ("a.sh", "\nno_proxy = a"),
         ("Dockerfile", "FROM x\nENV no_proxy = a"),
     ] {
-        let remarks = FileSettings::read(name, text).unwrap().remarks;
+        let remarks = read_settings(name, text).unwrap().remarks;
         let [remark] = &remarks[..] else { panic!("{text}: {remarks:?}") };
         assert!(matches!(remark.kind, RemarkKind::Dropped { .. }) && remark.line == 2, "{text}");
     }
@@ -101,7 +103,7 @@ fn a_list_that_the_file_alone_does_not_give_is_incomplete() {
         (DROP_IN, "[Service]\nEnvironment=https_proxy=http://p\nEnvironmentFile=/etc/a"),
         ("Dockerfile", "FROM x\nARG LIST\nENV no_proxy=$LIST"),
     ] {
-        assert!(!FileSettings::read(name, text).unwrap().environment().is_complete(), "{text}");
+        assert!(!read_settings(name, text).unwrap().environment().is_complete(), "{text}");
     }
 }
 
@@ -116,16 +118,15 @@ fn a_broken_file_gives_its_line() {
         ("Dockerfile", "FROM x\nENV no_proxy=a, b"),
         ("Dockerfile", "FROM x\nENV no_proxy"),
     ] {
-        assert_eq!(FileSettings::read(name, text).map_err(|it| it.line), Err(2), "{text}");
+        assert_eq!(read_settings(name, text).map_err(|it| it.line), Err(2), "{text}");
     }
 }
 
 /// What `check` could not read of one file.
 fn not_read(name: &str, text: &str) -> Vec<String> {
-    let mut check = Check::default();
+    let mut check = FileSet::default();
     check.add(name.as_bytes(), text);
-    let report = check.judge(&Layout::default(), &[], None);
-    report.not_read.into_iter().filter(|it| it.location.is_some()).map(|it| it.reason).collect()
+    check.survey(&Layout::default()).not_judged.into_iter().map(|it| it.reason).collect()
 }
 
 #[test]
@@ -156,10 +157,10 @@ fn each_limit_holds_at_its_edge() {
 
 #[test]
 fn remarks_and_nested_defaults_stop_at_their_limits() {
-    let remarks = |n| FileSettings::read("", &"export no_proxy=a, b\n".repeat(n)).unwrap().remarks;
+    let remarks = |n| read_settings("", &"export no_proxy=a, b\n".repeat(n)).unwrap().remarks;
     assert_eq!([64, 65].map(|n| remarks(n).len()), [64, 64]);
     let nested = |n| list("", &format!("no_proxy={}a{}", "${A:-".repeat(n), "}".repeat(n)));
-    assert_eq!([8, 9].map(|n| nested(n).unwrap() == "a"), [true, false]);
+    assert_eq!([8, 9].map(|n| nested(n).as_deref() == Some("a")), [true, false]);
 }
 
 #[test]

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use etherparse::PacketBuilder;
 use proxywatch::capture::tcp::{Arrival, Flows, Link, Packet};
-use proxywatch::report::{Metrics, Outlets, Printer, Reporter, SharedLedger};
-use proxywatch_core::analysis::{ANSWER_TIMEOUT, Pipeline};
-use proxywatch_core::attribute::Attributor;
-use proxywatch_core::classify::{Classifier, Layout};
+use proxywatch::export::Metrics;
+use proxywatch::ledger::{Bookkeeper, Outlets, Printer, SharedLedger};
 use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::finding::Finding;
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::analysis::{ANSWER_TIMEOUT, Pipeline};
+use proxywatch_core::traffic::classify::{Classifier, Layout};
+use proxywatch_core::traffic::finding::Sighting;
+use proxywatch_core::traffic::observation::{
     Activity, Caller, ConnectionOrigin, Observation, Process, Sink, Time,
 };
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use proxywatch_dialects::Host;
 
 const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(198, 51, 100, 1), 3128);
@@ -31,14 +31,14 @@ const GIVEN_UP: &str = r#"folded_total{table="waiting"}"#;
 struct Discard;
 
 impl Printer for Discard {
-    fn print(&mut self, _: &Finding) -> bool {
+    fn print(&mut self, _: &Sighting) -> bool {
         true
     }
 }
 
 /// An agent without a back end, on a node whose pods it has yet to hear of.
 struct Analysis {
-    pipeline: Pipeline<Reporter>,
+    pipeline: Pipeline<Bookkeeper>,
     metrics: Arc<Metrics>,
     ledger: SharedLedger,
     now: Time,
@@ -49,11 +49,11 @@ struct Analysis {
 impl Analysis {
     fn new() -> Self {
         let (metrics, ledger) = (Arc::new(Metrics::new().unwrap()), SharedLedger::default());
-        let reporter = Reporter::new(Arc::clone(&metrics), ledger.clone(), Outlets::new(Discard));
+        let bookkeeper =
+            Bookkeeper::new(Arc::clone(&metrics), ledger.clone(), Outlets::new(Discard));
         let snapshot = Snapshot { pods_are_followed: true, ..Snapshot::default() };
         let classifier = Classifier::new(Layout::default(), snapshot);
-        let mut pipeline =
-            Pipeline::new(classifier, Vec::new(), Attributor::new(None), reporter, Time::default);
+        let mut pipeline = Pipeline::new(classifier, Vec::new(), None, bookkeeper, Time::default);
         let proxy = Proxy::new(Host::Address((*PROXY.ip()).into()), PROXY.port());
         pipeline.set_proxies(Proxies::new([proxy]));
         Self { pipeline, metrics, ledger, now: Time::ZERO, caller: None }
@@ -74,9 +74,9 @@ impl Analysis {
     }
 
     fn observe(&mut self, connection: u64, activity: Activity<'_>) {
-        let (proxy, caller) = (SocketAddr::V4(PROXY), self.caller);
+        let (server, caller) = (SocketAddr::V4(PROXY), self.caller);
         let origin =
-            ConnectionOrigin { proxy, client: None, on_host: false, cgroup: Some(1), caller };
+            ConnectionOrigin { server, client: None, on_host: false, cgroup: Some(1), caller };
         let time = self.now;
         self.pipeline.observe(&Observation { connection, time, origin, activity, last: false });
     }

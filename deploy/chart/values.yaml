@@ -47,8 +47,8 @@ nflogGroup: null
 kubernetesEvents: true
 # How findings are printed: json or text.
 output: json
-# Which findings are printed: all or misroutes. Default: misroutes for json, and all for text.
-print: ""
+# Which findings are printed: all or misroutes.
+print: all
 logLevel: info
 
 # The node's cgroups, mounted read-only for the auto and ebpf back ends.

@@ -167,15 +167,20 @@ impl Agent<'_> {
         })
     }
 
-    /// The findings that it has printed.
+    /// The misroutes that it has printed, which its status calls `findings` too.
     pub fn findings(&self) -> Result<Vec<Value>> {
+        Ok(self.printed()?.into_iter().filter(|line| line["fault"] == "misroute").collect())
+    }
+
+    /// The findings of every fault that it has printed.
+    pub fn printed(&self) -> Result<Vec<Value>> {
         self.stdout()
             .lines()
             .map(|line| serde_json::from_str(line).context(line.to_owned()))
             .collect()
     }
 
-    /// Waits for a finding that `wanted` picks.
+    /// Waits for a misroute that `wanted` picks.
     pub fn finding(&self, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
         eventually(|| {
             self.findings()?
@@ -241,12 +246,12 @@ impl Agent<'_> {
         })
     }
 
-    /// Waits for the finding whose target is `host`.
+    /// Waits for the misroute whose target is `host`.
     pub fn finding_for(&self, host: &str) -> Result<Value> {
         self.finding(|finding| finding["target"]["host"] == host)
     }
 
-    /// Sends SIGTERM, expects status 0, and returns every finding that was printed.
+    /// Sends SIGTERM, expects status 0, and returns every misroute that was printed.
     pub fn stop(&mut self) -> Result<Vec<Value>> {
         self.terminate()?;
         self.findings()

@@ -19,7 +19,7 @@ pub struct Fleet {
 pub fn status(findings: &[Value]) -> Value {
     let (misroutes, faults): (Vec<_>, Vec<_>) =
         findings.iter().partition(|it| it["fault"] == "misroute");
-    json!({"requests": 10, "known_ranges": {"service": 1, "pod": 1}, "findings": misroutes, "faults": faults})
+    json!({"requests": 10, "events_lost": 0, "known_ranges": {"service": 1, "pod": 1}, "findings": misroutes, "faults": faults})
 }
 
 /// Three requests for `host` by container `app` of the pod with this `uid`, whose `no_proxy` was
@@ -27,8 +27,8 @@ pub fn status(findings: &[Value]) -> Value {
 pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Value {
     json!({
         "fault": "misroute",
+        "severity": "error",
         "time": "2026-01-02T03:04:05Z",
-        "last_seen": "2026-01-02T03:04:05Z",
         "count": 3,
         "outcome": "denied",
         "target": {"kind": "short_name", "host": host, "port": 80},
@@ -44,6 +44,7 @@ pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Val
             "cause": "entry_missing",
             "certain": true,
             "summary": format!("nothing in no_proxy covers {host}"),
+            "edits": [{"op": "add", "variable": "no_proxy", "entry": host}],
             "changes": [{"variable": "no_proxy", "value": format!("localhost,{host}")}],
             "origin": {"kind": "config_map", "name": "egress"},
         },

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::Shell;
 
-use crate::{build, image, tools};
+use crate::{build, image, releases, tools};
 
 const IMAGE: &str = "lab.invalid/proxywatch:test";
 
@@ -43,6 +43,7 @@ pub fn install_helm(sh: &Shell) -> Result<()> {
 pub fn test(sh: &Shell, arguments: &[String]) -> Result<()> {
     // The suites that follow must not find this one's Prometheus.
     let sh = &sh.clone();
+    let oldest_chart = releases::chart(sh, releases::COMMITS[0])?;
     tools::apt(sh, &INSTALLED)?;
     tools::unpack(sh, &UNPACKED)?;
     let python = tools::python(sh, "python-kubernetes", &["kubernetes==34.1.0"])?;
@@ -56,6 +57,7 @@ pub fn test(sh: &Shell, arguments: &[String]) -> Result<()> {
     let variables = [
         ("RIG_IMAGE", archive),
         ("RIG_AGENT", build::agent_under_test(sh)?),
+        ("RIG_RELEASED_CHART", oldest_chart.path().to_owned()),
         ("RIG_ANSIBLE", ansible.join("ansible")),
         ("RIG_PYTHON", python.join("python3")),
         ("LAB_CNI_BIN", tools::cache("root").join("usr/lib/cni")),

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{clients, ebpf, tools};
+use crate::{clients, ebpf, layout, root, tools};
 
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.14.0", "mypy==1.18.2"];
 
@@ -28,6 +28,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     fuzz.env("CUSTOM_LIBFUZZER_PATH", "/unused/libunused.a").run()?;
     ebpf::cargo(sh, "clippy")?.args(["--", "-D", "warnings"]).run()?;
     check_layers(sh)?;
+    layout::run(root())?;
 
     tools::apt(sh, &["shellcheck"])?;
     let scripts = files(sh, "*.sh")?;

@@ -13,14 +13,16 @@ mod ebpf;
 mod fuzz;
 mod image;
 mod install;
+mod layout;
 mod lint;
+mod releases;
 mod sarif;
 mod test;
 mod toolchain;
 mod tools;
 mod vm;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -69,6 +71,12 @@ enum Task {
     Manifests,
     /// Check formatting, and run every linter with warnings denied
     Lint,
+    /// Check that no files of the product import each other, and that no two types share a name
+    Layout {
+        /// A directory of the checkout to check
+        #[arg(default_value = ".")]
+        directory: PathBuf,
+    },
     /// Measure what watching costs, against tcpdump and tshark
     Bench {
         /// Default: all
@@ -125,6 +133,7 @@ fn main() -> Result<()> {
         Task::Dist { arch } => dist::run(&sh, &Arch::distinct(&arch))
             .map(|directory| println!("{}", directory.display())),
         Task::Lint => lint::run(&sh),
+        Task::Layout { directory } => layout::run(&directory),
         Task::Ebpf { check } => ebpf::build(&sh, check),
     }
 }

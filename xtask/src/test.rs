@@ -17,7 +17,6 @@ pub enum Suite {
     /// `report` against stand-in agents, and its page in Chromium
     Report,
     /// The agent on Debian's 5.10, 6.1 and 6.12 under QEMU, and on 6.1 for arm64
-    #[value(alias = "kernels")]
     Vm,
     /// The Helm chart, the plain manifests and the alert rules, without a cluster
     Chart,

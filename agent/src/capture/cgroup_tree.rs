@@ -2,38 +2,26 @@
 
 use std::path::PathBuf;
 
-use proxywatch_core::attribute::{CgroupOwners, Owner};
 use proxywatch_core::bounded::BoundedLru;
 use proxywatch_core::budget::TimeBudget;
+use proxywatch_core::traffic::attribute::{CgroupLookup, CgroupOwner};
 use walkdir::{DirEntryExt, WalkDir};
 
-/// The cgroups below one directory.
-#[derive(Debug)]
-pub struct CgroupTree {
-    root: PathBuf,
-    owners: BoundedLru<u64, Option<Owner>>,
-    searches: TimeBudget<10>,
-}
-
-impl CgroupTree {
-    /// The tree at `root`.
-    pub fn new(root: PathBuf) -> Self {
-        Self { root, owners: BoundedLru::new(1024, usize::MAX), searches: TimeBudget::default() }
-    }
-}
-
-impl CgroupOwners for CgroupTree {
-    fn owner(&mut self, id: u64) -> Option<Owner> {
-        if let Some(known) = self.owners.touch(&id) {
+/// Looks among the cgroups below `root`.
+pub fn cgroup_lookup(root: PathBuf) -> CgroupLookup {
+    let mut owners = BoundedLru::<u64, Option<CgroupOwner>>::new(1024, usize::MAX);
+    let mut searches = TimeBudget::<10>::default();
+    Box::new(move |id| {
+        if let Some(known) = owners.touch(&id) {
             return known.clone();
         }
         // A cgroup's id is the inode number of its directory.
-        let mut entries = WalkDir::new(&self.root).into_iter().flatten();
-        let found = self.searches.run(super::now, || {
+        let mut entries = WalkDir::new(&root).into_iter().flatten();
+        let found = searches.run(super::now, || {
             entries.find(|entry| entry.file_type().is_dir() && entry.ino() == id)
         })?;
-        let owner = found.map(|entry| Owner::of(&entry.path().to_string_lossy()));
-        self.owners.cache(id, owner.clone(), 0);
+        let owner = found.map(|entry| CgroupOwner::of(&entry.path().to_string_lossy()));
+        owners.cache(id, owner.clone(), 0);
         owner
-    }
+    })
 }

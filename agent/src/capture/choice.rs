@@ -1,6 +1,6 @@
 //! Starts the back end that was asked for, or the best that works.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use strum::{EnumString, VariantNames};
@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::ebpf::Ebpf;
 use super::netfilter::Netfilter;
-use super::{Backend, Scope};
+use super::{Backend, BackendOptions, CgroupScope};
 
 /// Which back end to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
@@ -23,21 +23,6 @@ pub enum BackendChoice {
     Netfilter,
 }
 
-/// What the back ends need to know.
-#[derive(Clone, Copy, Debug)]
-pub struct BackendOptions<'a> {
-    /// The cgroup to watch, if not the root.
-    pub cgroup: Option<&'a Path>,
-    /// The prefixes of the variables and arguments to read, if any are to be.
-    pub wanted: Option<&'a [&'a str]>,
-    /// Whether to look for proxies that nothing names.
-    pub find_proxies: bool,
-    /// Whether to look for traffic that skips the proxy.
-    pub find_bypasses: bool,
-    /// The NFLOG group, if not a free one.
-    pub nflog_group: Option<u16>,
-}
-
 impl BackendChoice {
     /// Returns the back end, and the cgroup that it watches if it watches one.
     pub fn start(self, options: BackendOptions<'_>) -> Result<(Box<dyn Backend>, Option<PathBuf>)> {
@@ -45,7 +30,7 @@ impl BackendChoice {
         if self == Self::Netfilter {
             return netfilter();
         }
-        let ebpf = match Scope::open(options.cgroup) {
+        let ebpf = match CgroupScope::open(options.cgroup) {
             // A mistyped path is no reason to watch the whole node instead.
             Err(error) if options.cgroup.is_some() => return Err(error),
             scope => scope.and_then(|scope| {

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use jiff::SignedDuration;
-use proxywatch_core::observation::Time;
+use proxywatch_core::traffic::observation::Time;
 use rustix::time::{ClockId, clock_gettime};
 
 /// How far this process's time namespace is ahead of the kernel. It cannot change while the

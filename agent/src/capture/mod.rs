@@ -14,17 +14,33 @@ pub mod tcp;
 
 use std::collections::BTreeSet;
 use std::os::fd::BorrowedFd;
+use std::path::Path;
 
 use anyhow::Result;
-use proxywatch_core::observation::Sink;
-use proxywatch_core::proxies::Endpoint;
-use scope::Scope;
+use proxywatch_core::traffic::observation::Sink;
+use proxywatch_core::traffic::proxies::Endpoint;
+use scope::CgroupScope;
 
-pub use cgroup_tree::CgroupTree;
-pub use choice::{BackendChoice, BackendOptions};
+pub use cgroup_tree::cgroup_lookup;
+pub use choice::BackendChoice;
 pub use clock::now;
 pub use scope::Reach;
 pub use self_test::{Proof, self_test};
+
+/// What the back ends need to know.
+#[derive(Clone, Copy, Debug)]
+pub struct BackendOptions<'a> {
+    /// The cgroup to watch, if not the root.
+    pub cgroup: Option<&'a Path>,
+    /// The prefixes of the variables and arguments to read, if any are to be.
+    pub wanted: Option<&'a [&'a str]>,
+    /// Whether to look for proxies that nothing names.
+    pub find_proxies: bool,
+    /// Whether to look for traffic that skips the proxy.
+    pub find_bypasses: bool,
+    /// The NFLOG group, if not a free one.
+    pub nflog_group: Option<u16>,
+}
 
 /// How much a back end had waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 const CGROUP2_SUPER_MAGIC: u64 = 0x6367_7270;
@@ -29,25 +29,20 @@ pub enum Reach {
 
 /// An open cgroup2 directory.
 #[derive(Debug)]
-pub struct Scope {
+pub struct CgroupScope {
     path: PathBuf,
     pub(super) directory: File,
     named: bool,
 }
 
-impl Scope {
+impl CgroupScope {
     /// Opens `named`, or else the host's root cgroup.
     pub fn open(named: Option<&Path>) -> Result<Self> {
-        let path = match named {
-            Some(path) => path,
-            None => match USUAL_PLACES.iter().map(Path::new).find(|path| is_cgroup2(path)) {
-                Some(path) => path,
-                None => bail!(
-                    "no cgroup2 file system at /sys/fs/cgroup or /sys/fs/cgroup/unified; mount one \
-                     (in a pod, the host's /sys/fs/cgroup at /host/sys/fs/cgroup) or pass --cgroup"
-                ),
-            },
-        };
+        let usual = || USUAL_PLACES.iter().map(Path::new).find(|path| is_cgroup2(path));
+        let path = named.or_else(usual).context(
+            "no cgroup2 file system at /sys/fs/cgroup or /sys/fs/cgroup/unified; mount one \
+             (in a pod, the host's /sys/fs/cgroup at /host/sys/fs/cgroup) or pass --cgroup",
+        )?;
         let remedy = "pass --cgroup a directory below a mount that `findmnt -t cgroup2` lists";
         let directory = File::open(path).map_err(|error| {
             anyhow::anyhow!("cannot open cgroup {}: {error}; {remedy}", path.display())

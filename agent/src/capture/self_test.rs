@@ -6,10 +6,10 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::observation::{
     Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
 };
-use proxywatch_core::proxies::Endpoint;
+use proxywatch_core::traffic::proxies::Endpoint;
 
 use super::Backend;
 
@@ -26,7 +26,7 @@ pub struct Proof {
 }
 
 /// Keeps the test's own traffic from the real sink.
-struct Filter<'a> {
+struct SelfTestSink<'a> {
     listener: SocketAddr,
     request_seen: bool,
     answer_seen: bool,
@@ -34,9 +34,9 @@ struct Filter<'a> {
     others: &'a mut dyn Sink,
 }
 
-impl Sink for Filter<'_> {
+impl Sink for SelfTestSink<'_> {
     fn observe(&mut self, observation: &Observation<'_>) -> Interest {
-        if observation.origin.proxy != self.listener {
+        if observation.origin.server != self.listener {
             return self.others.observe(observation);
         }
         self.proof.names_processes |= observation.origin.caller.is_some();
@@ -71,7 +71,7 @@ pub fn self_test(
     let listener =
         TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
     let address = listener.local_addr()?;
-    let mut filter = Filter {
+    let mut filter = SelfTestSink {
         listener: address,
         request_seen: false,
         answer_seen: false,

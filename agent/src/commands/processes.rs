@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 
-use proxywatch_dialects::{Environment, ListBound};
+use proxywatch_dialects::{Environment, Extent, ListBound};
 
 const MAX_BYTES: u64 = 8 << 20;
 
@@ -21,11 +21,8 @@ pub fn environment(pid: u32) -> io::Result<Environment> {
     let overwritten =
         variables.starts_with(b"\0") || variables.starts_with(b" ") || variables.ends_with(b"\0\0");
     let options = arguments.split(|&b| b == 0).filter(|argument| argument.starts_with(b"-D"));
-    Ok(Environment::within(
-        ListBound::Linux,
-        variables.split(|&b| b == 0).chain(options),
-        !overwritten,
-    ))
+    let extent = if overwritten { Extent::Damaged } else { Extent::Whole };
+    Ok(Environment::read(ListBound::Linux, variables.split(|&b| b == 0).chain(options), extent))
 }
 
 /// Every process that can be seen.

@@ -1,8 +1,8 @@
 //! Reads the config file's allow rules.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use proxywatch_core::classify::{AllowRule, Pattern};
-use proxywatch_core::proxies::Proxy;
+use proxywatch_core::traffic::classify::{AllowRule, Pattern};
+use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::{Fault, Host, printable};
 use serde_json::Value;
 

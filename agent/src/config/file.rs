@@ -6,12 +6,11 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use proxywatch_core::settings::FileSettings;
 use proxywatch_dialects::printable;
 use serde_json::Value;
 
 use super::values::items;
-use super::yaml::{self, YamlError};
+use super::yaml;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -29,7 +28,7 @@ impl Mapping {
         };
         let mut mapping = Self::default();
         for (key, value) in entries {
-            let normal = key.trim().to_ascii_lowercase().replace('_', "-");
+            let normal = key.to_ascii_lowercase().replace('_', "-");
             let name = known
                 .iter()
                 .find(|name| **name == normal)
@@ -85,30 +84,28 @@ fn unknown(key: &str, normal: &str, known: &[&str]) -> anyhow::Error {
 }
 
 pub(super) fn read(path: &Path) -> Result<Value> {
-    let mut documents: Vec<Value> = yaml::documents(&read_text(path)?).map_err(with_remedy)?;
+    let mut documents: Vec<Value> = yaml::documents_or(&read_text(path)?, with_remedy)?;
     documents.retain(|document| !document.is_null());
     ensure!(documents.len() <= 1, "it has several YAML documents; join them into one");
     Ok(documents.pop().unwrap_or_default())
 }
 
-fn with_remedy(error: YamlError) -> anyhow::Error {
-    let YamlError::Invalid(error) = error else { return error.into() };
+fn with_remedy(error: &serde_saphyr::Error) -> String {
     // The snippet would show the file's lines, which may hold a password.
-    let cause = error.without_snippet().to_string();
-    match error.location().filter(|_| cause.contains("duplicate")) {
-        Some(place) => anyhow!("the key in line {} is there twice; remove one", place.line()),
-        None => anyhow!(
+    match error.without_snippet() {
+        serde_saphyr::Error::DuplicateMappingKey { location, .. } => {
+            format!("the key in line {} is there twice; remove one", location.line())
+        }
+        cause => format!(
             "not valid YAML: {cause}; check the indentation, \
              and put quotes around a value that starts with `[` or `*`"
         ),
     }
 }
 
-/// Reads a file of settings whose values a no-break space is never meant to be a part of.
+/// Reads a file of settings.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
-    // Text pasted from a web page has them.
-    Ok(text.replace('\u{a0}', " "))
+    read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)
 }
 
 /// Reads text as editors save it: UTF-8, or UTF-16 with a byte order mark.
@@ -116,12 +113,5 @@ pub fn read_verbatim(source: impl Read, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(max_bytes + 1).read_to_end(&mut bytes).context("cannot read it")?;
     ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {} MiB", max_bytes >> 20);
-    // An editor's old habits leave a Ctrl-Z.
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim_end_matches('\u{1a}').to_owned())
-}
-
-/// Reads a unit, a Dockerfile, a script or an env file as its own consumer would.
-pub fn read_settings(path: &Path) -> Result<FileSettings> {
-    let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
-    Ok(FileSettings::read(&path.to_string_lossy(), &text)?)
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -4,16 +4,6 @@ use std::io::{self, IsTerminal};
 
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
-/// How results are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
-#[strum(serialize_all = "snake_case")]
-pub enum Format {
-    /// For people.
-    Text,
-    /// For programs.
-    Json,
-}
-
 /// What `--output` takes. Every command writes the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]

@@ -1,5 +1,4 @@
-//! Turns flags, variables and the config file into checked values. Each command gathers the ones
-//! that it needs into a settings type of its own.
+//! Turns flags, variables and the config file into checked values.
 
 mod allow;
 mod file;
@@ -11,8 +10,8 @@ mod shared;
 pub mod values;
 pub mod yaml;
 
-pub use file::{read_settings, read_text, read_verbatim};
-pub use format::{Format, Output};
+pub use file::{read_text, read_verbatim};
+pub use format::Output;
 pub use layers::Layers;
 pub use printed::Printed;
-pub use shared::DiscoverySettings;
+pub use shared::{Criteria, DiscoverySettings};

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Arg, ArgAction};
 use ipnet::IpNet;
-use proxywatch_core::classify::{Pattern, parse_domain, parse_range};
-use proxywatch_core::proxies::Proxy;
+use proxywatch_core::traffic::classify::{Pattern, parse_domain, parse_range};
+use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::{Client, Host};
 use tracing::level_filters::LevelFilter;
 
@@ -72,7 +72,7 @@ settings! {
     /// Whether external traffic that skips the proxy and fails is reported: `true` or `false`.
     /// Default: `true`
     FIND_BYPASSES: one bool = "find-bypasses" "BOOL", values::switch;
-    /// Which findings go to stdout: `all` or `misroutes`. Default: all for text, misroutes for JSON
+    /// Which findings go to stdout: `all` or `misroutes`. Default: `all`
     PRINT: one Printed = "print" "WHICH", values::choice;
     /// Range of Service addresses; its first address is the API server
     SERVICE_CIDR: list IpNet = "service-cidr" "RANGE", parse_range;
@@ -99,7 +99,8 @@ settings! {
     /// How to capture: `ebpf`, `netfilter`, or `auto` for the first that works. Default: `auto`
     BACKEND: one BackendChoice = "backend" "BACKEND", values::choice;
     /// NFLOG group for the netfilter back end. Default: a free one
-    NFLOG_GROUP: one u16 = "nflog-group" "GROUP", values::nflog_group;
+    NFLOG_GROUP: one u16 = "nflog-group" "GROUP",
+        |text| values::advised(text, "use a number from 0 to 65535");
     /// `text` or `json`; for check also `sarif`, and for report `markdown` or `html`. Default: text on
     /// a terminal, JSON otherwise
     OUTPUT: one Output = "output" "FORMAT", values::choice;
@@ -117,7 +118,8 @@ settings! {
     /// The label of the agents' pods. Default: `app.kubernetes.io/name=proxywatch`
     AGENT_SELECTOR: one String = "agent-selector" "SELECTOR", values::text;
     /// With more nodes than this, the others are not listed. Default: 1000
-    MAX_NODES: one u32 = "max-nodes" "COUNT", values::count;
+    MAX_NODES: one u32 = "max-nodes" "COUNT",
+        |text| values::advised(text, "use a whole number");
     /// Whether findings become Kubernetes Events: `true` or `false`. Default: `true`
     KUBERNETES_EVENTS: one bool = "kubernetes-events" "BOOL", values::switch;
     /// Whether a caller's proxy variables and arguments are read: `true` or `false`. Default: `true`
@@ -125,17 +127,19 @@ settings! {
     /// Socket for `proxywatch status`. Default: `/run/proxywatch/status.sock`
     STATUS_SOCKET: one PathBuf = "status-socket" "PATH", values::parsed;
     /// The client to explain, as `NAME` or `NAME@VERSION`. Default: all
-    CLIENT: one Client = "client" "NAME[@VERSION]", values::parsed;
+    CLIENT: one Client = "client" "NAME[@VERSION]",
+        |text| text.parse().map_err(anyhow::Error::msg);
     /// Take the variables from this process. Default: from this command's own environment
-    PID: one u32 = "pid" "PID", values::pid;
+    PID: one u32 = "pid" "PID", |text| values::advised(text, "use a process's number");
     /// Take the variables from this env file, script, systemd unit or Dockerfile
     ENV_FILE: one PathBuf = "env-file" "FILE", values::parsed;
     /// Judge this list, as a proposal for the cluster, in place of the lists that are found
     NO_PROXY: one String = "no-proxy" "VALUE", values::no_proxy;
-    /// Also exit with 1 if something could not be judged
+    /// Also exit with 1 for a warning, or if something could not be judged
     STRICT: switch bool = "strict" "BOOL", values::switch;
     /// `error`, `warn`, `info`, `debug` or `trace`. Default: `RUST_LOG`, else `info`
-    LOG_LEVEL: one LevelFilter = "log-level" "LEVEL", values::log_level;
+    LOG_LEVEL: one LevelFilter = "log-level" "LEVEL",
+        |text| values::advised(text, "use error, warn, info, debug or trace");
 }
 
 /// The flags that every command takes.

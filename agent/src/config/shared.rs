@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::proxies::Proxy;
+use jiff::Timestamp;
+use proxywatch_core::traffic::classify::{AllowRule, Layout};
+use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::printable;
 use tracing::level_filters::LevelFilter;
 
-use super::{Format, Layers, Output, allow, layers, options, values};
+use super::{Layers, Output, allow, layers, options, values};
 
 const PROXY_VARIABLES: [&str; 6] =
     ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
@@ -24,6 +25,16 @@ pub struct DiscoverySettings {
     pub kubeconfig: Option<PathBuf>,
     /// The most nodes that are listed.
     pub max_nodes: u32,
+}
+
+/// What `check`, `audit` and `report` judge by.
+pub struct Criteria {
+    /// Where the cluster's parts are.
+    pub layout: Layout,
+    /// The allow rules that have not expired.
+    pub allow: Vec<AllowRule>,
+    /// Whether a warning, or something that could not be judged, is a failure.
+    pub strict: bool,
 }
 
 impl Layers<'_> {
@@ -85,6 +96,14 @@ impl Layers<'_> {
         allow::rules(self.file.take("allow"), proxies).with_context(|| self.file_name.clone())
     }
 
+    /// What a prediction is judged by.
+    pub fn criteria(&mut self) -> Result<Criteria> {
+        let mut allow = self.allow_rules(None)?;
+        allow.retain(|rule| !rule.has_expired(Timestamp::now()));
+        let strict = self.one(&options::STRICT)?.unwrap_or(false);
+        Ok(Criteria { layout: self.layout()?, allow, strict })
+    }
+
     /// The settings of discovery.
     pub fn discovery(&self) -> Result<DiscoverySettings> {
         let host_name =
@@ -96,9 +115,9 @@ impl Layers<'_> {
         })
     }
 
-    /// How to write results.
-    pub fn output(&self) -> Result<Format> {
-        Ok(if self.output_among(&[])? == Output::Text { Format::Text } else { Format::Json })
+    /// How to write results: as text or as JSON.
+    pub fn output(&self) -> Result<Output> {
+        self.output_among(&[])
     }
 
     /// The same, for a command that writes these `further` formats too.

@@ -1,14 +1,13 @@
 //! Parses single values as people type them.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use proxywatch_core::classify::parse_domain;
-use proxywatch_core::proxies::{Endpoint, Proxy};
+use proxywatch_core::traffic::classify::parse_domain;
+use proxywatch_core::traffic::proxies::{Endpoint, Proxy};
 use proxywatch_dialects::{Environment, Host, LIST_TOO_LONG, Target, printable};
 use strum::VariantNames;
-use tracing::level_filters::LevelFilter;
 
 /// The items of a list, which commas or white space may separate.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -53,24 +52,9 @@ pub fn no_proxy(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-/// A whole number.
-pub fn count(text: &str) -> Result<u32> {
-    text.parse().ok().context("use a whole number")
-}
-
-/// A process's id.
-pub fn pid(text: &str) -> Result<u32> {
-    text.parse().ok().context("use a process's number")
-}
-
-/// An NFLOG group.
-pub fn nflog_group(text: &str) -> Result<u16> {
-    text.parse().ok().context("use a number from 0 to 65535")
-}
-
-/// How much to log.
-pub fn log_level(text: &str) -> Result<LevelFilter> {
-    text.parse().map_err(|_| anyhow!("use error, warn, info, debug or trace"))
+/// A value whose own error would not help, so that the `advice` takes its place.
+pub fn advised<T: FromStr>(text: &str, advice: &'static str) -> Result<T> {
+    text.parse().ok().context(advice)
 }
 
 fn port(text: &str) -> Result<u16> {
@@ -112,17 +96,34 @@ pub fn proxy(text: &str) -> Result<Proxy> {
 
 /// `9873`, `:9873` or `address:9873`.
 pub fn listen(text: &str) -> Result<SocketAddr> {
-    let address = match text.rsplit_once(':').unwrap_or(("", text)) {
-        ("", port) => port.parse().ok().map(|port| (Ipv6Addr::UNSPECIFIED, port).into()),
-        ("localhost", port) => port.parse().ok().map(|port| (Ipv4Addr::LOCALHOST, port).into()),
-        _ => text.parse().ok(),
+    let (host, port): (IpAddr, _) = match text.strip_prefix("localhost:") {
+        Some(port) => (Ipv4Addr::LOCALHOST.into(), port),
+        None => (Ipv6Addr::UNSPECIFIED.into(), text.strip_prefix(':').unwrap_or(text)),
     };
+    let address =
+        port.parse().map(|port| SocketAddr::new(host, port)).or_else(|_| text.parse()).ok();
     address.context("write a port, or an address and a port, such as 127.0.0.1:9873")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::proxy;
+    use super::{listen, proxy};
+
+    #[test]
+    fn a_listening_address_is_a_port_with_or_without_an_address() {
+        for (text, want) in [
+            ("9873", "[::]:9873"),
+            (":9873", "[::]:9873"),
+            ("localhost:9873", "127.0.0.1:9873"),
+            ("10.0.0.1:0", "10.0.0.1:0"),
+            ("[::1]:9873", "[::1]:9873"),
+        ] {
+            assert_eq!(listen(text).unwrap().to_string(), want);
+        }
+        for text in ["localhost", "localhost:", "node:9873", "::1", "70000"] {
+            assert!(listen(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn a_proxy_is_a_port_an_address_a_name_or_a_url() {

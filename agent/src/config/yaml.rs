@@ -1,7 +1,6 @@
 //! Parses YAML of any shape that its size allows, and tells a limit from a mistake.
 
-use std::fmt;
-
+use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
@@ -15,46 +14,22 @@ const MAX_REPEATED_BYTES: usize = 64 << 20;
 /// The most that the parser makes of a text without aliases, as in `[:,:,:]`.
 const MAX_EVENTS_A_BYTE: usize = 2;
 
-/// Why a text was not parsed. Its message never quotes the text, which may hold a credential.
-#[derive(Debug)]
-pub enum YamlError {
-    /// It has more levels than are read.
-    TooDeep,
-    /// Its anchors and aliases stand for too many values.
-    TooManyRepeats,
-    /// They stand for too much text.
-    TooMuchRepeatedText,
-    /// It is not YAML, or not of the wanted type. The parser's own message may quote it.
-    Invalid(Box<Error>),
+/// The documents of `text`, whose size the caller has bounded. The error never quotes the text,
+/// which may hold a credential.
+pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    documents_or(text, |error| match error.location() {
+        Some(place) => format!("it is not valid YAML in line {}", place.line()),
+        None => "it is not valid YAML".to_owned(),
+    })
 }
 
-impl fmt::Display for YamlError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::TooDeep => write!(f, "it is nested more than {MAX_DEPTH} deep"),
-            Self::TooManyRepeats => write!(
-                f,
-                "its anchors and aliases stand for more than {MAX_REPEATED_VALUES} values"
-            ),
-            Self::TooMuchRepeatedText => write!(
-                f,
-                "with its aliases written out, it is larger than {} MiB",
-                MAX_REPEATED_BYTES >> 20
-            ),
-            Self::Invalid(error) => match error.location() {
-                Some(place) => write!(f, "it is not valid YAML in line {}", place.line()),
-                None => f.write_str("it is not valid YAML"),
-            },
-        }
-    }
-}
-
-impl std::error::Error for YamlError {}
-
-/// The documents of `text`, whose size the caller has bounded.
-pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, YamlError> {
+/// The same, where `mistake` words an error that is not one of a limit.
+pub fn documents_or<T: DeserializeOwned>(
+    text: &str,
+    mistake: fn(&Error) -> String,
+) -> Result<Vec<T>> {
     serde_saphyr::from_str_multiple_with_options(text, options(text.len()))
-        .map_err(|error| limit_behind(&error).unwrap_or(YamlError::Invalid(Box::new(error))))
+        .map_err(|error| anyhow!(limit_behind(&error).unwrap_or_else(|| mistake(&error))))
 }
 
 /// The parser's own budget would refuse ordinary files of a megabyte.
@@ -81,29 +56,21 @@ fn options(bytes: usize) -> Options {
     options
 }
 
-fn limit_behind(error: &Error) -> Option<YamlError> {
+fn limit_behind(error: &Error) -> Option<String> {
+    let too_deep = || format!("it is nested more than {MAX_DEPTH} deep");
     match error {
         Error::WithSnippet { error, .. } | Error::AliasError { error, .. } => limit_behind(error),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. }
-        | Error::AliasReplayStackDepthExceeded { .. } => Some(YamlError::TooDeep),
-        Error::Budget {
-            breach: BudgetBreach::RecordedAnchorEvents { .. } | BudgetBreach::Events { .. },
-            ..
-        }
-        | Error::AliasReplayLimitExceeded { .. } => Some(YamlError::TooManyRepeats),
-        Error::Budget {
-            breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. },
-            ..
-        } => Some(YamlError::TooMuchRepeatedText),
+        | Error::AliasReplayStackDepthExceeded { .. } => Some(too_deep()),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => Some(format!(
+            "its anchors and aliases stand for more than {MAX_REPEATED_VALUES} values or {} MiB",
+            MAX_REPEATED_BYTES >> 20
+        )),
         // The scanner reads ahead, so it can meet its own limit on nesting first.
-        Error::ExternalMessage { source, .. } => match &**source {
-            ExternalMessageSource::Parser(cause)
-                if matches!(cause.kind(), ErrorKind::RecursionLimitExceeded) =>
-            {
-                Some(YamlError::TooDeep)
-            }
-            _ => None,
-        },
+        Error::ExternalMessage { source, .. } => {
+            let ExternalMessageSource::Parser(cause) = &**source else { return None };
+            matches!(cause.kind(), ErrorKind::RecursionLimitExceeded).then(too_deep)
+        }
         _ => None,
     }
 }

@@ -83,11 +83,8 @@ impl SnapshotCache {
         let mut file = BufWriter::new(
             File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?,
         );
-        let written = serde_json::to_writer(
-            &mut file,
-            &Stored { version: VERSION, cluster, facts: &snapshot.facts, services },
-        );
-        let result = written
+        let stored = Stored { version: VERSION, cluster, facts: &snapshot.facts, services };
+        let result = serde_json::to_writer(&mut file, &stored)
             .map_err(io::Error::from)
             .and_then(|()| file.flush())
             .and_then(|()| fs::rename(&draft, &self.path));

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use hyper::Uri;
 use hyper::header::{HeaderValue, USER_AGENT};
-use kube::api::ListParams;
-use kube::client::AuthError;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::client::{AuthError, RustlsTlsError};
 use kube::{Client, Config};
 use proxywatch_dialects::printable;
 use serde::de::DeserializeOwned;
+use tokio_rustls::rustls::CertificateError;
+use tokio_rustls::rustls::Error::InvalidCertificate;
 use tracing::warn;
 
 use super::{describe, kubeconfig};
@@ -84,15 +86,33 @@ fn unusable(error: kube::Error, config: &Config) -> anyhow::Error {
         kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
             anyhow!("its credential plugin `{command}` failed ({})", out.status)
         }
-        other => match describe(&other.into()) {
-            // The TLS library has no public type for this error.
-            cause if cause.contains("UnsupportedCertVersion") => anyhow!(
-                "its client certificate is of X.509 version 1, which cannot be used here; have it \
-                 issued again as version 3, with an extension such as extendedKeyUsage=clientAuth"
-            ),
-            cause => anyhow!(cause),
-        },
+        kube::Error::RustlsTls(cause) if is_of_old_certificate(&cause) => anyhow!(
+            "its client certificate is of X.509 version 1, which cannot be used here; have it \
+             issued again as version 3, with an extension such as extendedKeyUsage=clientAuth"
+        ),
+        other => anyhow!(describe(&other.into())),
     }
+}
+
+fn is_of_old_certificate(error: &RustlsTlsError) -> bool {
+    matches!(
+        error,
+        RustlsTlsError::InvalidPrivateKey(InvalidCertificate(CertificateError::Other(cause)))
+            if cause.0.downcast_ref() == Some(&webpki::Error::UnsupportedCertVersion)
+    )
+}
+
+/// The objects of a kind that Kubernetes itself does not have.
+pub(super) fn custom(
+    client: Client,
+    group: &str,
+    version: &str,
+    kind: &str,
+) -> kube::Api<DynamicObject> {
+    kube::Api::all_with(
+        client,
+        &ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)),
+    )
 }
 
 /// Lists objects page by page, so that only one page is ever held.

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client};
 use proxywatch_core::cluster::{Facts, api_server, ranges};
 use serde_json::Value;
 
+use super::client::custom;
 use super::is_refusal;
 use crate::config::yaml;
 
@@ -75,13 +76,13 @@ pub(super) async fn calico_pools(client: Client) -> Result<Facts> {
             || texts(&spec["allowedUses"]).any(|usage| usage == "Workload");
         ranges(texts(&spec["cidr"]).filter(|_| for_pods && spec["disabled"] != true))
     };
-    let stored = GroupVersionKind::gvk("crd.projectcalico.org", "v1", "IPPool");
-    match pools(client.clone(), &stored, read).await {
+    let stored = custom(client.clone(), "crd.projectcalico.org", "v1", "IPPool");
+    match pools(stored, read).await {
         Ok(facts) if !facts.pod_ranges.is_empty() => Ok(facts),
         Err(error) if !is_refusal(&error) => Err(error),
         first => {
-            let public = GroupVersionKind::gvk("projectcalico.org", "v3", "IPPool");
-            match pools(client, &public, read).await {
+            let public = custom(client, "projectcalico.org", "v3", "IPPool");
+            match pools(public, read).await {
                 Err(error) if is_refusal(&error) => first,
                 second => second,
             }
@@ -90,19 +91,14 @@ pub(super) async fn calico_pools(client: Client) -> Result<Facts> {
 }
 
 pub(super) async fn cilium_pools(client: Client) -> Result<Facts> {
-    let kind = GroupVersionKind::gvk("cilium.io", "v2alpha1", "CiliumPodIPPool");
-    pools(client, &kind, |spec| {
+    let api = custom(client, "cilium.io", "v2alpha1", "CiliumPodIPPool");
+    pools(api, |spec| {
         ranges(["ipv4", "ipv6"].into_iter().flat_map(|family| texts(&spec[family]["cidrs"])))
     })
     .await
 }
 
-async fn pools(
-    client: Client,
-    kind: &GroupVersionKind,
-    read: fn(&Value) -> Vec<ipnet::IpNet>,
-) -> Result<Facts> {
-    let api = Api::<DynamicObject>::all_with(client, &ApiResource::from_gvk(kind));
+async fn pools(api: Api<DynamicObject>, read: fn(&Value) -> Vec<ipnet::IpNet>) -> Result<Facts> {
     let pools = api.list(&ListParams::default().match_any()).await?;
     Ok(Facts {
         pod_ranges: pools.iter().flat_map(|pool| read(&pool.data["spec"])).collect(),

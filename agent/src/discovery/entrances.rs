@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::ResourceExt;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::DynamicObject;
 use proxywatch_core::cluster::Entrance;
 
 use super::documents::{items, texts};
@@ -11,10 +11,6 @@ pub(super) fn of_ingress(ingress: &Ingress) -> Entrance {
     let rules = ingress.spec.iter().flat_map(|spec| spec.rules.iter().flatten());
     let hosts = rules.filter_map(|rule| rule.host.as_deref());
     Entrance::new("Ingress", &ingress.namespace().unwrap_or_default(), &ingress.name_any(), hosts)
-}
-
-pub(super) fn routes() -> ApiResource {
-    ApiResource::from_gvk(&GroupVersionKind::gvk("route.openshift.io", "v1", "Route"))
 }
 
 /// A Route may hold a private key, which is dropped here with all the rest.

@@ -13,8 +13,7 @@ use proxywatch_dialects::printable;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
-use crate::config::read_verbatim;
-use crate::config::yaml::{self, YamlError};
+use crate::config::{read_verbatim, yaml};
 
 /// Room for thousands of clusters with their certificates.
 const MAX_BYTES: u64 = 64 << 20;
@@ -35,11 +34,8 @@ pub(super) fn usual_paths() -> Result<Vec<PathBuf>> {
 /// kube's own reader bounds no file's size, and calls one with very many values invalid.
 pub(super) fn read(path: &Path) -> Result<Kubeconfig> {
     let text = read_verbatim(File::open(path).context("cannot read it")?, MAX_BYTES)?;
-    let documents = yaml::documents(&text).map_err(|error| match error {
-        YamlError::Invalid(_) => {
-            anyhow!("it is not a valid kubeconfig; check it with `kubectl config view`")
-        }
-        limit => limit.into(),
+    let documents = yaml::documents_or(&text, |_| {
+        "it is not a valid kubeconfig; check it with `kubectl config view`".to_owned()
     })?;
     let mut kubeconfig =
         documents.into_iter().try_fold(Kubeconfig::default(), Kubeconfig::merge)?;

@@ -22,5 +22,5 @@ mod sources;
 pub use cache::SnapshotCache;
 pub use client::{Api, each};
 pub use errors::{describe, is_refusal};
-pub use host::HostReader;
+pub use host::{HostReader, host_snapshot};
 pub use sources::Discovery;

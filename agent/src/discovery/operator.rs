@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use hyper::Uri;
 use kube::Config;
 use kube::config::Kubeconfig;
-use proxywatch_dialects::{Client, Environment, ListBound, Route, Url, printable};
+use proxywatch_dialects::{Client, Environment, Route, Target, Url, printable};
 use tracing::warn;
 
 use super::errors::status;
@@ -71,17 +71,14 @@ fn is_of_transport(error: &anyhow::Error) -> bool {
 fn proxy_in_environment(config: &Config) -> Option<(&'static str, String)> {
     let (server, is_secure) =
         (&config.cluster_url, config.cluster_url.scheme_str() == Some("https"));
-    let url = Url::new(is_secure, server.host()?.trim_matches(['[', ']']), server.port_u16());
+    let target = Target::new(server.host()?.as_bytes(), server.port_u16());
+    let url = Url::new(is_secure, &target.spelling, target.port);
     let variable =
         |name: &'static str| Some((name, std::env::var(name).ok().filter(|it| !it.is_empty())?));
     let names =
         if is_secure { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
     let found = names.into_iter().chain(["NO_PROXY", "no_proxy"]).filter_map(variable);
-    let environment = Environment::within(
-        ListBound::Linux,
-        found.map(|(name, value)| format!("{name}={value}")),
-        true,
-    );
+    let environment = Environment::whole(found.map(|(name, value)| format!("{name}={value}")));
     let is_proxied = "go".parse::<Client>().ok()?.route(&environment, &url) == Route::Proxy;
     names.into_iter().find_map(variable).filter(|_| is_proxied)
 }

@@ -7,7 +7,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use proxywatch_core::cluster::{DiscoverySource, Service, Services, Snapshot};
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
 
 use super::follow::{Follower, SourceObserver};

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use kube::runtime::watcher::Config;
+use kube::{Client, Resource};
 use proxywatch_core::cluster::{
-    DiscoverySource, Entrances, Facts, ObjectChange, Pod, Service, Snapshot, api_server, ranges,
+    DiscoverySource, Entrances, Facts, ObjectChange, Pod, Pods, Service, Services, Snapshot,
+    api_server, ranges,
 };
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::warn;
 
+use super::client::custom;
 use super::follow::{Follower, SourceObserver, from_cache, in_time};
 use super::pace::{Cost, Pace};
 use super::{Api, certificate, documents, entrances, is_refusal, nodes, openshift, proxy_service};
@@ -58,35 +60,28 @@ impl Discovery {
     pub fn follow_layout(&self, max_nodes: u32, tasks: &mut JoinSet<()>) {
         let api_servers = vec![api_server(&self.api.url())];
         self.publish(DiscoverySource::Connection, Facts { api_servers, ..Facts::default() });
-        self.poll(tasks, DiscoverySource::KubeadmConfig, |api| {
-            documents::kubeadm_config(api.client)
-        });
-        self.poll(tasks, DiscoverySource::ClusterInfo, |api| documents::cluster_info(api.client));
-        self.poll(tasks, DiscoverySource::Certificate, |api| certificate::names(api.config));
-        self.poll(tasks, DiscoverySource::CalicoPools, |api| documents::calico_pools(api.client));
-        self.poll(tasks, DiscoverySource::CiliumConfig, |api| documents::cilium_config(api.client));
-        self.poll(tasks, DiscoverySource::CiliumPools, |api| documents::cilium_pools(api.client));
-        self.poll(tasks, DiscoverySource::OpenshiftInfrastructure, |api| {
-            openshift::infrastructure(api.client)
-        });
-        self.poll(tasks, DiscoverySource::OpenshiftNetwork, |api| openshift::network(api.client));
+        self.poll(tasks, DiscoverySource::KubeadmConfig, documents::kubeadm_config);
+        self.poll(tasks, DiscoverySource::ClusterInfo, documents::cluster_info);
+        let config = self.api.config.clone();
+        self.poll(tasks, DiscoverySource::Certificate, move |_| certificate::names(config.clone()));
+        self.poll(tasks, DiscoverySource::CalicoPools, documents::calico_pools);
+        self.poll(tasks, DiscoverySource::CiliumConfig, documents::cilium_config);
+        self.poll(tasks, DiscoverySource::CiliumPools, documents::cilium_pools);
+        self.poll(tasks, DiscoverySource::OpenshiftInfrastructure, openshift::infrastructure);
+        self.poll(tasks, DiscoverySource::OpenshiftNetwork, openshift::network);
         tasks.spawn(self.clone().list_nodes(max_nodes, self.follower(DiscoverySource::Nodes)));
-        tasks.spawn(self.clone().watch_services(self.follower(DiscoverySource::Services)));
+
+        let table = self.keeper(|it| &mut it.services, Services::holds, Services::apply);
+        let follower = self.lister(DiscoverySource::Services);
+        tasks.spawn(follower.watch(self.all(), in_pages(), Service::new, table));
 
         let slim = |cidr: ServiceCIDR| Facts {
             service_ranges: ranges(cidr.spec.and_then(|s| s.cidrs).unwrap_or_default()),
             ..Facts::default()
         };
-        let (follower, publish) = (
-            self.follower(DiscoverySource::ServiceCidrs),
-            self.publisher(DiscoverySource::ServiceCidrs),
-        );
-        tasks.spawn(follower.mirror(
-            kube::Api::all(self.api.client.clone()),
-            Config::default(),
-            slim,
-            publish,
-        ));
+        let source = DiscoverySource::ServiceCidrs;
+        let publish = self.publisher(source);
+        tasks.spawn(self.follower(source).mirror(self.all(), Config::default(), slim, publish));
 
         let slim = |slice: EndpointSlice| {
             let api_servers = proxy_service::endpoints(&slice, None)
@@ -94,47 +89,30 @@ impl Discovery {
                 .collect();
             Facts { api_servers, ..Facts::default() }
         };
-        let (follower, publish) = (
-            self.follower(DiscoverySource::ApiEndpoints),
-            self.publisher(DiscoverySource::ApiEndpoints),
-        );
         let slices = kube::Api::namespaced(self.api.client.clone(), "default");
-        tasks.spawn(follower.mirror(slices, proxy_service::slices_of("kubernetes"), slim, publish));
+        let selector = proxy_service::slices_of("kubernetes");
+        let source = DiscoverySource::ApiEndpoints;
+        tasks.spawn(self.follower(source).mirror(slices, selector, slim, self.publisher(source)));
     }
 
     /// Follows the hosts of Ingresses and Routes.
     pub fn follow_entrances(&self, tasks: &mut JoinSet<()>) {
-        let follower = |source| self.follower(source).listing_in_turn(self.pace.clone());
-        let keep_in = |table: fn(&mut Snapshot) -> &mut Arc<Entrances>| {
-            let snapshots = self.snapshot.clone();
-            move |change| {
-                snapshots.send_if_modified(|snapshot| {
-                    let table = table(snapshot);
-                    table.is_news(&change).then(|| Arc::make_mut(table).apply(change)).is_some()
-                });
-            }
-        };
-        let (client, in_pages) = (&self.api.client, Config::default().page_size(250));
-        tasks.spawn(follower(DiscoverySource::Ingresses).watch(
-            kube::Api::all(client.clone()),
-            in_pages.clone(),
-            |ingress| entrances::of_ingress(&ingress),
-            keep_in(|snapshot| &mut snapshot.ingresses),
-        ));
-        tasks.spawn(follower(DiscoverySource::Routes).watch(
-            kube::Api::all_with(client.clone(), &entrances::routes()),
-            in_pages,
-            |route| entrances::of_route(&route),
-            keep_in(|snapshot| &mut snapshot.routes),
-        ));
+        let table = self.keeper(|it| &mut it.ingresses, Entrances::holds, Entrances::apply);
+        let slim = |ingress| entrances::of_ingress(&ingress);
+        let follower = self.lister(DiscoverySource::Ingresses);
+        tasks.spawn(follower.watch(self.all(), in_pages(), slim, table));
+
+        let table = self.keeper(|it| &mut it.routes, Entrances::holds, Entrances::apply);
+        let routes = custom(self.api.client.clone(), "route.openshift.io", "v1", "Route");
+        let slim = |route| entrances::of_route(&route);
+        let follower = self.lister(DiscoverySource::Routes);
+        tasks.spawn(follower.watch(routes, in_pages(), slim, table));
     }
 
     /// Follows the node called `name` and its pods.
     pub fn follow_node(&self, name: &str, tasks: &mut JoinSet<()>) {
-        let (follower, mut publish) =
-            (self.follower(DiscoverySource::OwnNode), self.publisher(DiscoverySource::OwnNode));
-        let (selector, own) =
-            (Config::default().fields(&format!("metadata.name={name}")), name.to_owned());
+        let selector = Config::default().fields(&format!("metadata.name={name}"));
+        let (mut publish, own) = (self.publisher(DiscoverySource::OwnNode), name.to_owned());
         let changed = move |found: Vec<Facts>| {
             if found.is_empty() {
                 warn!(
@@ -144,30 +122,21 @@ impl Discovery {
             }
             publish(found);
         };
-        let nodes = kube::Api::all(self.api.client.clone());
-        tasks.spawn(follower.mirror(nodes, selector, nodes::facts, changed));
+        let follower = self.follower(DiscoverySource::OwnNode);
+        tasks.spawn(follower.mirror(self.all(), selector, nodes::facts, changed));
 
         // Any version will do, so the list comes from the API server's cache, which is indexed by node.
         let selector = from_cache(Config::default().fields(&format!("spec.nodeName={name}")));
-        let (follower, snapshot) = (self.follower(DiscoverySource::Pods), self.snapshot.clone());
+        let follower = self.follower(DiscoverySource::Pods);
         // Until the first attempt has failed, a pod that is not known yet is worth waiting for.
-        snapshot.send_modify(|snapshot| snapshot.pods_are_followed = true);
-        let pods = kube::Api::<core::Pod>::all(self.api.client.clone());
-        let changed = move |change: ObjectChange<Pod>| {
-            snapshot.send_if_modified(|snapshot| {
-                let is_news = match &change {
-                    ObjectChange::Applied(pod) => snapshot.pods.by_uid(&pod.uid) != Some(pod),
-                    _ => true,
-                };
-                is_news.then(|| Arc::make_mut(&mut snapshot.pods).apply(change)).is_some()
-            });
-        };
-        tasks.spawn(follower.watch(pods, selector, |pod| Pod::new(&pod), changed));
+        self.snapshot.send_modify(|snapshot| snapshot.pods_are_followed = true);
+        let pods = self.keeper(|it| &mut it.pods, Pods::holds, Pods::apply);
+        tasks.spawn(follower.watch(self.all(), selector, |pod| Pod::new(&pod), pods));
     }
 
     /// Follows the proxy that `OpenShift` has for the whole cluster.
     pub fn follow_cluster_proxy(&self, tasks: &mut JoinSet<()>) {
-        self.poll(tasks, DiscoverySource::OpenshiftProxy, |api| openshift::proxy(api.client));
+        self.poll(tasks, DiscoverySource::OpenshiftProxy, openshift::proxy);
     }
 
     /// Where it publishes what it learns.
@@ -183,17 +152,21 @@ impl Discovery {
         tasks: &mut JoinSet<()>,
     ) {
         let (client, observer) = (self.api.client.clone(), Arc::clone(&self.observer));
-        tasks.spawn(proxy_service::follow(
-            client,
-            observer,
-            self.snapshot.subscribe(),
-            proxy,
-            proxies,
-        ));
+        let snapshots = self.snapshot.subscribe();
+        tasks.spawn(proxy_service::follow(client, observer, snapshots, proxy, proxies));
+    }
+
+    fn all<K: Resource<DynamicType = ()>>(&self) -> kube::Api<K> {
+        kube::Api::all(self.api.client.clone())
     }
 
     fn follower(&self, source: DiscoverySource) -> Follower {
         Follower::new(source, &self.observer)
+    }
+
+    /// The follower of a source whose list is large.
+    fn lister(&self, source: DiscoverySource) -> Follower {
+        self.follower(source).listing_in_turn(self.pace.clone())
     }
 
     fn publish(&self, source: DiscoverySource, facts: Facts) {
@@ -208,15 +181,39 @@ impl Discovery {
         move |parts| this.publish(source, parts.into_iter().collect())
     }
 
-    fn poll<F>(&self, tasks: &mut JoinSet<()>, source: DiscoverySource, read: fn(Api) -> F)
-    where
+    /// Applies changes to a `table` of the snapshot, unless it `holds` the object as it is.
+    fn keeper<S: Clone, T>(
+        &self,
+        table: fn(&mut Snapshot) -> &mut Arc<S>,
+        holds: fn(&S, &T) -> bool,
+        apply: fn(&mut S, ObjectChange<T>),
+    ) -> impl FnMut(ObjectChange<T>) + use<S, T> {
+        let snapshots = self.snapshot.clone();
+        move |change| {
+            snapshots.send_if_modified(|snapshot| {
+                let table = table(snapshot);
+                let is_news = !matches!(&change, ObjectChange::Applied(new) if holds(table, new));
+                is_news.then(|| apply(Arc::make_mut(table), change)).is_some()
+            });
+        }
+    }
+
+    fn poll<F>(
+        &self,
+        tasks: &mut JoinSet<()>,
+        source: DiscoverySource,
+        read: impl Fn(Client) -> F + Send + Sync + 'static,
+    ) where
         F: Future<Output = Result<Facts>> + Send + 'static,
     {
         let (this, mut follower) = (self.clone(), self.follower(source));
         tasks.spawn(async move {
             this.pace.turn(Cost::Small).await;
             loop {
-                this.publish(source, follower.read(|| in_time(read(this.api.clone()))).await);
+                this.publish(
+                    source,
+                    follower.read(|| in_time(read(this.api.client.clone()))).await,
+                );
                 this.pace.rest(Cost::Small).await;
             }
         });
@@ -250,20 +247,9 @@ impl Discovery {
             self.pace.rest(Cost::WholeList).await;
         }
     }
+}
 
-    async fn watch_services(self, follower: Follower) {
-        let follower = follower.listing_in_turn(self.pace.clone());
-        let services = kube::Api::<core::Service>::all(self.api.client.clone());
-        let changed = |change: ObjectChange<Service>| {
-            self.snapshot.send_if_modified(|snapshot| {
-                let is_news = match &change {
-                    ObjectChange::Applied(new) => snapshot.services.by_name(&new.name) != Some(new),
-                    _ => true,
-                };
-                is_news.then(|| Arc::make_mut(&mut snapshot.services).apply(change)).is_some()
-            });
-        };
-        // In pages, so that no more than one is ever held unreduced.
-        follower.watch(services, Config::default().page_size(250), Service::new, changed).await;
-    }
+/// Lists in pages, so that no more than one is ever held unreduced.
+fn in_pages() -> Config {
+    Config::default().page_size(250)
 }

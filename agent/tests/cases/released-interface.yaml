@@ -1,4 +1,5 @@
-# What users have written against. Add to it with each release; never change or remove an item.
+# What users have written against. Add to it with each release. Change or remove an item only where
+# users gain by it, and give the upgrade step in CHANGELOG.md.
 
 # Each flag is also a PROXYWATCH_* variable and, except for config, a key of the config file.
 commands:
@@ -73,6 +74,7 @@ routes: [/metrics, /healthz, /readyz]
 # A finding with every field.
 finding:
   fault: misroute
+  severity: error
   time: "2026-01-02T03:04:05Z"
   node: n1
   count: 1
@@ -90,12 +92,13 @@ finding:
      container_id: c}
   diagnosis:
     {cause: entry_missing, client: go, certain: true, summary: s, fix: f,
-     change: {variable: NO_PROXY, value: v}, changes: [{variable: NO_PROXY, value: v}],
+     edits: [{op: add, variable: NO_PROXY, entry: e}], remarks: [r], changes: [{variable: NO_PROXY, value: v}],
      origin: {kind: config_map, name: egress}}
 
 # The other values that its fields can have.
 finding_values:
   /fault: [bypass, proxy_failure]
+  /severity: [warning]
   /protocol: [http, socks4, socks5]
   /outcome: [forwarded, auth_required, failed, no_answer, timed_out, refused, unreachable, abandoned, no_such_name]
   /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name, external]
@@ -119,7 +122,7 @@ status_fields: [
 
 explain_fields: [/client, /versions, /route, /reason, /measured, /caveat]
 
-explain_bypass_fields: [/bypass/cause, /bypass/summary, /bypass/fix, /bypass/changes]
+explain_bypass_fields: [/bypass/cause, /bypass/summary, /bypass/fix, /bypass/edits, /bypass/changes]
 
 audit_fields: [
   /processes, /containers, /with_proxy, /not_read, /no_proxy/value, /no_proxy/unserved/0/client,
@@ -129,8 +132,9 @@ audit_fields: [
   /findings/0/flaws/0/summary, /findings/0/flaws/0/fix, /bypasses/0/source, /bypasses/0/pids,
   /bypasses/0/scheme, /bypasses/0/cause, /bypasses/0/likely, /bypasses/0/summary, /bypasses/0/fix,
   /bypasses/0/changes, /findings/0/fix, /findings/0/changes, /findings/0/origin/kind, /no_proxy/jvm,
+  /findings/0/severity, /findings/0/edits, /findings/0/problems/0/cause, /bypasses/0/severity,
   /no_proxy/kept, /no_proxy/notes, /not_judged/0/source, /not_judged/0/reason]
 
 check_fields: [
   /files, /with_proxy, /not_read, /problems/0/file, /problems/0/line, /problems/0/severity,
-  /problems/0/cause, /problems/0/summary, /problems/0/fix, /problems/0/affects]
+  /problems/0/cause, /problems/0/summary, /problems/0/fix, /problems/0/affects, /problems/0/edits]

@@ -57,7 +57,7 @@ fn it_groups_what_would_misroute_and_its_own_list_mends_that() {
     assert_eq!(ran.code, 1);
     assert_eq!(
         field(group(&children[0]), "misroutes", "kind"),
-        ["loopback", "api_server", "service", "pod"]
+        ["api_server", "service", "pod", "loopback"]
     );
     assert_eq!(group(&children[0]), group(&children[1]));
     assert_eq!(group(&children[2]), None);
@@ -66,7 +66,7 @@ fn it_groups_what_would_misroute_and_its_own_list_mends_that() {
         ["malformed_list", "variable_shadowed"]
     );
     assert!(
-        text.contains("would send 10.96.0.1 (api_server)") && text.contains("  busybox-wget: "),
+        text.contains("predicted: requests for 10.96.0.1, ") && text.contains("  busybox-wget: "),
         "{text}"
     );
     assert!(!(text + &ran.stdout).contains("SESAME"));
@@ -152,7 +152,7 @@ fn with_a_kubeconfig_it_judges_workloads_by_the_variables_that_the_kubelet_would
 }
 
 #[test]
-fn what_would_skip_the_proxy_is_listed_apart_and_leaves_the_exit_status_alone() {
+fn what_would_skip_the_proxy_is_listed_apart_and_only_a_star_is_an_error() {
     let list = "localhost,127.0.0.1,.svc,.cluster.local";
     let pod = |name: &str, program: &str, variable: &str, list: &str| {
         let env =
@@ -176,17 +176,18 @@ fn what_would_skip_the_proxy_is_listed_apart_and_leaves_the_exit_status_alone() 
     };
     let ran = run(&mut audit());
     let report = ran.lines().remove(0);
-    let brief = |it: &Value| json!([it["source"]["workload"], it["cause"], it["likely"]]);
+    let brief =
+        |it: &Value| json!([it["source"]["workload"], it["cause"], it["severity"], it["likely"]]);
     let bypasses: Vec<_> = report["bypasses"].as_array().unwrap().iter().map(brief).collect();
     let want = [
-        json!(["Pod/capitals", "variable_not_read", true]),
-        json!(["Pod/jvm", "client_ignores_variables", false]),
-        json!(["Pod/star", "list_too_broad", false]),
+        json!(["Pod/star", "list_too_broad", "error", false]),
+        json!(["Pod/capitals", "variable_not_read", "warning", true]),
+        json!(["Pod/jvm", "client_ignores_variables", "warning", false]),
     ];
-    assert_eq!((ran.code, bypasses), (0, want.to_vec()), "{report}");
+    assert_eq!((ran.code, bypasses), (1, want.to_vec()), "{report}");
     let text = run(audit().args(["--output", "text"])).stdout;
     assert!(
-        text.contains("would skip the proxy") && text.contains("fix: set http_proxy"),
+        text.contains("would skip the proxy") && text.contains("fix: Set http_proxy"),
         "{text}"
     );
     assert!(!(text + &ran.stdout).contains("SESAME"));

@@ -61,7 +61,7 @@ fn it_waits_for_a_long_list_of_services() {
     let report = ran.lines().remove(0);
     assert_eq!(
         (ran.code, &report["findings"][0]["misroutes"][0]["host"]),
-        (1, &json!("10.96.0.1"))
+        (0, &json!("10.96.0.1"))
     );
     assert!(!report["not_read"].to_string().contains("cluster's services"));
 }
@@ -70,8 +70,8 @@ fn it_waits_for_a_long_list_of_services() {
 fn workloads_that_share_a_config_map_are_one_item_whose_change_mends_them() {
     let objects = |list: &str| json!({PODS: (["a", "b", "c"].map(from_config_map)), CONFIG_MAP: config_map(list)});
     let text = audit(objects(".corp.example"), &format!("{RANGES} --output text")).stdout;
-    assert_eq!(text.matches("where: ConfigMap egress in namespace ci").count(), 1, "{text}");
-    assert!(text.contains("container main\nPod/c, namespace ci, container main\n"), "{text}");
+    assert_eq!(text.matches("ConfigMap ci/egress: error").count(), 1, "{text}");
+    assert!(text.contains("(container main), Pod/b in ci (container main), Pod/c"), "{text}");
     let is_pasted = |line: &str| line.split_whitespace().count() == 1 && line.contains('=');
     assert!(text.lines().all(|line| line.len() <= 80 || is_pasted(line)), "{text}");
 
@@ -109,7 +109,7 @@ fn each_workload_that_cannot_be_judged_is_named() {
     assert_eq!(workloads(&ran, "not_judged"), ["Pod/image", "Pod/old", "Pod/secret"]);
     let strict = audit(objects.clone(), &format!("{RANGES} --strict --output text"));
     assert_eq!((ran.code, strict.code), (0, 1));
-    for part in ["Not judged: 3.", "Secret egress", "before ConfigMap egress", "  Pod/image,"] {
+    for part in ["Not judged:", "Secret egress", "before ConfigMap egress", "  Pod/image in ci"] {
         assert!(strict.stdout.contains(part), "{part}: {}", strict.stdout);
     }
     let config = file("allow: [{reason: known, source: {workload: [image, old, secret]}}]");
@@ -177,10 +177,7 @@ fn the_list_covers_every_node_and_keeps_the_operators_entries() {
     let proposing = |list: &str| audit(objects(200, "a"), &format!("{RANGES} --no-proxy {list}"));
     assert_eq!(proposing(value).code, 0);
     let narrow = proposing(&value.replace("172.22.0.0/23", "172.22.0.0/24"));
-    assert_eq!(
-        (narrow.code, workloads(&narrow, "findings")),
-        (1, vec!["--no-proxy".into(), "Pod/a".into()])
-    );
+    assert_eq!((narrow.code, workloads(&narrow, "findings")), (1, vec!["--no-proxy".into()]));
 
     let has_address =
         |nodes| list_of(nodes, "")["value"].as_str().unwrap().contains("172.22.0.31,");
@@ -213,6 +210,8 @@ fn no_fix_makes_up_the_address_of_a_proxy_that_is_in_a_secret() {
     let ran =
         audit(json!({PODS: [pod("a", json!({"command": ["curl"], "env": variables}))]}), RANGES);
     let bypass = &ran.lines()[0]["bypasses"][0];
-    assert_eq!(bypass["fix"], "set http_proxy to the proxy, in both letter cases");
+    let fix = bypass["fix"].as_str().unwrap();
+    assert!(fix.starts_with("Set http_proxy to the value of HTTP_PROXY."), "{fix}");
+    assert_eq!(bypass["edits"], json!([]));
     assert_eq!(bypass["changes"], Value::Null);
 }

@@ -102,9 +102,9 @@ fn a_config_map_in_another_file_is_the_one_thing_to_edit_and_its_fix_mends_all()
     let problem = &ran.lines()[0]["problems"][0];
     assert_eq!(problem["affects"].as_array().unwrap().len(), 2);
 
-    let fix = problem["fix"].as_str().unwrap();
-    let added = fix.split_once("add ").unwrap().1.split_once(" to ").unwrap().0;
-    let mended = map(&format!("localhost,{}", added.replace(" and ", ",").replace(' ', "")));
+    let added = problem["edits"].as_array().unwrap().iter().filter(|it| it["op"] == "add");
+    let added: Vec<_> = added.map(|edit| edit["entry"].as_str().unwrap()).collect();
+    let mended = map(&format!("localhost,{}", added.join(",")));
     let ran = check(&[files[1], ("prod/map.yaml", &mended)], "--strict");
     assert_eq!((ran.code, problems(&ran)), (0, vec![]), "{mended}");
 }
@@ -120,7 +120,7 @@ fn what_depends_on_the_client_is_a_warning_and_what_cannot_work_is_an_error() {
         (&LIST.replace(',', ";"), json!({}), Some("error malformed_list")),
         (&format!("{LIST},a\u{200b}"), json!({}), Some("error malformed_list")),
         (&LIST.replace("10.45.0.1", "$(KUBERNETES_SERVICE_HOST)"), json!({}), None),
-        (&format!("{LIST},.com"), json!({}), Some("warning list_too_broad")),
+        (&format!("{LIST},.com"), json!({}), Some("error list_too_broad")),
         (LIST, json!({"command": ["curl"], "env": upper_case}), Some("warning variable_not_read")),
         (
             LIST,
@@ -228,7 +228,7 @@ fn stdin_is_read_and_without_ranges_it_says_what_it_left_out() {
     assert_eq!((ran.code, problems(&ran)), (0, vec![]));
     assert!(not_read(&ran).contains("--service-cidr"));
     let ran = run(proxywatch(CHECK).arg("-").stdin(File::open(&input).unwrap()));
-    assert_eq!(problems(&ran), ["-:1 error entry_missing"]);
+    assert_eq!(problems(&ran), ["-:1 warning entry_missing"]);
 }
 
 #[test]
@@ -250,7 +250,7 @@ fn what_an_allow_rule_covers_is_left_out() {
     ] {
         let config = file(format!("allow: [{{reason: meant, {rule}}}]"));
         let options = format!("--config {}", config.path().display());
-        assert_eq!(check(&[("a.json", &pod)], &options).code, code, "{rule}");
+        assert_eq!(check(&[("a.json", &pod)], &format!("{options} --strict")).code, code, "{rule}");
     }
 }
 
@@ -261,7 +261,7 @@ fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() {
         run(command.current_dir(CASES).envs(variables.iter().copied())).stdout
     };
     let plain = text(&[]);
-    assert!(plain.contains("Dockerfile:3: error: entry_missing\n"), "{plain}");
+    assert!(plain.contains("Dockerfile:3: warning: entry_missing\n"), "{plain}");
     assert!(plain.lines().all(|line| line.chars().count() <= 80) && !plain.contains('\x1b'));
     assert!(text(&[("CLICOLOR_FORCE", "1")]).contains("\x1b[31m"));
     assert_eq!(text(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]), plain);

@@ -47,6 +47,18 @@ fn files_and_lists_as_people_type_them_read_as_clean_ones() {
 }
 
 #[test]
+fn a_file_that_is_not_plain_unicode_text_is_refused_with_the_reason() {
+    let unmarked: Vec<_> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (content, words) in [
+        (&unmarked[..], "not valid YAML"),
+        (b"proxy: 1\r\n\x1a", "not valid YAML"),
+        ("allow:\n- reason: r\n\u{a0}\u{a0}proxy: 1\n".as_bytes(), "unknown key"),
+    ] {
+        run(proxywatch("replay - --config").arg(file(content).path())).is_error(&[words]);
+    }
+}
+
+#[test]
 fn a_flag_beats_a_variable_which_beats_the_file() {
     let capture = file(pcap(RAW, 999, &refused("10.0.0.1:1", "10.0.0.2:3128", "localhost:1")));
     let config = file("proxy: 3128\nnode-name: file");

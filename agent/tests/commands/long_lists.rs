@@ -93,7 +93,7 @@ fn check_judges_the_whole_list_or_says_that_it_cannot() {
     let clean = check(&longest);
     assert_eq!((clean.code, &clean.lines()[0]["problems"]), (0, &json!([])), "{}", clean.stdout);
     let lacking = check(&longest.replace(".svc,", ""));
-    assert_eq!(lacking.lines()[0]["problems"][0]["severity"], "error", "{}", lacking.stdout);
+    assert_eq!(lacking.lines()[0]["problems"][0]["severity"], "warning", "{}", lacking.stdout);
 
     let too_long = check(&list(TOO_LONG));
     let report = &too_long.lines()[0];

@@ -1,12 +1,16 @@
 //! The commands that need no privileges, run as a user runs them.
 
-mod api_server;
+mod agreement;
 mod audit;
 mod audit_of_cluster;
 mod capture_file;
 mod check;
 mod config;
+mod discovery;
 mod explain;
+#[path = "../exposed/mod.rs"]
+mod exposed;
+mod fed_agent;
 mod kubeconfig;
 mod long_lists;
 mod released_interface;
@@ -14,12 +18,14 @@ mod replay;
 mod replay_faults;
 mod replay_files;
 mod replay_tunnels;
+mod snapshots;
 mod stdout;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
+use stand_in_api as api_server;
 use tempfile::NamedTempFile;
 
 struct Ran {

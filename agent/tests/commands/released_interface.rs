@@ -4,17 +4,19 @@ use std::io::{Read, Write};
 use std::sync::{Arc, LazyLock};
 
 use proxywatch::commands::RunSettings;
-use proxywatch::config::{Format, Layers};
-use proxywatch::report::status::{StatusSocket, query};
-use proxywatch::report::{Health, Metrics, Outlets, Reporter, SharedLedger, http, line};
-use proxywatch_core::analysis::Recorder;
-use proxywatch_core::attribute::Source;
-use proxywatch_core::audit::{Audit, AuditSubject, Survey, Unjudged};
-use proxywatch_core::classify::Layout;
+use proxywatch::config::{Layers, Output};
+use proxywatch::export::status::{StatusSocket, query};
+use proxywatch::export::{Health, Metrics, http, line};
+use proxywatch::ledger::{Bookkeeper, Outlets, SharedLedger};
 use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::decode::Unreadable;
-use proxywatch_core::finding::Finding;
-use proxywatch_dialects::{Environment, OriginKind, SettingOrigin};
+use proxywatch_core::predict::{ClusterList, Predictions, Subject, Survey};
+use proxywatch_core::render::json::{self, WrittenFinding};
+use proxywatch_core::traffic::analysis::Recorder;
+use proxywatch_core::traffic::attribute::Source;
+use proxywatch_core::traffic::classify::Layout;
+use proxywatch_core::traffic::decode::Unreadable;
+use proxywatch_core::traffic::finding::Sighting;
+use proxywatch_dialects::Environment;
 use serde_json::{Value, json};
 
 use crate::{file, proxywatch, run};
@@ -24,12 +26,16 @@ static RELEASED: LazyLock<Value> =
 
 fn json_status(socket: &std::path::Path) -> anyhow::Result<String> {
     let mut answer = Vec::new();
-    query(socket, Format::Json, |piece| Ok(std::io::Write::write_all(&mut answer, piece)?))?;
+    query(socket, Output::Json, |piece| Ok(std::io::Write::write_all(&mut answer, piece)?))?;
     Ok(String::from_utf8(answer)?)
 }
 
 fn yaml(text: &str) -> Value {
     serde_saphyr::from_str(text).unwrap()
+}
+
+fn sighting(finding: &Value) -> Sighting {
+    serde_json::from_value::<WrittenFinding>(finding.clone()).unwrap().into()
 }
 
 fn names(list: &Value) -> impl Iterator<Item = &str> {
@@ -80,10 +86,9 @@ fn every_chart_value_has_a_default_and_passes_the_schema() {
 
 #[test]
 fn every_metric_has_its_labels() {
-    let metrics = Metrics::new().unwrap();
+    let exposed = crate::exposed::labels();
     for (name, labels) in entries("metrics") {
-        let metric = metrics.descriptions().iter().find(|it| it.fq_name == *name).expect(name);
-        assert_eq!(json!(metric.variable_labels), *labels, "{name}");
+        assert_eq!(exposed[name], names(labels).map(str::to_owned).collect(), "{name}");
     }
 }
 
@@ -104,8 +109,13 @@ fn a_finding_is_read_from_its_json_and_written_again_whole() {
         for value in values.as_array().unwrap().iter().chain([usual]) {
             let mut released = RELEASED["finding"].clone();
             *released.pointer_mut(pointer).unwrap() = value.clone();
-            let finding: Finding = serde_json::from_value(released.clone()).unwrap();
-            assert_eq!(yaml(&line(Format::Json, &finding, Some("n1"))), released);
+            let mut written = yaml(&line(Output::Json, &sighting(&released), Some("n1")));
+            // The sentences are made anew from the edits.
+            assert!(
+                written["diagnosis"]["fix"].as_str().unwrap().starts_with("Add e to NO_PROXY. r")
+            );
+            written["diagnosis"]["fix"] = "f".into();
+            assert_eq!(written, released);
         }
     }
 }
@@ -117,15 +127,18 @@ fn explain_and_audit_have_their_fields() {
     let mut skipping = proxywatch("explain http://example.com/ --client curl");
     has_fields(&run(skipping.env("HTTP_PROXY", "http://p")).lines()[0], "explain_bypass_fields");
 
-    let subject = AuditSubject {
-        source: Source { pid: Some(1), ..Source::default() },
-        environment: Environment::new(["http_proxy=http://p", "no_proxy=a;b"], true),
-        origin: Some(SettingOrigin { kind: OriginKind::Unit, name: Some("a.service".into()) }),
-    };
-    let not_judged = vec![Unjudged { source: Source::default(), reason: "why".into() }];
-    let survey = Survey { subjects: vec![subject], not_judged, ..Survey::default() };
-    let audit = Audit::new(survey, &Layout::default(), &Snapshot::default(), &[]);
-    has_fields(&json!(audit), "audit_fields");
+    let source = Source { pid: Some(1), unit: Some("a.service".into()), ..Source::default() };
+    let subject = Subject::of_process(
+        source,
+        Environment::new(["http_proxy=http://p", "no_proxy=a;b"], true),
+    );
+    let (mut survey, layout, snapshot) =
+        (Survey::default(), &Layout::default(), &Snapshot::default());
+    survey.cannot_judge(&subject, "why");
+    survey.add(subject);
+    let predictions = Predictions::new(survey, None, layout, snapshot, &[]);
+    let list = ClusterList::new(layout, snapshot, [].into_iter());
+    has_fields(&json!(json::audit(&predictions, &list)), "audit_fields");
 }
 
 #[test]
@@ -138,10 +151,10 @@ fn check_has_its_fields() {
 async fn status_has_its_fields() {
     let (metrics, ledger) = (Arc::new(Metrics::new().unwrap()), SharedLedger::default());
     let (printer, _printed) = tokio::sync::mpsc::channel(1);
-    let mut reporter = Reporter::new(metrics.clone(), ledger.clone(), Outlets::new(printer));
-    let finding: Finding = serde_json::from_value(RELEASED["finding"].clone()).unwrap();
-    reporter.unreadable(Unreadable::Tls, Source::default(), finding.proxy.unwrap(), finding.time);
-    reporter.misrouted(finding, 0);
+    let mut bookkeeper = Bookkeeper::new(metrics.clone(), ledger.clone(), Outlets::new(printer));
+    let finding = sighting(&RELEASED["finding"]).finding;
+    bookkeeper.unreadable(Unreadable::Tls, Source::default(), finding.proxy.unwrap(), finding.time);
+    bookkeeper.misrouted(finding, 0);
 
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("status.sock");

@@ -43,6 +43,7 @@ fn every_format_link_type_and_address_family_gives_the_same_finding() {
                 let address = client.parse::<std::net::SocketAddr>().unwrap().ip();
                 let want = json!({
                     "fault": "misroute",
+                    "severity": "error",
                     "time": "2026-01-02T03:04:05Z",
                     "count": 1,
                     "protocol": "http_connect",
@@ -124,7 +125,7 @@ fn an_odd_target_is_judged_by_its_host_and_shows_no_secret() {
         conversation.client(format!("{line} HTTP/1.0\r\nHost: {host_header}\r\n\r\n"));
         let capture =
             file(pcap(RAW, WHOLE, &conversation.proxy("HTTP/1.1 403 No\r\n\r\n").close()));
-        let ran = run(proxywatch(&format!("replay {FLAGS} --print all")).arg(capture.path()));
+        let ran = run(proxywatch(&format!("replay {FLAGS}")).arg(capture.path()));
         let misroute = ran.lines().into_iter().find(|it| it["fault"] == "misroute");
         let got = misroute.map(|it| json!([it["target"]["host"], it["target"]["port"]]));
         assert_eq!(got, want.map(|target| json!(target)), "{line}");
@@ -215,7 +216,10 @@ fn a_slow_answer_gives_its_real_outcome() {
         packets.extend(other.into_iter().map(|(time, packet)| (time + pause, packet)));
         packets.sort_by_key(|(time, _)| *time);
         let ran = replay(&pcap(RAW, WHOLE, &packets));
-        assert_eq!(told(&ran), [format!("10.44.0.9 {outcome} 1")], "after {delay} s");
+        let mut told = told(&ran);
+        told.sort();
+        let want = [&format!("10.44.0.9 {outcome} 1"), "www.example.com denied 1"];
+        assert_eq!(told, want, "after {delay} s");
     }
 }
 
@@ -255,8 +259,11 @@ fn standard_input_is_a_file_too() {
     let capture = file(pcapng(1, &refused(CLIENT, PROXY, "a.svc:1")));
     let ran =
         run(proxywatch("replay - --proxy 3128 --output text").stdin(capture.reopen().unwrap()));
-    let want = "2026-01-02T03:04:05Z 10.44.0.2 sent a.svc:1 (service) to proxy 198.51.100.1:3128, which refused it (403)";
-    assert_eq!(ran.stdout.lines().next(), Some(want));
+    let want = "2026-01-02T03:04:05Z whatever starts the client at 10.44.0.2: error: unknown
+  seen: 10.44.0.2 sent a.svc:1 (service) to proxy 198.51.100.1:3128, which
+    refused it (403)
+";
+    assert!(ran.stdout.starts_with(want), "{}", ran.stdout);
 }
 
 fn exchange(client_port: u16, server: &str, messages: &[&[u8]]) -> Vec<Packet> {

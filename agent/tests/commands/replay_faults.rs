@@ -51,15 +51,14 @@ fn each_failure_has_its_cause_and_no_look_alike_has_any() {
         (answered_after(Duration::from_millis(1900)), ""),
         (open().client(REQUEST).proxy("HTTP/1.1 502 Down\r\n\r\n").close(), ""),
     ] {
-        let ran = replay("--print all", &packets);
+        let ran = replay("", &packets);
         let tell = |line: &serde_json::Value| {
             format!("{} {}", line["outcome"], line["diagnosis"]["cause"])
         };
         let told: Vec<_> = ran.lines().iter().map(tell).collect();
         assert_eq!(told.join(", ").replace('"', ""), want);
         assert_eq!(ran.stderr.contains("proxy failures: 1"), !want.is_empty(), "{}", ran.stderr);
-        // A script that was written for misroutes sees nothing new.
-        let plain = replay("", &packets);
-        assert_eq!((plain.code, &*plain.stdout), (0, ""));
+        let misroutes = replay("--print misroutes", &packets);
+        assert_eq!((misroutes.code, &*misroutes.stdout), (0, ""));
     }
 }

@@ -1,11 +1,11 @@
 //! Whatever a cgroup is called, what is read from its path is well-formed and safe to print.
 
-use proxywatch_core::attribute::{Owner, of_process};
 use proxywatch_core::cluster::Pods;
+use proxywatch_core::traffic::attribute::{CgroupOwner, of_process};
 
 pub fn check(data: &[u8]) {
     let source =
-        of_process(Owner::of(&String::from_utf8_lossy(data)), None, None, &Pods::default());
+        of_process(CgroupOwner::of(&String::from_utf8_lossy(data)), None, None, &Pods::default());
     for id in source.pod_uid.iter().chain(&source.container_id) {
         assert!(id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-'), "{id:?}");
     }

@@ -1,7 +1,7 @@
 //! Whatever a DNS answer holds, what is read of it is bounded and safe to print, and less of the
 //! message never gives more addresses.
 
-use proxywatch_core::decode::{DnsAnswer, MAX_ADDRESSES};
+use proxywatch_core::traffic::decode::{DnsAnswer, MAX_ADDRESSES};
 
 pub fn check(data: &[u8]) {
     let Some(answer) = DnsAnswer::parse(data) else { return };

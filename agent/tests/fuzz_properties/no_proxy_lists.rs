@@ -1,8 +1,8 @@
 //! Whatever a list holds, every client's model gives an answer that is safe to print.
 
 use proxywatch_dialects::{
-    Client, Environment, Evidence, Place, Program, Protocol, Role, Shape, Target, diagnose, flaws,
-    route,
+    Client, ClientSet, Environment, Evidence, Program, Protocol, Sender, Shape, Surroundings,
+    Target, TargetRole, apply, diagnose, flaws, foresee_bypass, route, sentences,
 };
 
 const USER_AGENTS: [Option<&str>; 5] = [
@@ -25,23 +25,28 @@ pub fn check(data: &[u8]) {
     let proxies =
         ["http_proxy=http://p", "-Dhttp.proxyHost=p"].map(|entry| entry.as_bytes().to_vec());
     let environment = Environment::new(lists.chain(proxies), true);
-    let diagnosis = diagnose(&Evidence {
-        environment: Some(&environment),
-        process: None,
+    let evidence = Evidence {
+        sender: Sender {
+            environment: Some(&environment),
+            process: None,
+            program: &Program::default(),
+        },
         protocol: Protocol::Http,
         target: &Target::parse(&url),
         user_agent: USER_AGENTS[usize::from(pick) % USER_AGENTS.len()],
         shape: Shape::default(),
         aliases: &[],
-        program: &Program::default(),
-        role: Role::Pod,
-        range: None,
-        cluster_domain: "cluster.local",
-        place: &Place::Unknown,
-    });
-    let mut texts = vec![diagnosis.summary, diagnosis.fix.unwrap_or_default()];
-    texts.extend(diagnosis.change.map(|change| change.value.to_string()));
-    texts.extend(flaws(&environment).into_iter().flat_map(|flaw| [flaw.summary, flaw.fix]));
+        around: Surroundings { role: TargetRole::Pod, range: None, domain: "cluster.local" },
+    };
+    let mut diagnoses = flaws(&environment);
+    diagnoses.push(diagnose(&evidence, &ClientSet::default()));
+    diagnoses.extend(foresee_bypass(&environment, None, "localhost,.svc").map(|(_, it)| it));
+    let mut texts = Vec::new();
+    for diagnosis in diagnoses {
+        let values = apply(&diagnosis.fix.edits, &environment).unwrap_or_default();
+        texts.extend(values.iter().map(|change| change.value.to_string()));
+        texts.extend(sentences(&diagnosis.fix).into_iter().chain([diagnosis.summary]));
+    }
     if let Ok(url) = String::from_utf8_lossy(&url).parse() {
         texts.extend(Client::all().map(|client| route(client, &environment, &url).reason));
     }

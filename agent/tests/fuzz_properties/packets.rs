@@ -9,10 +9,10 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use proxywatch::capture::file::CaptureFile;
 use proxywatch::capture::tcp::{Arrival, Flows, Link, Packet};
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::observation::{
     Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink,
 };
-use proxywatch_core::proxies::Endpoint;
+use proxywatch_core::traffic::proxies::Endpoint;
 
 #[derive(Default)]
 struct Forward(HashMap<(u64, bool), u64>);

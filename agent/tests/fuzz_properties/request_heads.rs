@@ -1,6 +1,6 @@
 //! Whatever an HTTP client and proxy send, the decoder stays bounded and ignores how it was split.
 
-use proxywatch_core::decode::{Connection, Event, MAX_HEAD};
+use proxywatch_core::traffic::decode::{Connection, Event, MAX_HEAD};
 
 /// The first byte is the size of the pieces. Then `0xff` hands the turn to the other side, and a
 /// turn that starts with `0xfe` comes after bytes that were not captured.

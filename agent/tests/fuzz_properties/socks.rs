@@ -1,6 +1,6 @@
 //! Whatever a SOCKS client and proxy send, the connection is accounted for exactly once.
 
-use proxywatch_core::decode::{Connection, Event};
+use proxywatch_core::traffic::decode::{Connection, Event};
 
 /// The first byte picks the version, the second the size of the pieces; six bytes of replies follow.
 pub fn check(data: &[u8]) {

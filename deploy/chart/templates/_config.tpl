@@ -50,8 +50,8 @@ user name or password.
 {{- if eq (toString .Values.findBypasses) "false" }}
   {{- $_ := set $config "find-bypasses" false }}
 {{- end }}
-{{- with .Values.print }}
-  {{- $_ := set $config "print" . }}
+{{- if eq (toString .Values.print) "misroutes" }}
+  {{- $_ := set $config "print" "misroutes" }}
 {{- end }}
 {{- with .Values.clusterDomain }}
   {{- $_ := set $config "cluster-domain" . }}

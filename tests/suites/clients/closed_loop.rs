@@ -8,11 +8,10 @@ use std::time::Instant;
 use std::{env, fmt, thread};
 
 use anyhow::{Context, Result, ensure};
-use proxywatch_dialects::Diagnosis;
 use rig::recorder::{Case, Coverage, PROXY, Recorder, SERVICE_RANGE, Truth, Went};
 use rig::{CLIENTS, Rig};
 
-use crate::evidence::diagnose;
+use crate::evidence::{Diagnosis, diagnose};
 use crate::table::{PROGRAMS, RealProgram};
 
 /// What came of some diagnoses.

@@ -185,8 +185,8 @@ fn each_proxy_failure_is_named_and_its_fix_works() -> Result<()> {
     trial.network.start_proxy(Mode::Password, 3129)?;
     let with = |account: &str| variables(&format!("https_proxy=http://{account}proxy.corp.example:3129"));
     for (unit, account, advice) in [
-        ("none.service", String::new(), "put USER:PASSWORD@ before the host in https_proxy"),
-        ("wrong.service", format!("{USER}:SESAME@"), "check the user and the password in https_proxy"),
+        ("none.service", String::new(), "Put USER:PASSWORD@ before the host in https_proxy"),
+        ("wrong.service", format!("{USER}:SESAME@"), "Check the user and the password in https_proxy"),
     ] {
         ensure!(!trial.fetch("curl", unit, &with(&account), url)?);
         let diagnosis = &trial.agent.fault_of(unit)?["diagnosis"];

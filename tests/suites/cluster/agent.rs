@@ -174,10 +174,13 @@ impl<'a> Agent<'a> {
 
     fn find(&self, pattern: &Value) -> Result<Option<Value>> {
         let findings = self.lines("stdout")?.into_iter().map(|line| serde_json::from_str(&line));
-        Ok(findings.collect::<Result<Vec<Value>, _>>()?.into_iter().find(|f| fits(f, pattern)))
+        let fault = pattern["fault"].as_str().unwrap_or("misroute");
+        let is_wanted = |finding: &Value| finding["fault"] == fault && fits(finding, pattern);
+        Ok(findings.collect::<Result<Vec<Value>, _>>()?.into_iter().find(is_wanted))
     }
 
-    /// Waits for the first finding that fits `which`. It must fit `want` too.
+    /// Waits for the first finding that fits `which`, a misroute unless that names another `fault`.
+    /// It must fit `want` too.
     pub fn finding(&self, which: &Value, want: &Value) -> Result<Value> {
         let finding =
             eventually(|| self.find(which)?.with_context(|| format!("no finding {which}")))?;

@@ -65,9 +65,9 @@ fn a_variable_comes_from_the_unit_unless_a_login_or_a_script_has_set_it() -> Res
             "backup.service",
             "curl $0; :",
             json!({"kind": "parent_process", "name": "sh"}),
-            "in the script",
+            "whatever starts curl in backup.service",
         ),
-        ("c.svc", "ssh.service", "exec curl $0", json!({"kind": "parent_process"}), "or playbook"),
+        ("c.svc", "ssh.service", "exec curl $0", json!({"kind": "parent_process"}), "a playbook"),
     ] {
         let mut shell = rig.command("sh", &rig.node, &format!("watched/{unit}"))?;
         output(shell.args(["-c", script, host]).env("http_proxy", PROXY_URL))?;
@@ -93,8 +93,12 @@ fn a_workload_has_one_value_for_all_its_findings_and_one_item_for_a_cause() -> R
     agent.counts(&[(MISROUTED, 61)])?;
     let merged = "localhost,10.44.0.0/16,.svc";
     let text = agent.status("text")?;
-    assert_eq!(text.lines().filter(|line| line.starts_with("  scraper")).count(), 2, "{text}");
-    assert!(text.contains("and the same for 59 more targets"), "{text}");
+    assert_eq!(
+        text.lines().filter(|line| line.starts_with("  seen: scraper")).count(),
+        1,
+        "{text}"
+    );
+    assert!(text.contains("when: 61 times") && text.contains("16 more at least"), "{text}");
     assert_eq!(text.matches(&format!("    NO_PROXY={merged}\n")).count(), 1, "{text}");
     let status: Value = serde_json::from_str(&agent.status("json")?)?;
     let findings = status["findings"].as_array().into_iter().flatten();

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 /// How many requests went to each `host:port`.
 fn replayed(file: &Path) -> Result<BTreeMap<String, u64>> {
-    let flags = "replay --proxy 3128 --node-cidr 10.50.0.0/24 --pod-cidr 10.244.0.0/16 --service-cidr 10.96.0.0/12";
+    let flags = "replay --print misroutes --proxy 3128 --node-cidr 10.50.0.0/24 --pod-cidr 10.244.0.0/16 --service-cidr 10.96.0.0/12";
     let lines =
         Command::new(provided("RIG_AGENT")?).args(flags.split(' ')).arg(file).output()?.stdout;
     let mut counts = BTreeMap::new();

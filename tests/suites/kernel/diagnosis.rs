@@ -53,7 +53,7 @@ fn a_long_list_is_found_behind_many_variables() -> Result<()> {
         (&"syntax_unsupported".into(), &"python-urllib".into())
     );
     let fix = diagnosis["fix"].as_str().unwrap_or_default();
-    assert!(fix.contains("add 10.45.0.9 to no_proxy") && fix.contains("backup.service"), "{fix}");
+    assert!(fix.contains("Add 10.45.0.9 to no_proxy") && fix.contains("backup.service"), "{fix}");
     Ok(())
 }
 
@@ -67,7 +67,7 @@ fn a_fix_for_a_pods_address_is_the_pod_range() -> Result<()> {
     Script::new(proxy.address, [send(request), Step::Reply])
         .run(client.env("http_proxy", PROXY_URL))?;
     let fix = agent.stop()?[0]["diagnosis"]["fix"].to_string();
-    assert!(fix.contains("add 10.44.0.0/16 to"), "{fix}");
+    assert!(fix.contains("Add 10.44.0.0/16 to"), "{fix}");
     Ok(())
 }
 

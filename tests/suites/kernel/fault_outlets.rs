@@ -12,10 +12,13 @@ use serde_json::json;
 use crate::{LOCAL_PROXY, LOST, MISROUTED, USUAL};
 
 #[test]
-fn json_lines_have_only_misroutes_unless_all_are_asked_for() -> Result<()> {
-    for (flags, printed) in
-        [("", 0), ("--print all", 3), ("--output text", 3), ("--output text --print misroutes", 0)]
-    {
+fn every_fault_is_printed_unless_only_misroutes_are_asked_for() -> Result<()> {
+    for (flags, printed) in [
+        ("", 3),
+        ("--print misroutes", 0),
+        ("--output text", 3),
+        ("--output text --print misroutes", 0),
+    ] {
         let rig = Rig::new("ebpf")?;
         let mut agent = rig.agent(&format!("{USUAL} {flags}"))?;
         for fault in &scripted_faults::ALL {
@@ -42,7 +45,7 @@ fn a_containerd_without_variables_gets_a_drop_in_with_a_list() -> Result<()> {
     assert_eq!(diagnosis["origin"], json!({"kind": "unit", "name": "containerd.service"}));
     let said = diagnosis.to_string();
     for part in [
-        "systemctl edit containerd.service",
+        "in unit containerd.service, as with `systemctl edit`",
         "HTTPS_PROXY",
         "http://127.0.0.1:3128",
         "10.45.0.0/16",
@@ -66,11 +69,13 @@ fn an_allow_rule_covers_a_fault_only_if_it_names_it() -> Result<()> {
         - {reason: misroutes only, source: {process: curl}}
         - {reason: by proxy, fault: [proxy_failure], proxy: 3182}";
     let config = rig.file("config.yaml", rules)?;
-    let mut agent = rig.agent(&format!("{USUAL} --print all --config {}", config.display()))?;
+    let mut agent = rig.agent(&format!("{USUAL} --config {}", config.display()))?;
     for fault in &scripted_faults::ALL {
         fault.cause_it(&rig)?;
     }
-    let causes: Vec<_> = agent.stop()?.iter().map(|it| it["diagnosis"]["cause"].clone()).collect();
+    agent.terminate()?;
+    let causes: Vec<_> =
+        agent.printed()?.iter().map(|it| it["diagnosis"]["cause"].clone()).collect();
     assert_eq!(causes, ["variable_not_read"]);
     Ok(())
 }
@@ -79,7 +84,7 @@ fn an_allow_rule_covers_a_fault_only_if_it_names_it() -> Result<()> {
 fn a_name_leaves_only_in_a_fault_of_the_cgroup_that_looked_it_up() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     rig.node.add_to_loopback(Ipv4Addr::new(203, 0, 113, 1))?;
-    let mut agent = rig.agent(&format!("{USUAL} --print all --log-level trace"))?;
+    let mut agent = rig.agent(&format!("{USUAL} --log-level trace"))?;
     let _dns = StandInDns::start(&rig.node, |_| Some(Ipv4Addr::new(203, 0, 113, 7)))?;
     let run = |unit: &str, server: &str, name| {
         Script::in_vain(server.parse()?, name).run(&mut rig.client(

@@ -37,7 +37,7 @@ fn a_long_status_is_whole_and_a_stalled_reader_stops_nothing() -> Result<()> {
         findings[1..].iter().filter(|it| it["diagnosis"]["cause"] != "unknown").collect();
     assert!(findings.len() == 301 && diagnosed.len() >= 10, "{}", diagnosed.len());
     for finding in diagnosed {
-        let value = finding["diagnosis"]["change"]["value"].as_str().context("no value")?;
+        let value = finding["diagnosis"]["changes"][0]["value"].as_str().context("no value")?;
         let has_host = value.split(',').any(|entry| finding["target"]["host"] == entry);
         assert!(has_host && value.len() > 30 << 10, "{}", finding["target"]);
     }

@@ -23,7 +23,7 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     fn new(rig: &'a Rig, flags: &str, names: ExternalNames) -> Result<Self> {
         let network = Firewalled::new(rig, names)?;
-        Ok(Self { network, agent: rig.agent(&format!("--print all {flags}"))? })
+        Ok(Self { network, agent: rig.agent(flags)? })
     }
 
     /// Runs curl, which must exit with `code`.
@@ -47,7 +47,8 @@ impl<'a> Node<'a> {
 
     /// An agent that stops judges all that is still waiting.
     fn expect_silence(mut self) -> Result<()> {
-        let findings = self.agent.stop()?;
+        self.agent.terminate()?;
+        let findings = self.agent.printed()?;
         ensure!(findings.is_empty(), "{findings:#?}");
         Ok(())
     }

@@ -20,7 +20,7 @@ fn each_is_counted_under_its_cause_and_the_blind_spots_go_on_counting(rig: &Rig)
     network.start_proxy(Mode::Password, 3129)?;
     network.start_proxy(Mode::Deny, 3131)?;
     let ports = [3128, 3129, 3130, 3131, 3182].map(|port| format!("198.51.100.1:{port}"));
-    let agent = rig.agent(&format!("--proxy {}", ports.join(",")))?;
+    let mut agent = rig.agent(&format!("--proxy {}", ports.join(",")))?;
     for (scheme, port) in
         [("http", 3130), ("http", 3182), ("https", 3128), ("http", 3129), ("http", 3131)]
     {
@@ -40,7 +40,10 @@ fn each_is_counted_under_its_cause_and_the_blind_spots_go_on_counting(rig: &Rig)
         (&unreadable("tls"), 1),
         (EXTERNAL, 2),
     ])?;
-    assert_eq!(agent.stdout(), "");
+    agent.terminate()?;
+    let printed = agent.printed()?;
+    assert!(printed.iter().all(|line| line["fault"] == "proxy_failure"), "{printed:#?}");
+    assert_eq!(printed.iter().filter_map(|line| line["count"].as_u64()).sum::<u64>(), 5);
     Ok(())
 }
 

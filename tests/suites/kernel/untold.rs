@@ -121,7 +121,7 @@ fn a_relayed_call_is_blamed_on_the_pod_range_and_never_on_the_host_that_it_shows
     assert_eq!(finding["target"], target);
     assert_eq!(finding["diagnosis"]["cause"], "entry_missing");
     let change = json!({"variable": "NO_PROXY", "value": "lb.corp.test,10.44.0.0/16,fd44::/64"});
-    assert_eq!(finding["diagnosis"]["change"], change);
+    assert_eq!(finding["diagnosis"]["changes"][0], change);
 
     let covered =
         &relayed("kube-apiserver", "10.44.0.0/16,fd44::/64", "pods/agent")?[0]["diagnosis"];

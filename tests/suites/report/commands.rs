@@ -69,13 +69,32 @@ fn a_unit_gets_a_drop_in() -> Result<()> {
 #[test]
 fn names_from_the_cluster_stay_single_words() -> Result<()> {
     let name = "a'; echo $(echo b) `echo c` \"d";
-    let mut finding = misroute(name, name, "u", name);
+    let mut finding = misroute(name, name, "u", "db");
     finding["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
     let mut fleet = Fleet::default();
     fleet.add_node("n1", status(&[finding]));
     let want = format!(
-        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,{name}"
+        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,db"
     );
     assert_eq!(calls(fleet, "")?, [want]);
+    Ok(())
+}
+
+#[test]
+fn an_edit_that_is_no_plain_entry_or_is_for_a_secret_gets_no_command() -> Result<()> {
+    let add = |variable, entry| json!({"op": "add", "variable": variable, "entry": entry});
+    for (origin, edit, commands) in [
+        ("env", add("no_proxy", "db"), 1),
+        ("secret", add("no_proxy", "db"), 0),
+        ("env", add("no_proxy", "db TOKEN=x"), 0),
+        ("env", json!({"op": "set", "variable": "LD_PRELOAD", "value": "/tmp/a.so"}), 0),
+    ] {
+        let mut finding = misroute("shop", "web", "u", "db");
+        finding["diagnosis"]["origin"] = json!({"kind": origin, "name": "app"});
+        finding["diagnosis"]["edits"] = json!([edit]);
+        let mut fleet = Fleet::default();
+        fleet.add_node("n1", status(&[finding]));
+        assert_eq!(calls(fleet, "")?.len(), commands, "{origin} {edit}");
+    }
     Ok(())
 }

@@ -20,7 +20,9 @@ fn event(namespace: &str, node: &str, finding: &Value) -> Value {
 fn partly_cut_off() -> Fleet {
     let mut fleet = Fleet::default();
     fleet.add_node("answers", status(&[]));
-    fleet.add_node("blind", json!({"not_ready_because": "the self-test failed"}));
+    let mut blind = status(&[]);
+    blind["not_ready_because"] = "the self-test failed".into();
+    fleet.add_node("blind", blind);
     fleet.add_node("cut-off", 500.into());
     fleet.add_node("forbidden", 403.into());
     fleet.add_node("garbled", "words".into());

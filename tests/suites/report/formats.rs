@@ -15,11 +15,11 @@ const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all
 
 fn recently(mut finding: Value) -> Value {
     let time = output(Command::new("date").args(["--utc", "--date=-3 min", "+%FT%TZ"]));
-    finding["last_seen"] = time.expect("date works").trim().into();
+    finding["time"] = time.expect("date works").trim().into();
     finding
 }
 
-/// Three items, and with `name` a fourth that has that text wherever the cluster's words go.
+/// Three items, and with `name` two more that have such text wherever the cluster's words go.
 fn fleet(name: Option<&str>) -> Fleet {
     let mut fleet = Fleet::default();
     for (namespace, workloads) in
@@ -39,9 +39,10 @@ fn fleet(name: Option<&str>) -> Fleet {
     fleet.add_node("node-3", 500.into());
     if let Some(name) = name {
         let mut finding = misroute(name, name, "u", name);
-        finding["diagnosis"]["changes"] =
-            json!([{"variable": "no_proxy", "value": "</pre><img src=x>```"}]);
-        fleet.add_node("node-4", status(&[finding]));
+        let mut with_command = misroute("</pre><img src=x>```", "web", "u", "db");
+        with_command["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
+        finding["diagnosis"]["remarks"] = json!([name]);
+        fleet.add_node("node-4", status(&[finding, with_command]));
     }
     fleet
 }
@@ -52,9 +53,13 @@ fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() -> Result<()> {
     let is_command = |line: &&str| {
         ["kubectl", "sudo", "printf"].iter().any(|it| line.trim_start().starts_with(it))
     };
-    assert!(text.lines().filter(|it| !is_command(it)).all(|line| line.len() <= 80), "{text}");
+    let is_heading = |line: &str| line.contains(": error: ");
     assert!(
-        text.contains(" min ago)") && !text.contains(['\x1b']) && !text.contains(":04:05"),
+        text.lines().filter(|it| !is_command(it) && !is_heading(it)).all(|line| line.len() <= 80),
+        "{text}"
+    );
+    assert!(
+        text.contains(" min ago\n") && !text.contains(['\x1b']) && !text.contains(":04:05"),
         "{text}"
     );
     println!("{text}");
@@ -117,7 +122,7 @@ fn the_page_filters_by_namespace_and_by_fault() -> Result<()> {
     let clicks = ["namespace=billing", "fault=bypass", "namespace=all", "fault=misroute"];
     let (shop, unit, billing) = (
         "ConfigMap shop/egress",
-        "Unit containerd.service, on 2 nodes",
+        "unit containerd.service, on 2 nodes",
         "ConfigMap billing/egress",
     );
     let seen = browse(fleet(None), &clicks)?;

@@ -46,8 +46,8 @@ fn variables(list: &str) -> Value {
 fn pull() -> Value {
     json!({
         "fault": "bypass",
+        "severity": "error",
         "time": "2026-01-02T03:04:05Z",
-        "last_seen": "2026-01-02T03:04:05Z",
         "count": 1,
         "outcome": "timed_out",
         "target": {"kind": "external", "host": "registry.example.com", "address": "203.0.113.7", "port": 443},
@@ -56,6 +56,10 @@ fn pull() -> Value {
             "cause": "proxy_unset",
             "certain": false,
             "summary": "the process has no proxy setting",
+            "edits": [
+                {"op": "set", "variable": "HTTPS_PROXY", "value": "http://proxy.corp.example:3128"},
+                {"op": "add", "variable": "NO_PROXY", "entry": "fe80::1%eth0"},
+            ],
             "changes": [
                 {"variable": "HTTPS_PROXY", "value": "http://proxy.corp.example:3128"},
                 {"variable": "NO_PROXY", "value": "localhost,fe80::1%eth0"},

@@ -1,13 +1,14 @@
-//! Shows what an upgrade from the released chart renders.
+//! Shows what an upgrade from each released chart renders.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 use xshell::Shell;
 
 use super::{CHART, EXTRAS, copy_of_chart, printed, template_of};
+use crate::releases;
 
-const RELEASED: &str = "tests/released-chart";
-const RELEASED_VALUES: &str = "tests/released-chart/values.yaml";
-/// What an operator of the release may have set. It required a proxy.
+/// What an operator may have set. The oldest release requires a proxy.
 const SETTINGS: [&str; 4] = [
     "proxy=3128",
     "proxy=http://egress.test:3128,backend=netfilter,internal=corp.test",
@@ -16,14 +17,31 @@ const SETTINGS: [&str; 4] = [
 ];
 
 pub(super) fn the_released_values_give_what_a_new_install_gets(sh: &Shell) -> Result<()> {
+    with_each_release(sh, compare_values)
+}
+
+/// Kubernetes refuses a change of either.
+pub(super) fn the_selector_and_the_bound_roles_are_as_released(sh: &Shell) -> Result<()> {
+    with_each_release(sh, compare_immutable_fields)
+}
+
+fn with_each_release(sh: &Shell, check: fn(&Shell, &Path) -> Result<()>) -> Result<()> {
+    releases::COMMITS.iter().try_for_each(|commit| {
+        let chart = releases::chart(sh, commit)?;
+        check(sh, chart.path()).with_context(|| format!("release {commit}"))
+    })
+}
+
+fn compare_values(sh: &Shell, released_chart: &Path) -> Result<()> {
+    let released_values = released_chart.join("values.yaml");
     // With `--reuse-values`, Helm puts the old chart's defaults in place of the new chart's.
     let reusing = copy_of_chart(sh)?;
-    sh.copy_file(RELEASED_VALUES, reusing.path().join("values.yaml"))?;
+    sh.copy_file(&released_values, reusing.path().join("values.yaml"))?;
     for settings in SETTINGS {
         for platform in [&[][..], &["--api-versions=security.openshift.io/v1", "--set", EXTRAS]] {
             let helm = |chart| template_of(sh, chart).args(["--set", settings]).args(platform);
             let new = printed(helm(CHART.as_ref()))?;
-            let with_file = printed(helm(CHART.as_ref()).args(["--values", RELEASED_VALUES]))?;
+            let with_file = printed(helm(CHART.as_ref()).arg("--values").arg(&released_values))?;
             ensure!(with_file == new, "the old values file changes the result of {settings}");
             let reused = printed(helm(reusing.path()))?;
             ensure!(reused == new, "--reuse-values changes the result of {settings}");
@@ -32,10 +50,9 @@ pub(super) fn the_released_values_give_what_a_new_install_gets(sh: &Shell) -> Re
     Ok(())
 }
 
-/// Kubernetes refuses a change of either.
-pub(super) fn the_selector_and_the_bound_roles_are_as_released(sh: &Shell) -> Result<()> {
-    let [old, new] = [RELEASED, CHART]
-        .map(|chart| printed(template_of(sh, chart.as_ref()).args(["--set", SETTINGS[0]])));
+fn compare_immutable_fields(sh: &Shell, released_chart: &Path) -> Result<()> {
+    let [old, new] = [released_chart, CHART.as_ref()]
+        .map(|chart| printed(template_of(sh, chart).args(["--set", SETTINGS[0]])));
     let (old, new) = (old?, new?);
     for key in ["  selector:", "roleRef:"] {
         let released = blocks(&old, key);

@@ -84,6 +84,11 @@ impl<K: Hash + Eq, V> BoundedLru<K, V> {
         });
     }
 
+    /// The entries, least recently used first.
+    pub fn entries(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.entries.iter().map(|(key, (value, _))| (key, value))
+    }
+
     /// The values, least recently used first.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &V> {
         self.entries.values().map(|(value, _)| value)

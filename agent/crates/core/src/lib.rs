@@ -1,26 +1,19 @@
-//! The analysis that turns a request to a proxy into a finding, and the types that it shares with
-//! the agent.
+//! Everything between what proxywatch reads and what it writes.
 //!
-//! An [`observation`] goes through [`decode`], [`classify`] and [`attribute`], is diagnosed, and
-//! becomes a [`finding`]. [`analysis`] carries it from one stage to the next. [`audit`] asks the
-//! same questions of settings, before anything is sent, and [`check`] of the files that
-//! [`settings`] reads.
+//! [`traffic`] turns what a back end saw into findings. [`files`] and [`cluster`] give subjects, on
+//! which [`predict`] runs every rule. Both ways lead to a [`diagnostic`], and those are grouped by
+//! the thing to edit. [`report`] joins the two for a whole cluster, and [`render`] has the one
+//! layout for each format.
 //!
 //! This crate does no I/O and has no clock. It is private to the proxywatch workspace, and makes no
 //! promise of stability.
 
-pub mod analysis;
-pub mod attribute;
-pub mod audit;
 pub mod bounded;
 pub mod budget;
-pub mod check;
-pub mod classify;
 pub mod cluster;
-pub mod decode;
-pub mod finding;
-pub mod observation;
-pub mod overview;
-pub mod page;
-pub mod proxies;
-pub mod settings;
+pub mod diagnostic;
+pub mod files;
+pub mod predict;
+pub mod render;
+pub mod report;
+pub mod traffic;

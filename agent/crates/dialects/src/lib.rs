@@ -1,65 +1,31 @@
 //! How each client picks a proxy, how to recognise it, and from that, causes and fixes.
 //!
-//! Everything rests on one model, with an entry for each client: [`route`] asks it about one URL,
-//! [`diagnose`] explains a request that was seen at the proxy, [`diagnose_bypass`] one that skipped
-//! it, and [`flaws`] and [`recommend`] look ahead.
+//! `syntax` reads hosts, lists and settings. `model` has the terms in which `clients` describes
+//! each client. `rules` turn settings, and what was done with them, into a [`Diagnosis`], whose
+//! [`Fix`] is a set of edits. Each of these modules uses only the ones before it, and `fix`.
 //!
 //! This crate does no I/O and has no clock. It is private to the proxywatch workspace, and makes no
 //! promise of stability.
 
-mod additions;
-mod amendment;
-mod bypass;
-mod cause;
-mod change;
 mod clients;
-mod diagnosis;
-mod environment;
-mod fault_search;
 mod fix;
-mod flaws;
-mod identify;
-mod inquiry;
-mod intent;
-mod jvm_list;
-mod list_fault;
-mod listed;
 mod model;
-mod place;
-mod printable;
-mod program;
-mod proxy_failure;
-mod proxy_value;
-mod recommend;
-mod redact;
-mod relay;
-mod repair;
-mod request;
-mod route;
-mod sender;
-mod url;
+mod rules;
+mod syntax;
 mod wording;
 
-pub use additions::Role;
-pub use amendment::{Amendment, amend, commonest_fault};
-pub use bypass::{BypassEvidence, ForeseenBypass, diagnose_bypass, foresee_bypass, why_skipped};
-pub use cause::{Cause, Fault};
-pub use change::Change;
-pub use diagnosis::{Diagnosis, Evidence, diagnose, diagnose_without};
-pub use environment::{Environment, Extent, LIST_TOO_LONG, ListBound, WANTED, may_name_proxy};
-pub use flaws::{Flaw, flaws};
-pub use identify::clients_in_process;
-pub use jvm_list::jvm_list;
-pub use listed::ListedHosts;
-pub use model::{Client, Route, UnknownClient};
-pub use place::{JVM_OPTIONS, OriginKind, Place, SettingOrigin, VariableSources};
-pub use printable::printable;
-pub use program::Program;
-pub use proxy_failure::{FailureEvidence, ProxyFailure, diagnose_proxy_failure};
-pub use proxy_value::NamedProxy;
-pub use recommend::{DirectHosts, Recommendation, Unserved, recommend, recommend_keeping};
-pub use relay::diagnose_relay;
-pub use request::{Host, Protocol, Scheme, Shape, Target, is_top_level_domain};
-pub use route::{Decision, route};
-pub use sender::Sender;
-pub use url::{InvalidUrl, Url};
+pub use clients::{Client, ClientSet, Program};
+pub use fix::{Change, Edit, Fix, Surroundings, TargetRole, apply, sentences};
+pub use model::Route;
+pub use rules::{
+    BypassEvidence, Cause, Decision, Destination, Diagnosis, DirectHosts, Evidence,
+    FailureEvidence, Fault, ForeseenMisroute, PossibleClients, ProxyFailure, Recommendation,
+    Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, flaws,
+    foresee_bypass, recommend, route, why_skipped,
+};
+pub use syntax::{
+    Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw, ListedHosts,
+    NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, is_list, is_property,
+    is_proxy_setting, is_top_level_domain, jvm_list, may_name_proxy, names_proxy,
+};
+pub use wording::printable;

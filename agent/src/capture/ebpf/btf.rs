@@ -3,7 +3,7 @@
 //! aya parses BTF but does not expose members, and the crates that do are under the LGPL.
 
 use anyhow::{Context, Result};
-use proxywatch_core::observation::until_nul;
+use proxywatch_core::traffic::observation::until_nul;
 
 use super::abi::Offsets;
 
@@ -25,54 +25,43 @@ struct Btf<'a> {
 pub(super) fn kernel_offsets() -> Result<Offsets> {
     let bytes = std::fs::read(PATH).with_context(|| format!("cannot read {PATH}"))?;
     let btf = Btf::parse(&bytes).with_context(|| format!("{PATH} is in an unknown format"))?;
-    let [task, mm, css_set, cgroup, node, pid, sock, file, dentry] = [
-        "task_struct",
-        "mm_struct",
-        "css_set",
-        "cgroup",
-        "kernfs_node",
-        "pid",
-        "sock",
-        "file",
-        "dentry",
-    ]
-    .map(|name| btf.find(name));
-    let offset = |start: Option<usize>, field: &str| {
-        let found = start.and_then(|start| btf.offset(start, field, 0));
+    let offset = |structure: &str, field: &str| {
+        let found = btf.find(structure).and_then(|start| btf.offset(start, field, 0));
         found.with_context(|| format!("this kernel has no field {field} where it is expected"))
     };
     // A queued error is described in its packet's control buffer.
-    let queued_error = offset(btf.find("sk_buff"), "cb")
-        .and_then(|buffer| Ok(buffer + offset(btf.find("sock_exterr_skb"), "ee.ee_errno")?));
+    let queued_error = offset("sk_buff", "cb")
+        .and_then(|buffer| Ok(buffer + offset("sock_exterr_skb", "ee.ee_errno")?));
     Ok(Offsets {
-        task_group_leader: offset(task, "group_leader")?,
-        task_tgid: offset(task, "tgid")?,
-        task_real_parent: offset(task, "real_parent")?,
-        task_comm: offset(task, "comm")?,
-        task_mm: offset(task, "mm")?,
-        task_cgroups: offset(task, "cgroups")?,
-        task_start_time: offset(task, "start_time")?,
-        task_self_exec_id: offset(task, "self_exec_id")?,
-        task_thread_pid: offset(task, "thread_pid")?,
-        mm_arg_start: offset(mm, "arg_start")?,
-        mm_arg_end: offset(mm, "arg_end")?,
-        mm_env_start: offset(mm, "env_start")?,
-        mm_env_end: offset(mm, "env_end")?,
-        mm_exe_file: offset(mm, "exe_file")?,
-        mm_saved_auxv: offset(mm, "saved_auxv")?,
-        file_dentry: offset(file, "f_path.dentry")?,
-        dentry_name: offset(dentry, "d_name.name")?,
-        css_set_dfl_cgrp: offset(css_set, "dfl_cgrp")?,
-        cgroup_kn: offset(cgroup, "kn")?,
-        kernfs_id: offset(node, "id")?,
-        kernfs_name: offset(node, "name")?,
+        task_group_leader: offset("task_struct", "group_leader")?,
+        task_tgid: offset("task_struct", "tgid")?,
+        task_real_parent: offset("task_struct", "real_parent")?,
+        task_comm: offset("task_struct", "comm")?,
+        task_mm: offset("task_struct", "mm")?,
+        task_cgroups: offset("task_struct", "cgroups")?,
+        task_start_time: offset("task_struct", "start_time")?,
+        task_self_exec_id: offset("task_struct", "self_exec_id")?,
+        task_thread_pid: offset("task_struct", "thread_pid")?,
+        mm_arg_start: offset("mm_struct", "arg_start")?,
+        mm_arg_end: offset("mm_struct", "arg_end")?,
+        mm_env_start: offset("mm_struct", "env_start")?,
+        mm_env_end: offset("mm_struct", "env_end")?,
+        mm_exe_file: offset("mm_struct", "exe_file")?,
+        mm_saved_auxv: offset("mm_struct", "saved_auxv")?,
+        file_dentry: offset("file", "f_path.dentry")?,
+        dentry_name: offset("dentry", "d_name.name")?,
+        css_set_dfl_cgrp: offset("css_set", "dfl_cgrp")?,
+        cgroup_kn: offset("cgroup", "kn")?,
+        kernfs_id: offset("kernfs_node", "id")?,
+        kernfs_name: offset("kernfs_node", "name")?,
         // Renamed in Linux 6.15.
-        kernfs_parent: offset(node, "__parent").or_else(|_| offset(node, "parent"))?,
-        pid_level: offset(pid, "level")?,
-        pid_numbers: offset(pid, "numbers")?,
-        sock_lock_owned: offset(sock, "sk_lock.owned")?,
-        sock_error: offset(sock, "sk_err")?,
-        sock_error_queue: offset(sock, "sk_error_queue")?,
+        kernfs_parent: offset("kernfs_node", "__parent")
+            .or_else(|_| offset("kernfs_node", "parent"))?,
+        pid_level: offset("pid", "level")?,
+        pid_numbers: offset("pid", "numbers")?,
+        sock_lock_owned: offset("sock", "sk_lock.owned")?,
+        sock_error: offset("sock", "sk_err")?,
+        sock_error_queue: offset("sock", "sk_error_queue")?,
         queued_error: queued_error.unwrap_or(0),
         read_memory: 0,
     })

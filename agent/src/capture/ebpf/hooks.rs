@@ -15,7 +15,7 @@ use aya::programs::{
 use proxywatch_dialects::printable;
 use tracing::debug;
 
-use crate::capture::Scope;
+use crate::capture::CgroupScope;
 
 const BPF_PROG_QUERY: libc::c_int = 16;
 /// Includes the programs of the cgroups above.
@@ -48,7 +48,7 @@ impl Hook {
     }
 
     /// Attaches that program with a link, which the kernel removes when the process ends.
-    pub fn attach(self, programs: &mut Ebpf, name: &str, scope: &Scope) -> Result<()> {
+    pub fn attach(self, programs: &mut Ebpf, name: &str, scope: &CgroupScope) -> Result<()> {
         // Links coexist with other programs whatever the mode, and the kernel rejects any other.
         let (cgroup, mode) = (&scope.directory, CgroupAttachMode::Single);
         let program = program(programs, name)?;
@@ -66,7 +66,7 @@ impl Hook {
         Ok(())
     }
 
-    fn explain(self, error: ProgramError, scope: &Scope) -> anyhow::Error {
+    fn explain(self, error: ProgramError, scope: &CgroupScope) -> anyhow::Error {
         let path = scope.path().display();
         let is_refusal = matches!(&error, ProgramError::SyscallError(call)
             if call.io_error.raw_os_error() == Some(libc::EPERM));

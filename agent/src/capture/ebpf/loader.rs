@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use aya::maps::lpm_trie::{Key, LpmTrie};
-use aya::maps::{Array, MapData};
+use aya::maps::{Array, Map, MapData, MapError};
 use aya::util::KernelVersion;
 use aya::{Ebpf, EbpfLoader, VerifierLogLevel};
 use proxywatch_dialects::may_name_proxy;
@@ -11,10 +11,10 @@ use rustix::thread::{CapabilitySet, capabilities};
 use tracing::warn;
 
 use super::abi::{CASE_BIT, Offsets, PREFIX_BYTES, prefix};
+use super::btf;
 use super::hooks::Hook;
-use super::{btf, take_map};
 use crate::capture::kernel_version::kernel_version;
-use crate::capture::{BackendOptions, Scope};
+use crate::capture::{BackendOptions, CgroupScope};
 
 /// Built from `agent-ebpf` by `cargo xtask ebpf`.
 static OBJECT: &[u8] = aya::include_bytes_aligned!("programs.bpf.o");
@@ -27,7 +27,7 @@ const READING: Programs = [(Hook::Egress, "pw_egress"), (Hook::SockOps, "pw_sock
 const PLAIN: Programs = [(Hook::Egress, "pw_plain_egress"), (Hook::SockOps, "pw_plain_socket")];
 
 /// Returns the attached programs, and whether they are the ones that read processes.
-pub(super) fn load(scope: &Scope, options: BackendOptions<'_>) -> Result<(Ebpf, bool)> {
+pub(super) fn load(scope: &CgroupScope, options: BackendOptions<'_>) -> Result<(Ebpf, bool)> {
     check_capabilities()?;
     // Below 5.7 aya would attach without a link, and the programs would survive SIGKILL.
     let kernel = kernel_version()?;
@@ -78,6 +78,15 @@ pub(super) fn load(scope: &Scope, options: BackendOptions<'_>) -> Result<(Ebpf, 
     drop(loader);
     return_freed_memory();
     Ok((programs, reading.is_ok()))
+}
+
+pub(super) fn take_map<T: TryFrom<Map, Error = MapError>>(
+    programs: &mut Ebpf,
+    name: &str,
+) -> Result<T> {
+    let map =
+        programs.take_map(name).with_context(|| format!("no map {name} in the eBPF object"))?;
+    Ok(map.try_into()?)
 }
 
 fn load_all(programs: &mut Ebpf, which: Programs) -> Result<()> {

@@ -13,18 +13,19 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result};
-use aya::maps::{Array, HashMap, Map, MapData, MapError, PerCpuArray};
-use proxywatch_core::observation::Sink;
-use proxywatch_core::proxies::Endpoint;
+use aya::maps::{Array, HashMap, MapData, PerCpuArray};
+use loader::take_map;
+use proxywatch_core::traffic::observation::Sink;
+use proxywatch_core::traffic::proxies::Endpoint;
 use records::{Records, Unwanted};
 use rings::Rings;
 
-use super::{Backend, BackendOptions, Backlog, Reach, Scope};
+use super::{Backend, BackendOptions, Backlog, CgroupScope, Reach};
 
 /// Attached programs. The kernel detaches them when this is dropped, or when the process dies.
 pub struct Ebpf {
     _programs: aya::Ebpf,
-    scope: Scope,
+    scope: CgroupScope,
     rings: Rings,
     ports: Array<MapData, u8>,
     proxies: HashMap<MapData, abi::RawEndpoint, u8>,
@@ -41,7 +42,7 @@ impl Ebpf {
     /// Loads the programs and attaches them to `scope`. Of a caller's variables and arguments they
     /// let out those that `options` wants, the start of its command line, and the names of its
     /// libraries. If it wants none, they read none of those.
-    pub fn attach(scope: Scope, options: BackendOptions<'_>) -> Result<Self> {
+    pub fn attach(scope: CgroupScope, options: BackendOptions<'_>) -> Result<Self> {
         let (mut programs, reads_processes) = loader::load(&scope, options)?;
         let reads_settings = reads_processes && options.wanted.is_some();
         Ok(Self {
@@ -62,12 +63,6 @@ impl Ebpf {
             finds_bypasses: options.find_bypasses && reads_settings,
         })
     }
-}
-
-fn take_map<T: TryFrom<Map, Error = MapError>>(programs: &mut aya::Ebpf, name: &str) -> Result<T> {
-    let map =
-        programs.take_map(name).with_context(|| format!("no map {name} in the eBPF object"))?;
-    Ok(map.try_into()?)
 }
 
 impl Backend for Ebpf {

@@ -5,8 +5,8 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use proxywatch_core::bounded::BoundedLru;
-use proxywatch_core::decode::Outcome;
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::decode::Outcome;
+use proxywatch_core::traffic::observation::{
     Activity, Caller, ConnectionOrigin, DirectActivity, EntryProcess, Failure, Interest,
     Observation, Process, Sink, until_nul,
 };
@@ -17,7 +17,7 @@ use super::abi::{Image, LIBRARY_PATH_BYTES, RawCaller, Record, kind};
 
 /// One wanted variable or argument, which arrives in pieces.
 #[derive(Default)]
-struct Setting {
+struct ArrivingSetting {
     bytes: Vec<u8>,
     is_argument: bool,
     is_whole: bool,
@@ -26,7 +26,7 @@ struct Setting {
 /// What has come so far of a process whose image record is still to come.
 #[derive(Default)]
 struct Parts {
-    settings: BTreeMap<u8, Setting>,
+    settings: BTreeMap<u8, ArrivingSetting>,
     arguments: Option<Vec<u8>>,
     libraries: Vec<u8>,
 }
@@ -103,8 +103,10 @@ impl Records {
             let setting = parts.settings.entry(record.slot).or_default();
             // A description that found no room is sent again from its start.
             if record.offset == 0 {
-                *setting =
-                    Setting { is_argument: record.kind == kind::OPTION, ..Setting::default() };
+                *setting = ArrivingSetting {
+                    is_argument: record.kind == kind::OPTION,
+                    ..ArrivingSetting::default()
+                };
             }
             if record.offset == setting.bytes.len() as u64 {
                 setting.bytes.extend(data);
@@ -132,7 +134,7 @@ fn origin(record: &Record) -> Option<ConnectionOrigin> {
     let address = Ipv6Addr::from(bytemuck::cast::<_, [u8; 16]>(origin.proxy.address));
     let RawCaller { pid, name, image, .. } = origin.caller;
     Some(ConnectionOrigin {
-        proxy: SocketAddr::new(address.to_canonical(), origin.proxy.port.try_into().ok()?),
+        server: SocketAddr::new(address.to_canonical(), origin.proxy.port.try_into().ok()?),
         client: None,
         on_host: false,
         cgroup: (origin.cgroup != 0).then_some(origin.cgroup),

@@ -4,39 +4,22 @@ use std::io::{self, Read};
 
 use flate2::read::MultiGzDecoder;
 
-/// A capture's bytes, unpacked if they need to be.
-pub(super) enum Unpacked<R> {
-    Plain(R),
-    Gzip(Box<MultiGzDecoder<R>>),
-}
-
-impl<R: Read> Unpacked<R> {
-    /// Takes `input`, whose first bytes are `magic`.
-    pub fn new(magic: [u8; 4], input: R) -> Self {
-        match magic {
-            [0x1f, 0x8b, ..] => Self::Gzip(Box::new(MultiGzDecoder::new(input))),
-            _ => Self::Plain(input),
-        }
-    }
-}
-
-impl<R: Read> Read for Unpacked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Plain(input) => input.read(buffer),
-            Self::Gzip(input) => input.read(buffer).map_err(blame_gzip),
-        }
-    }
-}
+pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// Keeps a fault of the compressed stream from being taken for one of the capture inside it.
-fn blame_gzip(error: io::Error) -> io::Error {
-    let cause = match error.kind() {
-        io::ErrorKind::UnexpectedEof => "its gzip stream is cut short".to_owned(),
-        io::ErrorKind::InvalidInput => format!("its gzip stream is not valid ({error})"),
-        _ => return error,
-    };
-    io::Error::new(io::ErrorKind::InvalidData, cause)
+pub(super) struct Gunzipped<R>(pub MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gunzipped<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            let cause = match error.kind() {
+                io::ErrorKind::UnexpectedEof => "its gzip stream is cut short".to_owned(),
+                io::ErrorKind::InvalidInput => format!("its gzip stream is not valid ({error})"),
+                _ => return error,
+            };
+            io::Error::new(io::ErrorKind::InvalidData, cause)
+        })
+    }
 }
 
 /// The command that unpacks a file which starts with `magic`.

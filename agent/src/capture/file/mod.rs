@@ -1,66 +1,57 @@
 //! Reads the frames of a pcap or pcapng file as a stream.
 
 mod compression;
+mod frame;
 mod pcapng;
 
 use std::io::{self, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use compression::{Unpacked, unpacker};
-use pcap_file::DataLink;
+use compression::{GZIP_MAGIC, Gunzipped, unpacker};
+use flate2::read::MultiGzDecoder;
+use frame::{MAX_RECORD_BYTES, link};
 use pcap_file::pcap::{PcapReader, PcapTsResolution};
 use pcapng::Blocks;
-use proxywatch_core::observation::Time;
 
-use super::tcp::Link;
+pub use frame::Frame;
 
-/// Room for the largest frame, with segmentation offload.
-const MAX_RECORD_BYTES: usize = 1 << 20;
 const PCAP_HEADER_BYTES: usize = 24;
 const PCAP_RECORD_HEADER_BYTES: usize = 16;
 
-type Rewound<R> = io::Chain<io::Cursor<[u8; 4]>, R>;
-type Source<R> = Rewound<Unpacked<Rewound<R>>>;
+type Input<'a> = Box<dyn Read + 'a>;
 
-enum Reader<R: Read> {
-    Pcap(PcapReader<Source<R>>),
-    PcapNg(Box<Blocks<Source<R>>>),
-}
-
-/// One captured frame.
-pub struct Frame<'a> {
-    /// Since the Unix epoch. A simple packet block has none.
-    pub time: Option<Time>,
-    /// How it starts, or the number of a link type that cannot be read.
-    pub link: Result<Link, u32>,
-    /// As much as was captured.
-    pub bytes: &'a [u8],
+enum FormatReader<'a> {
+    Pcap(PcapReader<Input<'a>>),
+    PcapNg(Box<Blocks<Input<'a>>>),
 }
 
 /// An open capture file.
-pub struct CaptureFile<R: Read> {
-    reader: Reader<R>,
+pub struct CaptureFile<'a> {
+    reader: FormatReader<'a>,
     /// How many bytes have been read whole.
     position: u64,
     is_compressed: bool,
 }
 
-impl<R: Read> CaptureFile<R> {
+impl<'a> CaptureFile<'a> {
     /// Reads the file's header.
-    pub fn open(input: R) -> Result<Self> {
-        let (magic, input) = peek(input)?;
-        let unpacked = Unpacked::new(magic, input);
-        let is_compressed = matches!(unpacked, Unpacked::Gzip(_));
-        let (magic, source) = peek(unpacked)?;
+    pub fn open(input: impl Read + 'a) -> Result<Self> {
+        let (magic, source) = peek(input)?;
+        let is_compressed = magic.starts_with(&GZIP_MAGIC);
+        let (magic, source) = if is_compressed {
+            peek(Gunzipped(MultiGzDecoder::new(source)))?
+        } else {
+            (magic, source)
+        };
         let (reader, header_bytes) = match magic {
             [0x0a, 0x0d, 0x0d, 0x0a] => {
                 let (blocks, size) = Blocks::open(source).context("its header is damaged")?;
-                (Reader::PcapNg(Box::new(blocks)), size)
+                (FormatReader::PcapNg(Box::new(blocks)), size)
             }
             [0xa1, 0xb2, ..] | [.., 0xb2, 0xa1] => {
                 let reader = PcapReader::with_capacity(source, MAX_RECORD_BYTES);
-                (Reader::Pcap(reader.context("its header is damaged")?), PCAP_HEADER_BYTES)
+                (FormatReader::Pcap(reader.context("its header is damaged")?), PCAP_HEADER_BYTES)
             }
             _ => match unpacker(magic) {
                 Some(_) if is_compressed => bail!("it is compressed twice; unpack it first"),
@@ -84,8 +75,8 @@ impl<R: Read> CaptureFile<R> {
     /// Reads one record, and gives it to `take` if it is a frame. Returns false at the end.
     pub fn next(&mut self, take: impl FnOnce(Frame<'_>)) -> Result<bool> {
         let size = match &mut self.reader {
-            Reader::Pcap(reader) => next_record(reader, take)?,
-            Reader::PcapNg(blocks) => blocks.next(take)?,
+            FormatReader::Pcap(reader) => next_record(reader, take)?,
+            FormatReader::PcapNg(blocks) => blocks.next(take)?,
         };
         self.position += size.unwrap_or(0) as u64;
         Ok(size.is_some())
@@ -93,13 +84,13 @@ impl<R: Read> CaptureFile<R> {
 }
 
 /// The first bytes of `input`, and all of it again.
-fn peek<R: Read>(mut input: R) -> Result<([u8; 4], Rewound<R>)> {
+fn peek<'a>(mut input: impl Read + 'a) -> Result<([u8; 4], Input<'a>)> {
     let mut magic = [0; 4];
     input.read_exact(&mut magic).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => anyhow!("it is empty, or too short to be a capture"),
         _ => error.into(),
     })?;
-    Ok((magic, io::Cursor::new(magic).chain(input)))
+    Ok((magic, Box::new(io::Cursor::new(magic).chain(input))))
 }
 
 /// Gives a pcap file's next frame to `take`. Returns its record's size, unless the file has ended.
@@ -123,16 +114,4 @@ fn next_record(
     let time = Some(Duration::from_secs(packet.ts_sec.into()) + fraction);
     take(Frame { time, link: link(header.datalink), bytes: &packet.data });
     Ok(Some(PCAP_RECORD_HEADER_BYTES + packet.data.len()))
-}
-
-fn link(link: DataLink) -> Result<Link, u32> {
-    // The upper bits may say how long a trailing checksum is.
-    match u32::from(link) & 0xffff {
-        1 => Ok(Link::Ethernet),
-        12 | 14 | 101 | 228 | 229 => Ok(Link::Raw),
-        113 => Ok(Link::Cooked),
-        276 => Ok(Link::Cooked2),
-        0 | 108 => Ok(Link::Loopback),
-        other => Err(other),
-    }
 }

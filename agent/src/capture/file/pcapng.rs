@@ -13,7 +13,7 @@ use pcap_file::pcapng::blocks::{
 };
 use pcap_file::pcapng::{Block, PcapNgParser};
 
-use super::{Frame, MAX_RECORD_BYTES, link};
+use super::frame::{Frame, MAX_RECORD_BYTES, link};
 
 const MAX_INTERFACES: usize = 4096;
 const READ_BYTES: usize = 256 << 10;

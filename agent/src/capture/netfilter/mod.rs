@@ -16,9 +16,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use aya::util::KernelVersion;
 use netlink::NetlinkSocket;
 use nflog::Nflog;
-use nftables::Hook;
-use proxywatch_core::observation::{Sink, Time};
-use proxywatch_core::proxies::Endpoint;
+use nftables::ChainHook;
+use proxywatch_core::traffic::observation::{Sink, Time};
+use proxywatch_core::traffic::proxies::Endpoint;
 use ruleset::{Features, Ruleset};
 use rustix::thread::{CapabilitySet, capabilities};
 use tracing::{debug, warn};
@@ -146,20 +146,20 @@ impl Backend for Netfilter {
     }
 
     fn drain(&mut self, sink: &mut dyn Sink) -> Result<Backlog> {
-        let mut bytes = 0;
-        while bytes < DRAIN_BYTES {
+        let mut drained = 0;
+        while drained < DRAIN_BYTES {
             let time = now();
-            let received = self.log.receive(|logged| {
-                let on_host = [Hook::Output as u8, Hook::Input as u8].contains(&logged.hook);
-                match Packet::parse(Link::Raw, logged.bytes) {
+            let received = self.log.receive(|hook, bytes| {
+                let on_host = [ChainHook::Output as u8, ChainHook::Input as u8].contains(&hook);
+                match Packet::parse(Link::Raw, bytes) {
                     Ok(packet) => drop(self.flows.take(&packet, on_host, time, sink)),
-                    Err(_) => self.heartbeat_pending &= !logged.bytes.ends_with(HEARTBEAT),
+                    Err(_) => self.heartbeat_pending &= !bytes.ends_with(HEARTBEAT),
                 }
             });
             match received.context("cannot read from NFLOG")? {
                 // The kernel has already gathered its messages into batches.
                 0 => return Ok(Backlog::Empty),
-                size => bytes += size,
+                size => drained += size,
             }
         }
         Ok(Backlog::Unfinished)

@@ -25,14 +25,6 @@ const PACKET_NUMBER: u16 = 12;
 const SOCKET_BYTES: usize = 8 << 20;
 const BATCH_BYTES: u32 = 32 << 10;
 
-/// A logged packet.
-pub(super) struct Logged<'a> {
-    /// The netfilter hook that it was at.
-    pub hook: u8,
-    /// From its IP header on.
-    pub bytes: &'a [u8],
-}
-
 pub(super) struct Nflog {
     pub socket: NetlinkSocket,
     pub group: u16,
@@ -62,19 +54,20 @@ impl Nflog {
         Ok(Self { socket, group, lost: 0, expected: 0, buffer: vec![0; 160 << 10] })
     }
 
-    /// Gives `take` one batch of packets, and returns its size; zero if there was none.
-    pub fn receive(&mut self, mut take: impl FnMut(Logged<'_>)) -> io::Result<usize> {
+    /// Gives `take` one batch of packets, each with the hook that it was at, and from its IP header
+    /// on. Returns the size of the batch; zero if there was none.
+    pub fn receive(&mut self, mut take: impl FnMut(u8, &[u8])) -> io::Result<usize> {
         let datagram = match self.socket.receive(&mut self.buffer) {
             // What was dropped shows in the numbers.
             Err(Errno::NOBUFS) => return Ok(1),
             result => result?.unwrap_or_default(),
         };
         for (_, body) in messages(datagram).filter(|(kind, _)| *kind == PACKET) {
-            let mut logged = Logged { hook: 0, bytes: &[] };
+            let (mut hook, mut packet) = (0, &[][..]);
             for attribute in attributes_of(body) {
                 match attribute {
-                    (PACKET_HEADER, &[_, _, hook, ..]) => logged.hook = hook,
-                    (PACKET_PAYLOAD, bytes) => logged.bytes = bytes,
+                    (PACKET_HEADER, &[_, _, at, ..]) => hook = at,
+                    (PACKET_PAYLOAD, bytes) => packet = bytes,
                     (PACKET_NUMBER, &[a, b, c, d]) => {
                         let number = u32::from_be_bytes([a, b, c, d]);
                         self.lost +=
@@ -85,7 +78,7 @@ impl Nflog {
                     _ => {}
                 }
             }
-            take(logged);
+            take(hook, packet);
         }
         Ok(datagram.len())
     }

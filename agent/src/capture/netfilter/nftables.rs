@@ -39,7 +39,7 @@ const TYPE_BITS: u32 = 6;
 
 /// The places in the kernel at which a chain can run.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Hook {
+pub(super) enum ChainHook {
     Prerouting = 0,
     Input = 1,
     Output = 3,
@@ -264,7 +264,7 @@ impl Transaction {
     pub fn add_hook(
         &mut self,
         name: &str,
-        hook: Hook,
+        hook: ChainHook,
         priority: i32,
         rules: impl IntoIterator<Item = NftRule>,
     ) {

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use proxywatch_core::proxies::Endpoint;
+use proxywatch_core::traffic::proxies::Endpoint;
 
 use super::netlink::Writer;
-use super::nftables::{Field, Hook, Meta, NftRule, Transaction};
+use super::nftables::{ChainHook, Field, Meta, NftRule, Transaction};
 
 const REQUEST_QUOTA: u64 = 128 << 10;
 const ANSWER_QUOTA: u64 = 32 << 10;
@@ -136,7 +136,10 @@ impl Ruleset {
         table.finish()
     }
 
-    fn hooks(&self, proxies: &BTreeSet<Endpoint>) -> [(&'static str, Hook, i32, Vec<NftRule>); 4] {
+    fn hooks(
+        &self,
+        proxies: &BTreeSet<Endpoint>,
+    ) -> [(&'static str, ChainHook, i32, Vec<NftRule>); 4] {
         let (requests, answers) =
             (matching(proxies, true, "request"), matching(proxies, false, "answer"));
         // A packet on loopback passes both hooks of its pair.
@@ -153,18 +156,18 @@ impl Ruleset {
         [
             (
                 "prerouting",
-                Hook::Prerouting,
+                ChainHook::Prerouting,
                 EARLY,
                 [skip_loopback(Meta::InputInterface), requests.clone()].concat(),
             ),
-            ("output", Hook::Output, EARLY, [requests, vec![heartbeat]].concat()),
+            ("output", ChainHook::Output, EARLY, [requests, vec![heartbeat]].concat()),
             (
                 "postrouting",
-                Hook::Postrouting,
+                ChainHook::Postrouting,
                 LATE,
                 [skip_loopback(Meta::OutputInterface), answers.clone()].concat(),
             ),
-            ("input", Hook::Input, LATE, answers),
+            ("input", ChainHook::Input, LATE, answers),
         ]
     }
 

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 
 use proxywatch_core::bounded::BoundedLru;
 
-use super::FlowKey;
-use super::packet::{Header, Packet};
+use super::flow::first_bytes;
+use super::packet::{FlowKey, Header, Packet};
 use crate::capture::start::Opening;
 
 const MAX_SUSPECTS: usize = 1024;
@@ -51,8 +51,7 @@ impl Finder {
     /// Looks at a packet that is not known to be to or from a proxy.
     pub fn look_at(&mut self, packet: &Packet<'_>) {
         let Packet { source, destination, header, payload, .. } = *packet;
-        let start = std::array::from_fn(|at| payload.get(at).copied().unwrap_or(0));
-        let opening = Opening::of(&start, header.length);
+        let opening = Opening::of(&first_bytes(payload), header.length);
         let looks_like_request = matches!(opening, Opening::Proxy | Opening::ConnectToPath);
         // Where the handshake is in the file, only the client's first bytes count. Any body can
         // hold the text of a request.

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use proxywatch_core::decode::Outcome;
-use proxywatch_core::observation::{
+use proxywatch_core::traffic::decode::Outcome;
+use proxywatch_core::traffic::observation::{
     Activity, ConnectionOrigin, Failure, Interest, Observation, Sink, Time,
 };
 
-use super::order::{CLIENT, Piece};
 use crate::capture::start::{HTTP2_PREFACE, Start};
 
+pub(super) const CLIENT: usize = 0;
+pub(super) const PROXY: usize = 1;
 /// A SYN is repeated after a second. One that comes much sooner is a copy from another interface.
 pub(super) const FIRST_REPEAT: Duration = Duration::from_millis(500);
 
@@ -32,8 +33,8 @@ pub(super) struct Flow {
     /// The offsets that the sink takes for zero.
     base: [u64; 2],
     /// How far each stream has come.
-    reached: [u64; 2],
-    finished: [bool; 2],
+    pub reached: [u64; 2],
+    pub finished: [bool; 2],
     /// Whether the client's next bytes may start a request: it has had an answer, and not `100 Continue`.
     may_start: bool,
     reset: bool,
@@ -60,46 +61,34 @@ impl Flow {
         }
     }
 
-    pub fn take(&mut self, side: usize, time: Time, piece: &Piece<'_>, sink: &mut dyn Sink) {
-        match *piece {
-            Piece::Bytes(offset, bytes) => {
-                if !bytes.is_empty() {
-                    self.look_for_start(side, offset, bytes, time, sink);
-                    self.may_start =
-                        side != CLIENT && !matches!(bytes.get(..10), Some(b"HTTP/1.1 1"));
-                }
-                self.reached[side] = offset + bytes.len() as u64;
-                if self.phase == Phase::Open {
-                    let activity =
-                        if side == CLIENT { Activity::ClientSent } else { Activity::ProxySent };
-                    self.tell(activity(offset - self.base[side], bytes), time, false, sink);
-                }
-            }
-            Piece::Fin(offset) => {
-                self.finished[side] = true;
-                if side == CLIENT && self.phase == Phase::Open {
-                    self.tell(
-                        Activity::ClientFinished(offset - self.base[side]),
-                        time,
-                        false,
-                        sink,
-                    );
-                }
-            }
-            Piece::Reset => self.reset = true,
+    /// Takes the next bytes of a stream. With none, the stream has moved on unseen.
+    pub fn take(&mut self, side: usize, bytes: &[u8], time: Time, sink: &mut dyn Sink) {
+        if !bytes.is_empty() {
+            self.look_for_start(side, bytes, time, sink);
+            self.may_start = side != CLIENT && !bytes.starts_with(b"HTTP/1.1 1");
+        }
+        if self.phase == Phase::Open {
+            let activity = if side == CLIENT { Activity::ClientSent } else { Activity::ProxySent };
+            self.tell(activity(self.reached[side] - self.base[side], bytes), time, false, sink);
+        }
+        self.reached[side] += bytes.len() as u64;
+    }
+
+    pub fn finish(&mut self, side: usize, time: Time, sink: &mut dyn Sink) {
+        self.finished[side] = true;
+        if side == CLIENT && self.phase == Phase::Open {
+            let sent = self.reached[side] - self.base[side];
+            self.tell(Activity::ClientFinished(sent), time, false, sink);
         }
     }
 
-    fn look_for_start(
-        &mut self,
-        side: usize,
-        offset: u64,
-        bytes: &[u8],
-        time: Time,
-        sink: &mut dyn Sink,
-    ) {
+    pub fn note_reset(&mut self) {
+        self.reset = true;
+    }
+
+    fn look_for_start(&mut self, side: usize, bytes: &[u8], time: Time, sink: &mut dyn Sink) {
         let adopted = self.phase == Phase::Adopted;
-        let looks = || Start::of(&std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        let looks = || Start::of(&first_bytes(bytes));
         if self.phase == Phase::Open
             && side == CLIENT
             && self.reached == [0; 2]
@@ -126,18 +115,12 @@ impl Flow {
             self.tell(Activity::Preexisting, time, true, sink);
         }
         self.phase = if start == Start::ProxyRequest { Phase::Open } else { Phase::Muted };
-        self.base = [offset, self.reached[1]];
+        self.base = self.reached;
     }
 
     fn tell(&mut self, activity: Activity<'_>, time: Time, last: bool, sink: &mut dyn Sink) {
-        if sink.observe(&Observation {
-            connection: self.id,
-            time,
-            origin: self.origin,
-            activity,
-            last,
-        }) == Interest::None
-        {
+        let seen = Observation { connection: self.id, time, origin: self.origin, activity, last };
+        if sink.observe(&seen) == Interest::None {
             self.phase = Phase::Ignored;
         }
     }
@@ -165,4 +148,9 @@ impl Flow {
         let activity = waited.map_or(Activity::Closed(0), failed);
         self.tell(activity, time, true, sink);
     }
+}
+
+/// The start of `payload`, padded with zeros.
+pub(super) fn first_bytes(payload: &[u8]) -> [u8; 16] {
+    std::array::from_fn(|at| payload.get(at).copied().unwrap_or(0))
 }

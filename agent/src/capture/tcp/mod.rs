@@ -4,6 +4,7 @@ mod finder;
 mod flow;
 mod order;
 mod packet;
+mod skipped;
 mod tunnel;
 mod wrap;
 
@@ -13,14 +14,16 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use finder::Finder;
-use flow::{FIRST_REPEAT, Flow};
-use order::{CLIENT, Order, PROXY};
+use flow::{CLIENT, FIRST_REPEAT, Flow, PROXY};
+use order::Order;
+use packet::FlowKey;
 use proxywatch_core::bounded::BoundedLru;
-use proxywatch_core::observation::{ConnectionOrigin, Sink, Time};
-use proxywatch_core::proxies::Endpoint;
+use proxywatch_core::traffic::observation::{ConnectionOrigin, Sink, Time};
+use proxywatch_core::traffic::proxies::Endpoint;
 
 pub use order::Arrival;
-pub use packet::{Link, Packet, Skipped};
+pub use packet::{Link, Packet};
+pub use skipped::Skipped;
 
 /// How long a segment waits for those before it. It is less than an answer may take.
 pub const REORDER_WINDOW: Duration = Duration::from_secs(1);
@@ -33,12 +36,8 @@ const MAX_HELD_BYTES: usize = 8 << 20;
 const MAX_TUNNELS: usize = 32_768;
 const MAX_CLOSED: usize = 4096;
 
-/// The client and the proxy.
-type FlowKey = (SocketAddr, SocketAddr);
-
 #[derive(Debug)]
 struct TcpConnection {
-    flow: Flow,
     order: Order,
     /// The client's first sequence number and when it was sent, if the handshake was seen.
     syn: Option<(u32, Time)>,
@@ -142,7 +141,8 @@ impl Flows {
         let mut known = self.open.remove(&key);
         if opens
             && let Some(old) = known.take_if(|old| {
-                old.syn.map_or(old.order.offset != [0; 2], |(first, _)| first != header.sequence)
+                old.syn
+                    .map_or(old.order.flow.reached != [0; 2], |(first, _)| first != header.sequence)
             })
         {
             self.end(key, *old, time, sink);
@@ -156,7 +156,7 @@ impl Flows {
             return true;
         }
         let mut connection = known.unwrap_or_else(|| self.connection(key, on_host));
-        connection.take(self.arrival, side, packet, time, sink);
+        connection.take(side, packet, time, sink);
         self.settle(key, connection, time, sink);
         true
     }
@@ -197,15 +197,14 @@ impl Flows {
     fn connection(&mut self, (client, proxy): FlowKey, on_host: bool) -> Box<TcpConnection> {
         self.made += 1;
         let origin = ConnectionOrigin {
-            proxy,
+            server: proxy,
             client: Some(client.ip()),
             on_host,
             cgroup: None,
             caller: None,
         };
         Box::new(TcpConnection {
-            flow: Flow::new(self.made, origin),
-            order: Order::default(),
+            order: Order::new(Flow::new(self.made, origin), self.arrival),
             syn: None,
             last_syn: Time::ZERO,
             established: false,
@@ -220,19 +219,13 @@ impl Flows {
         now: Time,
         sink: &mut dyn Sink,
     ) {
-        connection.release(
-            self.arrival,
-            (now + Duration::from_nanos(1)).saturating_sub(REORDER_WINDOW),
-            sink,
-        );
+        let patience = (now + Duration::from_nanos(1)).saturating_sub(REORDER_WINDOW);
+        connection.order.release(patience, sink);
         let connecting = connection.syn.filter(|_| !connection.established).map(|(_, since)| since);
         let gave_up = connecting.is_some_and(|since| now.saturating_sub(since) >= CONNECT_TIMEOUT);
-        if gave_up || connection.flow.is_closed() || connection.flow.is_ignored() {
-            let table = if gave_up || connection.flow.is_closed() {
-                &mut self.closed
-            } else {
-                &mut self.tunnels
-            };
+        let has_ended = gave_up || connection.order.flow.is_closed();
+        if has_ended || connection.order.flow.is_ignored() {
+            let table = if has_ended { &mut self.closed } else { &mut self.tunnels };
             let repeats = if gave_up { SYN_RETRIES } else { CONNECT_TIMEOUT };
             table.cache(key, connection.syn.map(|(first, sent)| (first, sent + repeats)), 0);
             return self.end(key, *connection, now, sink);
@@ -253,9 +246,9 @@ impl Flows {
 
     fn end(&mut self, key: FlowKey, mut connection: TcpConnection, now: Time, sink: &mut dyn Sink) {
         self.timers.remove(&key);
-        connection.release(self.arrival, Time::MAX, sink);
+        connection.order.release(Time::MAX, sink);
         let waited = connection.waited_in_vain();
-        connection.flow.end(waited, now, sink);
+        connection.order.flow.end(waited, now, sink);
     }
 
     /// Stops waiting for segments and connections that are overdue.
@@ -270,10 +263,10 @@ impl Flows {
     /// Passes on all that is still held, at the end of a capture.
     pub fn finish(mut self, sink: &mut dyn Sink) {
         while let Some((_, mut connection)) = self.open.pop_oldest_if(|_| true) {
-            connection.release(self.arrival, Time::MAX, sink);
+            connection.order.release(Time::MAX, sink);
             // A handshake that the capture merely cuts off has not failed.
             if let Some(waited) = connection.waited_in_vain().filter(|&it| it >= FIRST_REPEAT) {
-                connection.flow.end(Some(waited), connection.last_syn, sink);
+                connection.order.flow.end(Some(waited), connection.last_syn, sink);
             }
         }
     }
@@ -286,36 +279,19 @@ impl TcpConnection {
         Some(self.last_syn.saturating_sub(first))
     }
 
-    fn take(
-        &mut self,
-        arrival: Arrival,
-        side: usize,
-        packet: &Packet<'_>,
-        time: Time,
-        sink: &mut dyn Sink,
-    ) {
+    fn take(&mut self, side: usize, packet: &Packet<'_>, time: Time, sink: &mut dyn Sink) {
         let header = packet.header;
         if header.syn {
-            self.flow.opened();
+            self.order.flow.opened();
             self.order.starts_at(side, header.sequence);
             let first = header.acknowledged.unwrap_or(header.sequence);
             self.order.starts_at(CLIENT, first);
             (self.syn, self.last_syn) = (self.syn.or(Some((first, time))), time);
         }
         if header.rst && !self.established {
-            return self.flow.take(side, time, &order::Piece::Reset, sink);
+            return self.order.flow.note_reset();
         }
         self.established |= header.acknowledged.is_some();
-        let flow = &mut self.flow;
-        self.order.push(arrival, side, time, header, packet.payload, &mut |side, time, piece| {
-            flow.take(side, time, &piece, sink);
-        });
-    }
-
-    fn release(&mut self, arrival: Arrival, patience: Time, sink: &mut dyn Sink) {
-        let flow = &mut self.flow;
-        self.order.release(arrival, patience, &mut |side, time, piece| {
-            flow.take(side, time, &piece, sink);
-        });
+        self.order.push(side, time, header, packet.payload, sink);
     }
 }

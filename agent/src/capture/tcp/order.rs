@@ -2,13 +2,13 @@
 //!
 //! A segment is due once all that it follows and all that it acknowledges has been passed on.
 
-use proxywatch_core::observation::Time;
+use proxywatch_core::traffic::observation::{Sink, Time};
 
+use super::flow::{CLIENT, Flow, PROXY, first_bytes};
 use super::packet::Header;
-use super::wrap::{Landmarks, distance, starts_message};
+use super::wrap::{Landmarks, distance};
+use crate::capture::start::Start;
 
-pub(super) const CLIENT: usize = 0;
-pub(super) const PROXY: usize = 1;
 const MAX_HELD: usize = 256;
 const MAX_HELD_BYTES: usize = 512 << 10;
 
@@ -21,14 +21,6 @@ pub enum Arrival {
     Shuffled,
 }
 
-pub(super) enum Piece<'a> {
-    /// Bytes at an offset. With none, the stream has moved on to that offset unseen.
-    Bytes(u64, &'a [u8]),
-    /// The stream ends at this offset.
-    Fin(u64),
-    Reset,
-}
-
 #[derive(Debug)]
 struct Held {
     side: usize,
@@ -37,10 +29,12 @@ struct Held {
     payload: Vec<u8>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Order {
+    /// Where the segments go.
+    pub flow: Flow,
+    arrival: Arrival,
     next: [Option<u32>; 2],
-    pub offset: [u64; 2],
     held: Vec<Held>,
     landmarks: [Landmarks; 2],
 }
@@ -50,6 +44,10 @@ fn after(a: u32, b: u32) -> bool {
 }
 
 impl Order {
+    pub fn new(flow: Flow, arrival: Arrival) -> Self {
+        Self { flow, arrival, next: [None; 2], held: Vec::new(), landmarks: Default::default() }
+    }
+
     /// Says where a stream starts, unless that is known.
     pub fn starts_at(&mut self, side: usize, sequence: u32) {
         self.next[side].get_or_insert(sequence);
@@ -57,19 +55,18 @@ impl Order {
 
     pub fn push(
         &mut self,
-        arrival: Arrival,
         side: usize,
         time: Time,
         header: Header,
         payload: &[u8],
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
+        sink: &mut dyn Sink,
     ) {
         // A shuffled capture can show any segment late, so nothing follows from its place.
-        if arrival == Arrival::Causal && !header.rst {
-            self.follow_wrap(side, time, &header, payload, out);
+        if self.arrival == Arrival::Causal && !header.rst {
+            self.follow_wrap(side, time, &header, payload, sink);
         }
         if self.is_due(side, &header) {
-            self.pass_on(side, time, &header, payload, out);
+            self.pass_on(side, time, &header, payload, sink);
         } else {
             self.held.push(Held { side, time, header, payload: payload.to_vec() });
         }
@@ -82,16 +79,20 @@ impl Order {
         time: Time,
         header: &Header,
         payload: &[u8],
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
+        sink: &mut dyn Sink,
     ) {
         let Some(mut offset) = self.offset_of(side, header.sequence) else { return };
-        let (reached, is_start) = (self.offset[side].cast_signed(), starts_message(side, payload));
+        let (reached, is_start) =
+            (self.flow.reached[side].cast_signed(), starts_message(side, payload));
         if offset < reached {
-            if !self.landmarks[side].has_wrapped(header, is_start, offset, reached) {
+            // Once the FIN has been passed on, all else is a repeat.
+            if self.flow.finished[side]
+                || !self.landmarks[side].has_wrapped(header, is_start, offset, reached)
+            {
                 return;
             }
-            self.move_to(side, header.sequence, time, out);
-            offset = self.offset[side].cast_signed();
+            self.move_to(side, header.sequence, time, sink);
+            offset = self.flow.reached[side].cast_signed();
             // Nothing from before the wrap can be sent again.
             self.landmarks[side].acknowledged(offset);
         }
@@ -105,7 +106,7 @@ impl Order {
 
     /// Where a sequence number lies in a stream whose start is known.
     fn offset_of(&self, side: usize, sequence: u32) -> Option<i64> {
-        Some(self.offset[side].cast_signed() + distance(self.next[side]?, sequence))
+        Some(self.flow.reached[side].cast_signed() + distance(self.next[side]?, sequence))
     }
 
     /// Whether `a` comes after `b`, when both may lie far ahead of their stream.
@@ -115,12 +116,7 @@ impl Order {
     }
 
     /// Passes on what is due, what has waited since before `patience`, and what does not fit.
-    pub fn release(
-        &mut self,
-        arrival: Arrival,
-        patience: Time,
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
-    ) {
+    pub fn release(&mut self, patience: Time, sink: &mut dyn Sink) {
         while let Some(first) = self.first_held() {
             let due = self.held.iter().position(|held| self.is_due(held.side, &held.header));
             let overdue = || {
@@ -129,12 +125,12 @@ impl Order {
                     || self.held_bytes() > MAX_HELD_BYTES
             };
             let hopeless =
-                || arrival == Arrival::Causal && self.nothing_to_wait_for(&self.held[first]);
+                || self.arrival == Arrival::Causal && self.nothing_to_wait_for(&self.held[first]);
             let Some(index) = due.or_else(|| (overdue() || hopeless()).then_some(first)) else {
                 return;
             };
             let held = self.held.remove(index);
-            self.pass_on(held.side, held.time, &held.header, &held.payload, out);
+            self.pass_on(held.side, held.time, &held.header, &held.payload, sink);
         }
     }
 
@@ -197,58 +193,53 @@ impl Order {
         time: Time,
         header: &Header,
         payload: &[u8],
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
+        sink: &mut dyn Sink,
     ) {
         if header.rst {
-            return out(side, time, Piece::Reset);
+            return self.flow.note_reset();
         }
         if let Some(ack) = header.acknowledged {
             self.starts_at(1 - side, ack);
             if self.next[1 - side] != Some(ack.wrapping_sub(1)) {
-                self.skip_to(1 - side, ack, time, out);
+                self.skip_to(1 - side, ack, time, sink);
             }
         }
-        self.skip_to(side, header.sequence, time, out);
+        self.skip_to(side, header.sequence, time, sink);
         let next = self.next[side].unwrap_or(header.sequence);
         let repeated = next.wrapping_sub(header.sequence) as usize;
         if let Some(new) = payload.get(repeated..).filter(|new| !new.is_empty()) {
-            out(side, time, Piece::Bytes(self.offset[side], new));
-            self.offset[side] += new.len() as u64;
+            self.flow.take(side, new, time, sink);
             self.next[side] =
                 Some(header.sequence.wrapping_add(payload.len().try_into().unwrap_or(0)));
         }
         let end = header.sequence.wrapping_add(header.length);
-        self.skip_to(side, end, time, out);
+        self.skip_to(side, end, time, sink);
         if header.fin && self.next[side] == Some(end) {
             self.next[side] = Some(end.wrapping_add(1));
-            self.landmarks[side].ended();
-            out(side, time, Piece::Fin(self.offset[side]));
+            self.flow.finish(side, time, sink);
         }
     }
 
-    fn skip_to(
-        &mut self,
-        side: usize,
-        sequence: u32,
-        time: Time,
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
-    ) {
+    fn skip_to(&mut self, side: usize, sequence: u32, time: Time, sink: &mut dyn Sink) {
         let next = *self.next[side].get_or_insert(sequence);
         if after(sequence, next) {
-            self.move_to(side, sequence, time, out);
+            self.move_to(side, sequence, time, sink);
         }
     }
 
     /// Moves a stream forward to the next byte that has this sequence number.
-    fn move_to(
-        &mut self,
-        side: usize,
-        sequence: u32,
-        time: Time,
-        out: &mut impl FnMut(usize, Time, Piece<'_>),
-    ) {
+    fn move_to(&mut self, side: usize, sequence: u32, time: Time, sink: &mut dyn Sink) {
         let next = self.next[side].replace(sequence).unwrap_or(sequence);
-        self.offset[side] += u64::from(sequence.wrapping_sub(next));
-        out(side, time, Piece::Bytes(self.offset[side], &[]));
+        self.flow.reached[side] += u64::from(sequence.wrapping_sub(next));
+        self.flow.take(side, &[], time, sink);
+    }
+}
+
+/// Whether `payload` begins as a request to a proxy does, or as an answer does.
+fn starts_message(side: usize, payload: &[u8]) -> bool {
+    if side == CLIENT {
+        Start::of(&first_bytes(payload)) == Start::ProxyRequest
+    } else {
+        payload.starts_with(b"HTTP/1.")
     }
 }

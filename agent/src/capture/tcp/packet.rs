@@ -3,30 +3,15 @@
 use std::net::{IpAddr, SocketAddr};
 
 use etherparse::{EtherType, IpNumber, LaxNetSlice, LaxSlicedPacket, TransportSlice};
-use strum::IntoStaticStr;
 
+use super::skipped::Skipped;
 use super::tunnel;
 
 /// How many tunnels may lie inside each other.
 const MAX_NESTING: usize = 4;
 
-/// Why a frame gives no TCP segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Skipped {
-    /// It is of another protocol.
-    NotTcp,
-    /// It is a part of an IP packet.
-    IpFragment,
-    /// A header is cut short, or is not valid.
-    BadHeader,
-    /// It is of a tunnel that is encrypted, or of a kind that is not read.
-    OtherTunnel,
-    /// It lies in too many tunnels.
-    NestedTooDeep,
-    /// Its link type is not known.
-    UnknownLink,
-}
+/// The client and the proxy.
+pub(super) type FlowKey = (SocketAddr, SocketAddr);
 
 /// What comes before the IP header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use etherparse::{EtherType, IpNumber, LaxIpPayloadSlice, LaxSlicedPacket};
 
-use super::packet::Skipped;
+use super::skipped::Skipped;
 
 const VXLAN_PORT: u16 = 4789;
 /// Linux used this port before VXLAN was given one, and Flannel and Cilium still do.

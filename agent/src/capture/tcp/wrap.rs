@@ -2,9 +2,7 @@
 //!
 //! netfilter copies nothing of a long body but its start, so the next message can have any number.
 
-use super::order::CLIENT;
 use super::packet::Header;
-use crate::capture::start::Start;
 
 /// TCP's largest window (RFC 7323, section 2.3). Nothing further back is ever sent again.
 const MAX_WINDOW: u32 = 1 << 30;
@@ -16,23 +14,12 @@ pub(super) fn distance(origin: u32, sequence: u32) -> i64 {
     i64::from(sequence.wrapping_sub(origin).wrapping_add(MAX_WINDOW)) - i64::from(MAX_WINDOW)
 }
 
-/// Whether `payload` begins as a request to a proxy does, or as an answer does.
-pub(super) fn starts_message(side: usize, payload: &[u8]) -> bool {
-    if side == CLIENT {
-        let start = std::array::from_fn(|at| payload.get(at).copied().unwrap_or(0));
-        Start::of(&start) == Start::ProxyRequest
-    } else {
-        payload.starts_with(b"HTTP/1.")
-    }
-}
-
 /// The offsets in one stream that show which messages may still be repeated.
 #[derive(Debug, Default)]
 pub(super) struct Landmarks {
     latest_start: i64,
     latest_acknowledged: Option<i64>,
     highest_acknowledged: i64,
-    has_ended: bool,
 }
 
 impl Landmarks {
@@ -47,17 +34,9 @@ impl Landmarks {
         self.highest_acknowledged = self.highest_acknowledged.max(offset);
     }
 
-    /// Notes that the stream's FIN has been passed on, so that all else is a repeat.
-    pub fn ended(&mut self) {
-        self.has_ended = true;
-    }
-
     /// Whether a segment that seems to start at `offset`, in a stream that has `reached` further,
     /// really lies 4 GiB later.
     pub fn has_wrapped(&self, header: &Header, is_start: bool, offset: i64, reached: i64) -> bool {
-        if self.has_ended {
-            return false;
-        }
         // Only its own sequence number comes after a FIN.
         let ends_too_early = header.fin && offset + i64::from(header.length) + 1 < reached;
         let is_awaited = self.latest_acknowledged == Some(offset);

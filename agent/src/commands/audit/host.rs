@@ -3,10 +3,10 @@
 use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result};
-use proxywatch_core::attribute::{Owner, of_process};
-use proxywatch_core::audit::{AuditSubject, Survey};
 use proxywatch_core::cluster::Pods;
-use proxywatch_dialects::{OriginKind, Place, SettingOrigin, printable};
+use proxywatch_core::predict::{Subject, Survey};
+use proxywatch_core::traffic::attribute::{CgroupOwner, of_process};
+use proxywatch_dialects::printable;
 
 use crate::commands::processes;
 
@@ -23,9 +23,7 @@ pub(super) fn survey(survey: &mut Survey) -> Result<()> {
                 let environment = &subject.environment;
                 overwritten +=
                     usize::from(!environment.is_complete() && !environment.has_cut_list());
-                survey
-                    .subjects
-                    .extend(Some(subject).filter(|subject| subject.environment.names_proxy()));
+                survey.add(subject);
             }
             Err(error) if error.kind() == ErrorKind::PermissionDenied => refused += 1,
             // It has ended, or is no user's process.
@@ -45,7 +43,7 @@ pub(super) fn survey(survey: &mut Survey) -> Result<()> {
     Ok(())
 }
 
-fn subject(pid: u32) -> io::Result<Option<AuditSubject>> {
+fn subject(pid: u32) -> io::Result<Option<Subject>> {
     let name = printable(processes::read(pid, "comm")?.trim_ascii_end());
     // A kernel thread has no arguments, and the agent uses no proxy whatever its variables say.
     if processes::read(pid, "cmdline")?.is_empty() || name == env!("CARGO_PKG_NAME") {
@@ -54,13 +52,9 @@ fn subject(pid: u32) -> io::Result<Option<AuditSubject>> {
     let cgroups = String::from_utf8_lossy(&processes::read(pid, "cgroup")?).into_owned();
     // Without cgroup2, the first hierarchy that knows a pod or a unit tells.
     let mut owners =
-        cgroups.lines().rev().filter_map(|line| line.splitn(3, ':').nth(2)).map(Owner::of);
-    let owner = owners.find(|owner| *owner != Owner::default()).unwrap_or_default();
+        cgroups.lines().rev().filter_map(|line| line.splitn(3, ':').nth(2)).map(CgroupOwner::of);
+    let owner = owners.find(|owner| *owner != CgroupOwner::default()).unwrap_or_default();
     let mut source = of_process(owner, Some(name), None, &Pods::default());
     source.pid = Some(pid);
-    let origin = match source.place() {
-        Place::Unit(unit) => Some(SettingOrigin { kind: OriginKind::Unit, name: Some(unit) }),
-        _ => None,
-    };
-    Ok(Some(AuditSubject { source, environment: processes::environment(pid)?, origin }))
+    Ok(Some(Subject::of_process(source, processes::environment(pid)?)))
 }

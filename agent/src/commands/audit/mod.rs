@@ -2,21 +2,16 @@
 
 mod host;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use anyhow::{Result, anyhow, bail, ensure};
-use jiff::Timestamp;
-use proxywatch_core::audit::{Audit, Survey};
-use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::cluster::{HostFacts, Snapshot};
+use anyhow::{Result, bail, ensure};
+use proxywatch_core::predict::{ClusterList, Predictions, Survey, fails};
+use proxywatch_core::render::{View, json, text};
+use proxywatch_dialects::Environment;
 use tracing::warn;
 
-use super::progress::Progress;
-use super::survey::{self, Request, Scope};
+use super::survey::{self, Scope};
 use super::{Definition, Found};
-use crate::config::{DiscoverySettings, Format, Layers, options};
-use crate::discovery::{Api, HostReader, describe};
+use crate::config::{Criteria, DiscoverySettings, Layers, Output, options};
+use crate::discovery::{Api, HostReader};
 
 pub const COMMAND: Definition = Definition {
     name: "audit",
@@ -33,100 +28,64 @@ pub const COMMAND: Definition = Definition {
         "proxywatch audit --cluster --context prod -n shop",
         "proxywatch audit --kubeconfig ~/.kube/config",
     ],
-    handler: |layers| run(&AuditSettings::new(layers)?),
+    handler: run,
 };
 
-struct AuditSettings {
-    layout: Layout,
-    host_root: Option<PathBuf>,
-    allow: Vec<AllowRule>,
-    discovery: DiscoverySettings,
-    /// Whether the cluster is audited, and not this host.
-    of_cluster: bool,
-    context: Option<String>,
-    namespace: Option<String>,
-    proposal: Option<String>,
-    strict: bool,
-    output: Format,
-}
+fn run(mut layers: Layers<'_>) -> Result<Found> {
+    let DiscoverySettings { node, kubeconfig, max_nodes } = layers.discovery()?;
+    let of_cluster = layers.one(&options::CLUSTER)? == Some(true) || kubeconfig.is_some();
+    let (context, namespace) = (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
+    ensure!(
+        of_cluster || (context.is_none() && namespace.is_none()),
+        "--context and --namespace need --cluster or --kubeconfig"
+    );
+    let Criteria { layout, allow, strict } = layers.criteria()?;
+    let (host_root, output) = (layers.host_root()?, layers.output()?);
+    let proposal = layers.one(&options::NO_PROXY)?;
 
-impl AuditSettings {
-    fn new(mut layers: Layers<'_>) -> Result<Self> {
-        let discovery = layers.discovery()?;
-        let of_cluster =
-            layers.one(&options::CLUSTER)? == Some(true) || discovery.kubeconfig.is_some();
-        let (context, namespace) =
-            (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
-        ensure!(
-            of_cluster || (context.is_none() && namespace.is_none()),
-            "--context and --namespace need --cluster or --kubeconfig"
-        );
-        Ok(Self {
-            layout: layers.layout()?,
-            host_root: layers.host_root()?,
-            allow: layers.allow_rules(None)?,
-            discovery,
-            of_cluster,
-            context,
-            namespace,
-            proposal: layers.one(&options::NO_PROXY)?,
-            strict: layers.one(&options::STRICT)?.unwrap_or(false),
-            output: layers.output()?,
-        })
-    }
-}
-
-fn run(settings: &AuditSettings) -> Result<Found> {
-    let mut survey = Survey { proposal: settings.proposal.clone(), ..Survey::default() };
-    if !settings.of_cluster {
+    let mut survey = Survey::default();
+    if !of_cluster {
         if std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty()) {
             warn!("KUBECONFIG is set, but this audits only this host; pass --cluster to use it");
         }
         host::survey(&mut survey)?;
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let snapshot = runtime.block_on(survey_cluster(settings, &mut survey))?;
+    let snapshot = survey::block_on(async {
+        let (api, scope) = if of_cluster {
+            let api = Api::for_operator(kubeconfig.as_deref(), context.as_deref()).await?;
+            (api, namespace.as_deref().map_or(Scope::Cluster, Scope::Namespace))
+        } else if let Some(api) = Api::new(None).await? {
+            (api, Scope::Node(&node))
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(survey::of_cluster(&api, scope, &layout, max_nodes, &mut survey).await?.snapshot))
+    })?;
     if snapshot.is_none() && survey.processes == 0 {
         let why = survey.not_read.first().map_or("this is probably a container", String::as_str);
         bail!(
             "no process but this one could be seen: {why}; run it as root on the host, or pass --cluster or --kubeconfig"
         );
     }
-    let snapshot = Snapshot { host: host_facts(settings), ..snapshot.unwrap_or_default() };
-    let mut allow = settings.allow.clone();
-    allow.retain(|rule| !rule.has_expired(Timestamp::now()));
-    let audit = Audit::new(survey, &settings.layout, &snapshot, &allow);
-    match settings.output {
-        Format::Text => super::print_styled(&audit.text()),
-        Format::Json => super::print_json(&audit),
-    }?;
-    Ok(Found(audit.found_misroute() || (settings.strict && !audit.is_whole())))
-}
-
-/// A laptop's own files say nothing about the cluster that its kubeconfig leads to.
-fn host_facts(settings: &AuditSettings) -> Arc<HostFacts> {
+    let mut snapshot = snapshot.unwrap_or_default();
     let here = HostReader::new("/".into());
-    match &settings.host_root {
-        Some(root) => HostReader::new(root.clone()).read(),
-        None if !settings.of_cluster && here.is_node() => {
-            here.running_on(&settings.discovery.node).read()
-        }
-        None => Arc::default(),
+    match host_root {
+        Some(root) => snapshot.host = HostReader::new(root).read(),
+        None if !of_cluster && here.is_node() => snapshot.host = here.running_on(&node).read(),
+        // A laptop's own files say nothing about the cluster that its kubeconfig leads to.
+        None => {}
     }
-}
 
-async fn survey_cluster(settings: &AuditSettings, survey: &mut Survey) -> Result<Option<Snapshot>> {
-    let DiscoverySettings { node, kubeconfig, max_nodes } = &settings.discovery;
-    let (api, scope) = if settings.of_cluster {
-        let api = Api::for_operator(kubeconfig.as_deref(), settings.context.as_deref()).await?;
-        (api, settings.namespace.as_deref().map_or(Scope::Cluster, Scope::Namespace))
-    } else if let Some(api) = Api::new(None).await? {
-        (api, Scope::Node(node))
-    } else {
-        return Ok(None);
-    };
-    let request = Request { scope, layout: &settings.layout, max_nodes: *max_nodes };
-    let failed = |error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error));
-    let surveyed = survey::of_cluster(&api, request, &Progress::new(), survey).await;
-    Ok(Some(surveyed.map_err(failed)?.snapshot))
+    let predictions = Predictions::new(survey, proposal.as_deref(), &layout, &snapshot, &allow);
+    let (survey, items) = (&predictions.survey, predictions.items());
+    let proposed = proposal.as_deref().map(Environment::with_proxy_and_list);
+    let present = survey.subjects.iter().map(|it| &*it.environment).filter(|_| proposed.is_none());
+    let list = ClusterList::new(&layout, &snapshot, present.chain(&proposed));
+    match output {
+        Output::Text => super::print_styled(
+            &(text::view(&View::of_survey(survey, &items)) + &text::cluster_list(&list)),
+        ),
+        _ => super::print_json(&json::audit(&predictions, &list)),
+    }?;
+    Ok(Found(fails(&items, predictions.is_whole(), strict)))
 }

@@ -7,8 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use proxywatch_core::check::Check;
-use proxywatch_core::settings::FileKind;
+use proxywatch_core::files::{FileKind, FileSet};
 use proxywatch_dialects::printable;
 use walkdir::{DirEntry, WalkDir};
 
@@ -19,9 +18,9 @@ const MAX_TOTAL_BYTES: usize = 256 << 20;
 const MAX_FILES: usize = 50_000;
 const SKIPPED_FOLDERS: [&str; 2] = [".git", "node_modules"];
 
-/// Adds each of `paths` to `check`. One that does not exist is an error.
-pub(super) fn read_all(paths: &[PathBuf], check: &mut Check) -> Result<()> {
-    let mut reader = Reader { check, seen: HashSet::new(), bytes: 0 };
+/// Adds each of `paths` to `files`. One that does not exist is an error.
+pub(super) fn read_all(paths: &[PathBuf], files: &mut FileSet) -> Result<()> {
+    let mut reader = Reader { files, seen: HashSet::new(), bytes: 0 };
     for path in paths {
         if path == Path::new("-") {
             let text = read_verbatim(io::stdin(), MAX_FILE_BYTES).context("stdin")?;
@@ -48,7 +47,7 @@ fn shown(path: &Path) -> String {
 }
 
 struct Reader<'a> {
-    check: &'a mut Check,
+    files: &'a mut FileSet,
     seen: HashSet<PathBuf>,
     bytes: usize,
 }
@@ -94,8 +93,8 @@ impl Reader<'_> {
         );
         let path = path.as_os_str().as_bytes();
         match text {
-            Ok(text) => self.check.add(path, &text),
-            Err(error) => self.check.add_unreadable(path, &format!("{error:#}")),
+            Ok(text) => self.files.add(path, &text),
+            Err(error) => self.files.add_unreadable(path, &format!("{error:#}")),
         }
         Ok(())
     }

@@ -1,20 +1,19 @@
 //! `proxywatch check`: what is wrong with the proxy settings in files, before they are rolled out.
 
 mod files;
-mod sarif;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{arg, value_parser};
-use jiff::Timestamp;
-use proxywatch_core::check::{Check, Severity};
-use proxywatch_core::classify::{AllowRule, Layout};
 use proxywatch_core::cluster::Snapshot;
+use proxywatch_core::files::FileSet;
+use proxywatch_core::predict::{Predictions, fails};
+use proxywatch_core::render::{View, json, sarif, text};
 
 use super::{Definition, Found};
-use crate::config::{Layers, Output, options};
-use crate::discovery::HostReader;
+use crate::config::{Criteria, Layers, Output, options};
+use crate::discovery::host_snapshot;
 
 pub const COMMAND: Definition = Definition {
     name: "check",
@@ -29,55 +28,36 @@ pub const COMMAND: Definition = Definition {
         "helm template ./chart | proxywatch check - --output sarif",
         "proxywatch check --no-proxy localhost,.svc,10.96.0.0/12 --service-cidr 10.96.0.0/12",
     ],
-    handler: |layers| run(&CheckSettings::new(layers)?),
+    handler: run,
 };
 
-struct CheckSettings {
-    paths: Vec<PathBuf>,
-    layout: Layout,
-    allow: Vec<AllowRule>,
-    proposal: Option<String>,
-    strict: bool,
-    output: Output,
-}
+fn run(mut layers: Layers<'_>) -> Result<Found> {
+    let paths: Vec<_> = layers.matches.get_many("PATH").into_iter().flatten().cloned().collect();
+    let proposal = layers.one(&options::NO_PROXY)?;
+    ensure!(
+        !paths.is_empty() || proposal.is_some(),
+        "nothing to check; give a file, a folder, - for stdin, or --no-proxy"
+    );
+    let Criteria { layout, allow, strict } = layers.criteria()?;
+    let layout = &layout.with(&host_snapshot(layers.host_root()?));
+    let output = layers.output_among(&[Output::Sarif])?;
 
-impl CheckSettings {
-    fn new(mut layers: Layers<'_>) -> Result<Self> {
-        let paths: Vec<_> =
-            layers.matches.get_many("PATH").into_iter().flatten().cloned().collect();
-        let proposal = layers.one(&options::NO_PROXY)?;
-        ensure!(
-            !paths.is_empty() || proposal.is_some(),
-            "nothing to check; give a file, a folder, - for stdin, or --no-proxy"
-        );
-        let host = layers.host_root()?.map(|root| HostReader::new(root).read()).unwrap_or_default();
-        let mut allow = layers.allow_rules(None)?;
-        allow.retain(|rule| !rule.has_expired(Timestamp::now()));
-        Ok(Self {
-            paths,
-            layout: layers.layout()?.with(&Snapshot { host, ..Snapshot::default() }),
-            allow,
-            proposal,
-            strict: layers.one(&options::STRICT)?.unwrap_or(false),
-            output: layers.output_among(&[Output::Sarif])?,
-        })
-    }
-}
-
-fn run(settings: &CheckSettings) -> Result<Found> {
-    let mut check = Check::default();
-    files::read_all(&settings.paths, &mut check)?;
-    let report = check.judge(&settings.layout, &settings.allow, settings.proposal.as_deref());
-    match settings.output {
-        Output::Text => super::print_styled(&report.text()),
-        Output::Sarif => super::print_json(&sarif::log(&report)),
-        _ => super::print_json(&report),
+    let mut files = FileSet::default();
+    files::read_all(&paths, &mut files)?;
+    let survey = files.survey(layout);
+    let predictions =
+        Predictions::new(survey, proposal.as_deref(), layout, &Snapshot::default(), &allow);
+    let (survey, items) = (&predictions.survey, predictions.items());
+    match output {
+        Output::Text => super::print_styled(&text::view(&View::of_survey(survey, &items))),
+        Output::Sarif => super::print_json(&sarif(survey, &items)),
+        _ => super::print_json(&json::check(survey, &items)),
     }?;
-    if report.files == 0 && report.with_proxy == 0 && !settings.paths.is_empty() {
-        match report.not_read.first() {
+    if survey.files == 0 && survey.subjects.is_empty() && !paths.is_empty() {
+        match json::unread(survey).first() {
             Some(first) => bail!("no file could be judged: {first}"),
             None => bail!("found no manifest, unit, Dockerfile, script or env file to check"),
         }
     }
-    Ok(Found(report.count(Severity::Error) > 0 || (settings.strict && !report.not_read.is_empty())))
+    Ok(Found(fails(&items, predictions.is_whole(), strict)))
 }

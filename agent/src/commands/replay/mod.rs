@@ -5,8 +5,8 @@ mod stdout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::net::ToSocketAddrs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,26 +15,25 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::{arg, value_parser};
-use pace::Pace;
-use proxywatch_core::analysis::{Pipeline, Trust, Verdict};
-use proxywatch_core::attribute::Attributor;
-use proxywatch_core::classify::{AllowRule, Classifier, Layout};
-use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::decode::Unreadable;
-use proxywatch_core::observation::Time;
-use proxywatch_core::page::counted;
-use proxywatch_core::proxies::{Proxies, Proxy, ProxyOrigin};
+use pace::ReplayPace;
+use proxywatch_core::render::page::counted;
+use proxywatch_core::traffic::analysis::{Pipeline, RequestVerdict, Trust};
+use proxywatch_core::traffic::classify::Classifier;
+use proxywatch_core::traffic::decode::Unreadable;
+use proxywatch_core::traffic::observation::Time;
+use proxywatch_core::traffic::proxies::{Proxies, Proxy, ProxyOrigin};
 use stdout::Stdout;
 use strum::IntoEnumIterator;
 use tracing::warn;
 
-use super::{Definition, Found};
+use super::{Definition, Found, progress};
 use crate::capture;
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW, Skipped};
-use crate::config::{Format, Layers, Printed, options};
-use crate::discovery::HostReader;
-use crate::report::{KnownRanges, Metrics, Outlets, ProxyList, Reporter, SharedLedger};
+use crate::config::{Layers, options};
+use crate::discovery::host_snapshot;
+use crate::export::{KnownRanges, Metrics, ProxyList};
+use crate::ledger::{Bookkeeper, Outlets, SharedLedger};
 
 const TICK: Duration = Duration::from_secs(1);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
@@ -55,53 +54,17 @@ pub const COMMAND: Definition = Definition {
         "proxywatch replay node.pcap --service-cidr 10.96.0.0/12",
         "sudo tcpdump -i any -U -w - port 3128 | proxywatch replay - --proxy 3128",
     ],
-    handler: |layers| run(ReplaySettings::new(layers)?),
+    handler: run,
 };
-
-struct ReplaySettings {
-    file: PathBuf,
-    proxies: Vec<Proxy>,
-    find_proxies: bool,
-    trust: Trust,
-    layout: Layout,
-    host_root: Option<PathBuf>,
-    allow: Vec<AllowRule>,
-    node_name: Option<String>,
-    output: Format,
-    printed: Printed,
-}
-
-impl ReplaySettings {
-    fn new(mut layers: Layers<'_>) -> Result<Self> {
-        let proxies = layers.proxies()?;
-        Ok(Self {
-            file: layers.matches.get_one::<PathBuf>("FILE").context("no file")?.clone(),
-            layout: layers.layout()?,
-            host_root: layers.host_root()?,
-            allow: layers.allow_rules(Some(&proxies))?,
-            find_proxies: layers.find_proxies(&proxies)?,
-            // The proxy of the machine that reads the file need not be the one in it.
-            trust: if layers.list(&options::PROXY)?.is_empty() {
-                Trust::Bytes
-            } else {
-                Trust::Settings
-            },
-            proxies,
-            node_name: layers.one(&options::NODE_NAME)?,
-            output: layers.output()?,
-            printed: layers.printed()?,
-        })
-    }
-}
 
 struct Replay {
     flows: Flows,
-    pipeline: Pipeline<Reporter>,
+    pipeline: Pipeline<Bookkeeper>,
     /// The latest time in the capture so far.
     now: Time,
     last_tick: Time,
     /// Only what comes through a pipe can be live.
-    pace: Option<Pace>,
+    pace: Option<ReplayPace>,
     packets: u64,
     proxy_packets: u64,
     unknown_links: BTreeSet<u32>,
@@ -109,23 +72,20 @@ struct Replay {
     write_failures: Receiver<anyhow::Error>,
 }
 
-fn run(settings: ReplaySettings) -> Result<Found> {
-    let path = &settings.file.clone();
-    let cannot_read = || format!("cannot read {}", path.display());
-    let (input, size): (Box<dyn Read>, _) = if path == "-" {
-        (Box::new(io::stdin().lock()), None)
+fn run(layers: Layers<'_>) -> Result<Found> {
+    let path = layers.matches.get_one::<PathBuf>("FILE").context("no file")?;
+    let size = fs::metadata(path).ok().map(|it| it.len()).filter(|&size| size > 0 && path != "-");
+    let (metrics, ledger) = (Arc::new(Metrics::new()?), SharedLedger::default());
+    let mut replay = Replay::new(layers, &metrics, ledger.clone(), size.is_none())?;
+    let file = if path == "-" {
+        CaptureFile::open(io::stdin().lock())
     } else {
-        let file = File::open(path).with_context(cannot_read)?;
-        let size = file.metadata().ok().map(|file| file.len()).filter(|&size| size > 0);
-        (Box::new(file), size)
+        File::open(path).map_err(Into::into).and_then(CaptureFile::open)
     };
-    let mut file = CaptureFile::open(input).with_context(cannot_read)?;
-    let metrics = Arc::new(Metrics::new()?);
-    let ledger = SharedLedger::default();
-    let mut replay = Replay::new(settings, &metrics, ledger.clone(), size.is_none());
+    let mut file = file.with_context(|| format!("cannot read {}", path.display()))?;
     let size = size.filter(|_| !file.is_compressed());
 
-    let (show_progress, mut shown) = (io::stderr().is_terminal(), Instant::now());
+    let mut shown = Instant::now();
     let damage = loop {
         match file.next(|frame| replay.take(&frame)) {
             Ok(true) => {}
@@ -134,36 +94,20 @@ fn run(settings: ReplaySettings) -> Result<Found> {
         if let Ok(error) = replay.write_failures.try_recv() {
             return Err(error);
         }
-        if show_progress
-            && replay.packets.is_multiple_of(1024)
-            && shown.elapsed() > PROGRESS_INTERVAL
-        {
+        if replay.packets.is_multiple_of(1024) && shown.elapsed() > PROGRESS_INTERVAL {
             let share =
                 size.map(|size| format!("{}%, ", file.position() * 100 / size)).unwrap_or_default();
-            let _ = write!(
-                io::stderr(),
-                "\r{share}{} MiB, {} packets\x1b[K",
-                file.position() >> 20,
-                replay.packets
-            );
+            let (mebibytes, packets) = (file.position() >> 20, replay.packets);
+            progress::show(&format!("{share}{mebibytes} MiB, {packets} packets"));
             shown = Instant::now();
         }
     };
-    let Replay {
-        flows,
-        mut pipeline,
-        packets,
-        proxy_packets,
-        unknown_links,
-        skipped,
-        write_failures,
-        ..
-    } = replay;
+    let Replay { flows, mut pipeline, packets, proxy_packets, skipped, .. } = replay;
     let gap = KnownRanges::of(pipeline.classifier()).gap();
     flows.finish(&mut pipeline);
     pipeline.finish();
-    clear_progress();
-    if let Ok(error) = write_failures.try_recv() {
+    progress::clear();
+    if let Ok(error) = replay.write_failures.try_recv() {
         return Err(error);
     }
     let proxies = found_proxies(&ledger.lock().proxies);
@@ -186,7 +130,8 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     }
     if let Some(&unknown_packets) = skipped.get(&Skipped::UnknownLink) {
         let complaint = format!(
-            "{unknown_packets} packets are of a link type that cannot be read: {unknown_links:?}"
+            "{unknown_packets} packets are of a link type that cannot be read: {:?}",
+            replay.unknown_links
         );
         if unknown_packets == packets {
             bail!("{complaint}; record with `tcpdump -i any`");
@@ -196,18 +141,21 @@ fn run(settings: ReplaySettings) -> Result<Found> {
     if let Some(gap) = gap {
         warn!("{gap}, or --host-root with a copy of a node's files");
     }
-    Ok(Found(metrics.requests(Verdict::Misrouted) > 0))
+    Ok(Found(metrics.requests(RequestVerdict::Misrouted) > 0))
 }
 
 impl Replay {
     fn new(
-        settings: ReplaySettings,
+        mut layers: Layers<'_>,
         metrics: &Arc<Metrics>,
         ledger: SharedLedger,
         is_live: bool,
-    ) -> Self {
-        let mut proxies = Proxies::new(settings.proxies.iter().cloned());
-        for proxy in settings.proxies.iter().filter(|proxy| matches!(proxy, Proxy::Named(..))) {
+    ) -> Result<Self> {
+        let named = layers.proxies()?;
+        let classifier = Classifier::new(layers.layout()?, host_snapshot(layers.host_root()?));
+        let allow = layers.allow_rules(Some(&named))?;
+        let mut proxies = Proxies::new(named.iter().cloned());
+        for proxy in named.iter().filter(|proxy| matches!(proxy, Proxy::Named(..))) {
             match proxy.to_string().to_socket_addrs() {
                 Ok(found) => proxies.resolved(proxy, found.map(|socket| socket.ip()), Time::ZERO),
                 Err(error) => {
@@ -217,37 +165,32 @@ impl Replay {
         }
         let mut flows = Flows::new(Arrival::Shuffled);
         flows.watch(&proxies.endpoints());
-        if settings.find_proxies {
+        if layers.find_proxies(&named)? {
             flows.find_proxies();
         }
         let (failures, write_failures) = mpsc::sync_channel(1);
-        let stdout = Stdout::new(settings.output, settings.node_name, is_live, failures);
-        let outlets = Outlets { printed: settings.printed, ..Outlets::new(stdout) };
-        let reporter = Reporter::new(Arc::clone(metrics), ledger, outlets);
-        let host = settings.host_root.map(|root| HostReader::new(root).read()).unwrap_or_default();
-        let classifier = Classifier::new(settings.layout, Snapshot { host, ..Snapshot::default() });
-        let mut pipeline = Pipeline::new(
-            classifier,
-            settings.allow,
-            Attributor::new(None),
-            reporter,
-            capture::now,
-        );
+        let (node, printed) = (layers.one(&options::NODE_NAME)?, layers.one(&options::PRINT)?);
+        let stdout = Stdout::new(layers.output()?, node, is_live, failures);
+        let outlets = Outlets { printed: printed.unwrap_or_default(), ..Outlets::new(stdout) };
+        let bookkeeper = Bookkeeper::new(Arc::clone(metrics), ledger, outlets);
+        let mut pipeline = Pipeline::new(classifier, allow, None, bookkeeper, capture::now);
         pipeline.set_proxies(proxies);
-        pipeline.set_trust(settings.trust);
+        // The proxy of the machine that reads the file need not be the one in it.
+        let is_told = !layers.list(&options::PROXY)?.is_empty();
+        pipeline.set_trust(if is_told { Trust::Settings } else { Trust::Bytes });
         pipeline.set_waits_for_every_answer(true);
-        Self {
+        Ok(Self {
             flows,
             pipeline,
             now: Time::ZERO,
             last_tick: Time::ZERO,
-            pace: is_live.then(Pace::default),
+            pace: is_live.then(ReplayPace::default),
             packets: 0,
             proxy_packets: 0,
             unknown_links: BTreeSet::new(),
             skipped: BTreeMap::new(),
             write_failures,
-        }
+        })
     }
 
     fn take(&mut self, frame: &Frame<'_>) {
@@ -310,7 +253,8 @@ fn found_proxies(proxies: &ProxyList) -> String {
 
 fn summary(metrics: &Metrics, ledger: &SharedLedger, skipped: &BTreeMap<Skipped, u64>) -> String {
     let [misrouted, external, allowed] =
-        [Verdict::Misrouted, Verdict::External, Verdict::Allowed].map(|v| metrics.requests(v));
+        [RequestVerdict::Misrouted, RequestVerdict::External, RequestVerdict::Allowed]
+            .map(|v| metrics.requests(v));
     let mut text = format!(
         "{}: {misrouted} misrouted, {external} external, {allowed} allowed",
         requests(misrouted + external + allowed)
@@ -329,12 +273,4 @@ fn summary(metrics: &Metrics, ledger: &SharedLedger, skipped: &BTreeMap<Skipped,
         let _ = write!(text, "; {count} packets skipped ({})", <&str>::from(reason));
     }
     text
-}
-
-fn clear_progress() {
-    static IS_TERMINAL: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| io::stderr().is_terminal());
-    if *IS_TERMINAL {
-        let _ = write!(io::stderr(), "\r\x1b[K");
-    }
 }

@@ -1,18 +1,18 @@
 //! Tells a capture that is being taken from a recorded one that comes through a pipe.
 
-use proxywatch_core::observation::Time;
+use proxywatch_core::traffic::observation::Time;
 
 /// How much faster than the clock a live capture may seem to run, since its writer buffers packets.
 const MAX_SPEED: u32 = 4;
 
 /// Compares the times in a capture with the clock.
 #[derive(Debug, Default)]
-pub struct Pace {
+pub struct ReplayPace {
     /// The time of the first packet, and when it was read.
     first: Option<(Time, Time)>,
 }
 
-impl Pace {
+impl ReplayPace {
     /// Takes a packet of the time `captured`, which was read at `now`.
     pub fn is_live(&mut self, captured: Time, now: Time) -> bool {
         let (first_captured, first_read) = *self.first.get_or_insert((captured, now));
@@ -23,7 +23,7 @@ impl Pace {
 
 #[cfg(test)]
 mod tests {
-    use super::{Pace, Time};
+    use super::{ReplayPace, Time};
 
     #[test]
     fn a_capture_is_live_while_it_keeps_pace_with_the_clock() {
@@ -34,7 +34,7 @@ mod tests {
             (3000, 5, false),
             (0, 5, false),
         ] {
-            let mut pace = Pace::default();
+            let mut pace = ReplayPace::default();
             pace.is_live(Time::from_secs(901), Time::from_secs(50));
             let (captured, now) = (901_000 + captured, 50_000 + read);
             assert_eq!(pace.is_live(Time::from_millis(captured), Time::from_millis(now)), is_live);

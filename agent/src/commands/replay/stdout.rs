@@ -3,15 +3,15 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::mpsc::SyncSender;
 
-use proxywatch_core::finding::Finding;
+use proxywatch_core::traffic::finding::Sighting;
 
-use super::clear_progress;
-use crate::commands::written;
-use crate::config::Format;
-use crate::report::{self, Printer};
+use crate::commands::{progress, written};
+use crate::config::Output;
+use crate::export;
+use crate::ledger::Printer;
 
 pub(super) struct Stdout {
-    format: Format,
+    format: Output,
     node: Option<String>,
     out: BufWriter<io::Stdout>,
     at_once: bool,
@@ -21,7 +21,7 @@ pub(super) struct Stdout {
 
 impl Stdout {
     pub fn new(
-        format: Format,
+        format: Output,
         node: Option<String>,
         is_live: bool,
         failures: SyncSender<anyhow::Error>,
@@ -42,9 +42,9 @@ impl Stdout {
 }
 
 impl Printer for Stdout {
-    fn print(&mut self, finding: &Finding) -> bool {
-        clear_progress();
-        self.write(&report::line(self.format, finding, self.node.as_deref()));
+    fn print(&mut self, sighting: &Sighting) -> bool {
+        progress::clear();
+        self.write(&export::line(self.format, sighting, self.node.as_deref()));
         true
     }
 

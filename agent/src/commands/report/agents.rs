@@ -10,11 +10,12 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{AttachParams, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, ResourceExt};
-use proxywatch_core::overview::{NodeGap, OverviewBuilder, Sighting};
+use proxywatch_core::render::json::WrittenFinding;
+use proxywatch_core::report::{NodeGap, ReportBuilder};
 use serde::Deserialize;
 use tokio::io::AsyncReadExt;
 
-use crate::commands::progress::Progress;
+use crate::commands::progress;
 use crate::discovery::{describe, each};
 
 const CONTAINER: &str = "proxywatch";
@@ -26,16 +27,15 @@ const HOPELESS: usize = 2 * AT_ONCE;
 const MAX_STATUS_BYTES: u64 = 32 << 20;
 const PAGE: u32 = 250;
 
-/// As much of an agent's status as a report needs. An older agent lacks some of it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+/// As much of an agent's status as a report needs.
+#[derive(Deserialize)]
 struct AgentStatus {
     not_ready_because: Option<String>,
     events_lost: u64,
     requests: u64,
     known_ranges: BTreeMap<String, u64>,
-    findings: Vec<Sighting>,
-    faults: Vec<Sighting>,
+    findings: Vec<WrittenFinding>,
+    faults: Vec<WrittenFinding>,
 }
 
 impl AgentStatus {
@@ -59,12 +59,11 @@ struct AgentPod {
     is_running: bool,
 }
 
-/// Adds what every agent has to `overview`, and returns the nodes whose agents answered.
+/// Adds what every agent has to `report`, and returns the nodes whose agents answered.
 pub(super) async fn ask_all(
     client: &Client,
     selector: &str,
-    progress: &Progress,
-    overview: &mut OverviewBuilder<'_>,
+    report: &mut ReportBuilder<'_>,
 ) -> BTreeSet<String> {
     let agents = match agents_by_node(client, selector).await {
         Ok(agents) if !agents.is_empty() => agents,
@@ -73,11 +72,11 @@ pub(super) async fn ask_all(
                 || format!("no pod of a DaemonSet has the label {selector}; install the chart, or pass --agent-selector"),
                 |error| describe(&error),
             );
-            overview.coverage.not_read.push(format!("the agents: {why}"));
+            report.coverage.not_read.push(format!("the agents: {why}"));
             return BTreeSet::new();
         }
     };
-    note_nodes_without(&agents, client, overview).await;
+    note_nodes_without(&agents, client, report).await;
 
     let (mut answered, failures_in_vain) = (BTreeSet::new(), Cell::new(0));
     let questions = agents.iter().map(|(node, agent)| {
@@ -86,20 +85,20 @@ pub(super) async fn ask_all(
     });
     let mut answers = stream::iter(questions).buffer_unordered(AT_ONCE).enumerate();
     while let Some((done, (node, agent, answer))) = answers.next().await {
-        progress.show(&format!("Asking agents: {done} of {}", agents.len()));
+        progress::show(&format!("Asking agents: {done} of {}", agents.len()));
         let gap = |reason| NodeGap { node: node.clone(), reason };
         match answer {
             Ok(status) => {
-                for sighting in status.findings.iter().chain(&status.faults) {
-                    overview.add_sighting(node, sighting);
-                }
-                let coverage = &mut overview.coverage;
+                let coverage = &mut report.coverage;
                 coverage.in_doubt.extend(status.reservation().map(gap));
                 coverage.requests = coverage.requests.saturating_add(status.requests);
                 coverage.agents += 1;
+                for finding in status.findings.into_iter().chain(status.faults) {
+                    report.add_sighting(node, finding.into());
+                }
                 answered.insert(node.clone());
             }
-            Err(error) => overview.coverage.not_asked.push(gap(describe(&error))),
+            Err(error) => report.coverage.not_asked.push(gap(describe(&error))),
         }
         let failures = failures_in_vain.get() + usize::from(agent.is_running);
         failures_in_vain.set(if answered.is_empty() { failures } else { 0 });
@@ -129,10 +128,10 @@ async fn agents_by_node(client: &Client, selector: &str) -> Result<BTreeMap<Stri
 async fn note_nodes_without(
     agents: &BTreeMap<String, AgentPod>,
     client: &Client,
-    overview: &mut OverviewBuilder<'_>,
+    report: &mut ReportBuilder<'_>,
 ) {
     let (nodes, coverage) =
-        (Api::<PartialObjectMeta<Node>>::all(client.clone()), &mut overview.coverage);
+        (Api::<PartialObjectMeta<Node>>::all(client.clone()), &mut report.coverage);
     let listed = each(&nodes, ListParams::default().limit(PAGE), |node| {
         let node = Some(node.name_any()).filter(|name| !agents.contains_key(name));
         coverage
@@ -151,8 +150,9 @@ async fn ask(client: &Client, agent: &AgentPod, is_hopeless: bool) -> Result<Age
     let bytes =
         answer.map_err(|_| anyhow!("no answer came in {} seconds", PATIENCE.as_secs()))??;
     // The parser's message would quote the answer.
-    serde_json::from_slice(&bytes)
-        .map_err(|_| anyhow!("its answer cannot be read; it may be newer than this program"))
+    serde_json::from_slice(&bytes).map_err(|_| {
+        anyhow!("its answer cannot be read; it may be of another version than this program")
+    })
 }
 
 async fn run_status(client: &Client, agent: &AgentPod) -> Result<Vec<u8>> {

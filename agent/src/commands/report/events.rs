@@ -5,19 +5,20 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
-use proxywatch_core::finding::Finding;
-use proxywatch_core::overview::{OverviewBuilder, Sighting};
-use proxywatch_dialects::OriginKind;
+use proxywatch_core::diagnostic::OriginKind;
+use proxywatch_core::render::json::WrittenFinding;
+use proxywatch_core::report::ReportBuilder;
+use proxywatch_core::traffic::finding::Sighting;
 
 use crate::discovery::{describe, each};
-use crate::report::events::{COMPONENT, FINDING_ANNOTATION};
+use crate::export::events::{COMPONENT, FINDING_ANNOTATION};
 
 /// Adds the Events of every node but those that have `answered`.
 pub(super) async fn stand_in(
     client: &Client,
     namespace: Option<&str>,
     answered: &BTreeSet<String>,
-    overview: &mut OverviewBuilder<'_>,
+    report: &mut ReportBuilder<'_>,
 ) {
     let events: Api<Event> = namespace
         .map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name));
@@ -27,14 +28,14 @@ pub(super) async fn stand_in(
         let node = event.source.as_ref().and_then(|source| source.host.as_ref());
         let Some(node) = node.filter(|node| !answered.contains(*node)) else { return };
         if let Some(sighting) = sighting(&event) {
-            overview.add_sighting(node, &sighting);
-            overview.coverage.events += 1;
+            report.add_sighting(node, sighting);
+            report.coverage.events += 1;
         } else {
             unreadable += 1;
         }
     })
     .await;
-    let not_read = &mut overview.coverage.not_read;
+    let not_read = &mut report.coverage.not_read;
     not_read.extend(listed.err().map(|error| format!("the agents' Events: {}", describe(&error))));
     if unreadable > 0 {
         not_read.push(format!(
@@ -46,14 +47,14 @@ pub(super) async fn stand_in(
 
 /// Whoever owns a namespace can write Events there, so one speaks only for its own namespace.
 fn sighting(event: &Event) -> Option<Sighting> {
-    let mut finding: Finding =
+    let written: WrittenFinding =
         serde_json::from_str(event.annotations().get(FINDING_ANNOTATION)?).ok()?;
-    let is_of_unit =
-        finding.diagnosis.origin.as_ref().is_some_and(|it| it.kind == OriginKind::Unit);
+    let Sighting { mut finding, changes } = written.into();
+    let is_of_unit = finding.origin.as_ref().is_some_and(|it| it.kind == OriginKind::Unit);
     let home = finding.source.namespace.as_deref().filter(|_| !is_of_unit).unwrap_or("default");
     if event.namespace()? != home {
         return None;
     }
     finding.count = event.count?.try_into().ok()?;
-    Some(Sighting { last_seen: finding.time, finding })
+    Some(Sighting { finding, changes })
 }

@@ -3,20 +3,16 @@
 mod agents;
 mod events;
 
-use std::path::PathBuf;
-
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use proxywatch_core::audit::{Audit, Survey};
-use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::overview::{Containers, Overview, OverviewBuilder};
+use proxywatch_core::predict::{Predictions, Survey, fails};
+use proxywatch_core::render::{View, html, json, markdown, text};
+use proxywatch_core::report::{Containers, Report, ReportBuilder};
 
-use super::progress::Progress;
 use super::survey::{self, Scope};
-use super::{Definition, Found};
-use crate::config::{Layers, Output, options};
-use crate::discovery::{Api, HostReader, describe};
+use super::{Definition, Found, progress};
+use crate::config::{Criteria, DiscoverySettings, Layers, Output, options};
+use crate::discovery::{Api, host_snapshot};
 
 const AGENT_LABEL: &str = "app.kubernetes.io/name=proxywatch";
 
@@ -34,90 +30,49 @@ pub const COMMAND: Definition = Definition {
         "proxywatch report --context prod -n shop --output markdown",
         "proxywatch report --output html",
     ],
-    handler: |layers| run(&ReportSettings::new(layers)?),
+    handler: run,
 };
 
-struct ReportSettings {
-    kubeconfig: Option<PathBuf>,
-    context: Option<String>,
-    namespace: Option<String>,
-    agent_selector: String,
-    max_nodes: u32,
-    layout: Layout,
-    allow: Vec<AllowRule>,
-    strict: bool,
-    output: Output,
-}
-
-impl ReportSettings {
-    fn new(mut layers: Layers<'_>) -> Result<Self> {
-        let discovery = layers.discovery()?;
-        let host = layers.host_root()?.map(|root| HostReader::new(root).read()).unwrap_or_default();
-        let mut allow = layers.allow_rules(None)?;
-        allow.retain(|rule| !rule.has_expired(Timestamp::now()));
-        Ok(Self {
-            kubeconfig: discovery.kubeconfig,
-            context: layers.one(&options::CONTEXT)?,
-            namespace: layers.one(&options::NAMESPACE)?,
-            agent_selector: layers
-                .one(&options::AGENT_SELECTOR)?
-                .unwrap_or_else(|| AGENT_LABEL.into()),
-            max_nodes: discovery.max_nodes,
-            layout: layers.layout()?.with(&Snapshot { host, ..Snapshot::default() }),
-            allow,
-            strict: layers.one(&options::STRICT)?.unwrap_or(false),
-            output: layers.output_among(&[Output::Markdown, Output::Html])?,
-        })
-    }
-
-    /// A pasted command must act on the cluster that was asked.
-    fn kubectl(&self) -> Vec<String> {
-        let kubeconfig =
-            self.kubeconfig.as_ref().map(|path| format!("--kubeconfig={}", path.display()));
-        let context = self.context.as_ref().map(|name| format!("--context={name}"));
-        ["kubectl".to_owned()].into_iter().chain(kubeconfig).chain(context).collect()
-    }
-}
-
-fn run(settings: &ReportSettings) -> Result<Found> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let overview = runtime.block_on(gather(settings))?;
-    match settings.output {
-        Output::Text => super::print_styled(&overview.text()),
-        Output::Markdown => super::print(&overview.markdown()),
-        Output::Html => super::print(&overview.html()),
-        _ => super::print_json(&overview),
+fn run(mut layers: Layers<'_>) -> Result<Found> {
+    let criteria = layers.criteria()?;
+    let output = layers.output_among(&[Output::Markdown, Output::Html])?;
+    let report = survey::block_on(gather(&layers, &criteria))?;
+    match output {
+        Output::Text => super::print_styled(&text::view(&View::of_report(&report))),
+        Output::Markdown => super::print(&markdown(&View::of_report(&report))),
+        Output::Html => super::print(&html(&View::of_report(&report))),
+        _ => super::print_json(&json::report(&report)),
     }?;
-    Ok(Found(overview.found_error() || (settings.strict && !overview.is_whole())))
+    Ok(Found(fails(&report.items, report.coverage.is_whole(), criteria.strict)))
 }
 
-async fn gather(settings: &ReportSettings) -> Result<Overview> {
-    let api =
-        Api::for_operator(settings.kubeconfig.as_deref(), settings.context.as_deref()).await?;
-    let namespace = settings.namespace.as_deref();
-    let (progress, mut survey) = (Progress::new(), Survey::default());
-    let scope = namespace.map_or(Scope::Cluster, Scope::Namespace);
-    let request =
-        survey::Request { scope, layout: &settings.layout, max_nodes: settings.max_nodes };
-    let found =
-        survey::of_cluster(&api, request, &progress, &mut survey).await.map_err(|error| {
-            let hint = if namespace.is_none() {
-                "; with rights in one namespace only, pass -n"
-            } else {
-                ""
-            };
-            anyhow!("cannot list pods at {}: {}{hint}", api.url(), describe(&error))
-        })?;
-    let subjects = survey.subjects.clone();
-    let audit = Audit::new(survey, &settings.layout, &found.snapshot, &settings.allow);
-    let containers = Containers::new(&found.specs, &found.pod_uids, &subjects);
-    let mut overview = OverviewBuilder::new(containers, &audit, namespace);
+async fn gather(layers: &Layers<'_>, criteria: &Criteria) -> Result<Report> {
+    let DiscoverySettings { kubeconfig, max_nodes, .. } = layers.discovery()?;
+    let (context, namespace) = (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
+    let namespace = namespace.as_deref();
+    let selector = layers.one(&options::AGENT_SELECTOR)?.unwrap_or_else(|| AGENT_LABEL.into());
+    let layout = criteria.layout.with(&host_snapshot(layers.host_root()?));
 
-    let answered =
-        agents::ask_all(&api.client, &settings.agent_selector, &progress, &mut overview).await;
-    if answered.is_empty() || !overview.coverage.not_asked.is_empty() {
-        progress.show("Reading Events");
-        events::stand_in(&api.client, namespace, &answered, &mut overview).await;
+    let api = Api::for_operator(kubeconfig.as_deref(), context.as_deref()).await?;
+    let mut survey = Survey::default();
+    let scope = namespace.map_or(Scope::Cluster, Scope::Namespace);
+    let hint =
+        if namespace.is_none() { "; with rights in one namespace only, pass -n" } else { "" };
+    let found = survey::of_cluster(&api, scope, &layout, max_nodes, &mut survey)
+        .await
+        .map_err(|error| anyhow!("{error}{hint}"))?;
+    let predictions = Predictions::new(survey, None, &layout, &found.snapshot, &criteria.allow);
+    let containers = Containers::new(&found.specs, &found.pod_uids, &predictions.survey.subjects);
+    let mut report = ReportBuilder::new(containers, &predictions, namespace);
+
+    let answered = agents::ask_all(&api.client, &selector, &mut report).await;
+    if answered.is_empty() || !report.coverage.not_asked.is_empty() {
+        progress::show("Reading Events");
+        events::stand_in(&api.client, namespace, &answered, &mut report).await;
     }
-    Ok(overview.finish(&settings.kubectl(), Timestamp::now()))
+    // A pasted command must act on the cluster that was asked.
+    let mut kubectl = vec!["kubectl".to_owned()];
+    kubectl.extend(kubeconfig.map(|path| format!("--kubeconfig={}", path.display())));
+    kubectl.extend(context.map(|name| format!("--context={name}")));
+    Ok(report.finish(&kubectl, Timestamp::now()))
 }

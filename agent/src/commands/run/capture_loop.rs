@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use proxywatch_core::analysis::Pipeline;
 use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::observation::Time;
-use proxywatch_core::proxies::{Endpoint, Proxies};
+use proxywatch_core::traffic::analysis::Pipeline;
+use proxywatch_core::traffic::observation::Time;
+use proxywatch_core::traffic::proxies::{Endpoint, Proxies};
 use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::{oneshot, watch};
 use tracing::{info, warn};
 
 use crate::capture::{self, Backend, Backlog, Reach, self_test};
-use crate::report::{Health, KnownRanges, Reporter};
+use crate::export::{Health, KnownRanges};
+use crate::ledger::Bookkeeper;
 
 const TICK: Duration = Duration::from_millis(500);
 /// Letting events gather this long turns a wake-up a request into one a batch.
@@ -49,12 +50,12 @@ pub struct CaptureLoop {
 impl CaptureLoop {
     pub fn spawn(
         backend: Box<dyn Backend>,
-        pipeline: Pipeline<Reporter>,
+        pipeline: Pipeline<Bookkeeper>,
         health: Arc<Health>,
         mut links: Links,
     ) -> Result<Self> {
         let (stop, running) = io::pipe()?;
-        let (report_end, ended) = oneshot::channel();
+        let (send_end, ended) = oneshot::channel();
         links.proxies.mark_changed();
         let watched = BTreeSet::new();
         let patience = if links.has_discovery { RANGES_PATIENCE } else { Duration::ZERO };
@@ -73,7 +74,7 @@ impl CaptureLoop {
             let result = worker.run(&stop);
             drop(worker.backend);
             worker.pipeline.finish();
-            let _ = report_end.send(result);
+            let _ = send_end.send(result);
         })?;
         Ok(Self { running, ended })
     }
@@ -92,7 +93,7 @@ impl CaptureLoop {
 
 struct Worker {
     backend: Box<dyn Backend>,
-    pipeline: Pipeline<Reporter>,
+    pipeline: Pipeline<Bookkeeper>,
     health: Arc<Health>,
     links: Links,
     watched: BTreeSet<Endpoint>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 

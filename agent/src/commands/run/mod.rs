@@ -10,10 +10,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use capture_loop::{CaptureLoop, Links};
 use jiff::Timestamp;
-use proxywatch_core::analysis::Pipeline;
-use proxywatch_core::attribute::Attributor;
-use proxywatch_core::classify::Classifier;
-use proxywatch_core::proxies::Proxies;
+use proxywatch_core::traffic::analysis::Pipeline;
+use proxywatch_core::traffic::classify::Classifier;
+use proxywatch_core::traffic::proxies::Proxies;
 use proxywatch_dialects::WANTED;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
@@ -21,10 +20,11 @@ use tokio::task::JoinSet;
 use tracing::{info, warn};
 
 use super::{Definition, Found};
-use crate::capture::{BackendOptions, CgroupTree};
+use crate::capture::{BackendOptions, cgroup_lookup};
 use crate::discovery::{Api, Discovery, HostReader, SnapshotCache};
-use crate::report::status::StatusSocket;
-use crate::report::{Health, Metrics, Outlets, QueuedStdout, Reporter, SharedLedger, events, http};
+use crate::export::status::StatusSocket;
+use crate::export::{Health, Metrics, QueuedStdout, events, http};
+use crate::ledger::{Bookkeeper, Outlets, SharedLedger};
 
 pub use settings::RunSettings;
 
@@ -55,9 +55,9 @@ fn run(settings: RunSettings) -> Result<()> {
 
 /// Whatever the build profile, a thread or task that dies must not leave the agent alive and blind.
 fn abort_on_panic() {
-    let report_panic = std::panic::take_hook();
+    let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        report_panic(panic);
+        print_panic(panic);
         std::process::abort();
     }));
 }
@@ -124,8 +124,8 @@ async fn serve(settings: RunSettings) -> Result<()> {
     let pipeline = Pipeline::new(
         classifier,
         settings.allow,
-        Attributor::new(cgroup.map(|root| Box::new(CgroupTree::new(root)) as _)),
-        Reporter::new(metrics, ledger.clone(), outlets),
+        cgroup.map(cgroup_lookup),
+        Bookkeeper::new(metrics, ledger.clone(), outlets),
         crate::capture::now,
     );
     let links =

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proxywatch_core::proxies::{Proxies, Proxy};
+use proxywatch_core::traffic::proxies::{Proxies, Proxy};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{info, warn};

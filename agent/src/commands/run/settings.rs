@@ -4,12 +4,12 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use proxywatch_core::classify::{AllowRule, Layout};
-use proxywatch_core::proxies::Proxy;
+use proxywatch_core::traffic::classify::{AllowRule, Layout};
+use proxywatch_core::traffic::proxies::Proxy;
 
 use crate::capture::BackendChoice;
 use crate::config::options::{self, Flag};
-use crate::config::{DiscoverySettings, Format, Layers, Printed};
+use crate::config::{DiscoverySettings, Layers, Output, Printed};
 
 const DEFAULT_PORT: u16 = 9873;
 
@@ -53,7 +53,7 @@ pub struct RunSettings {
     pub(super) status_socket: PathBuf,
     pub(super) discovery: DiscoverySettings,
     pub(super) kubernetes_events: bool,
-    pub(super) output: Format,
+    pub(super) output: Output,
     pub(super) printed: Printed,
 }
 
@@ -78,7 +78,7 @@ impl RunSettings {
             discovery: layers.discovery()?,
             kubernetes_events: layers.one(&options::KUBERNETES_EVENTS)?.unwrap_or(true),
             output: layers.output()?,
-            printed: layers.printed()?,
+            printed: layers.one(&options::PRINT)?.unwrap_or_default(),
         })
     }
 }

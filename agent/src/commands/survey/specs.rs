@@ -11,11 +11,11 @@ use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
-use proxywatch_core::cluster::{ContainerSpec, Workload, kubelet_uid};
-use proxywatch_core::overview::{ContainerName, Specs};
+use proxywatch_core::cluster::{ContainerName, ContainerSpec, Workload, kubelet_uid};
+use proxywatch_core::report::Specs;
 use serde::de::DeserializeOwned;
 
-use crate::commands::progress::Progress;
+use crate::commands::progress;
 use crate::discovery::{describe, each};
 
 const PAGE: u32 = 250;
@@ -34,10 +34,9 @@ pub(in crate::commands) enum Scope<'a> {
 pub(super) async fn list(
     client: &Client,
     scope: Scope<'_>,
-    progress: &Progress,
     not_read: &mut Vec<String>,
 ) -> Result<(Specs, BTreeSet<String>)> {
-    let mut lister = Lister { client, scope, progress, specs: Specs::new(), not_read };
+    let mut lister = Lister { client, scope, specs: Specs::new(), not_read };
     let pod_uids = lister.pods().await?;
     if !matches!(scope, Scope::Node(_)) {
         lister.templates(|it: Deployment| it.spec?.template.spec).await;
@@ -55,7 +54,6 @@ pub(super) async fn list(
 struct Lister<'a> {
     client: &'a Client,
     scope: Scope<'a>,
-    progress: &'a Progress,
     specs: Specs,
     not_read: &'a mut Vec<String>,
 }
@@ -78,7 +76,7 @@ impl Lister<'_> {
         let (mut count, mut uids) = (0_u32, BTreeSet::new());
         each(&self.api::<Pod>(), listing, |pod| {
             if count.is_multiple_of(PAGE) {
-                self.progress.show(&format!("Listing pods: {count}"));
+                progress::show(&format!("Listing pods: {count}"));
             }
             count += 1;
             let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
@@ -98,7 +96,7 @@ impl Lister<'_> {
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + DeserializeOwned + Debug,
     {
-        self.progress.show(&format!("Listing {}", K::plural(&())));
+        progress::show(&format!("Listing {}", K::plural(&())));
         let api = self.api::<K>();
         let visit = |object: K| {
             let (namespace, name) = (object.namespace(), object.name_any());
@@ -122,7 +120,6 @@ impl Lister<'_> {
             let container = ContainerName {
                 namespace: namespace.clone(),
                 workload: owner.clone().or_pod(name),
-                is_lone_pod: *owner == Workload::LonePod,
                 container: spec.name.clone(),
             };
             let started = status.and_then(|status| running_since(status, &spec.name));

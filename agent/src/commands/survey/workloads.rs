@@ -7,13 +7,14 @@ use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client};
-use proxywatch_core::attribute::{Source, SourceKind};
-use proxywatch_core::audit::{AuditSubject, Survey, Unjudged};
-use proxywatch_core::cluster::{ConfigMapData, ContainerSpec, ObjectKind, ObjectName, Workload};
-use proxywatch_core::overview::{ContainerName, Specs};
-use proxywatch_dialects::{ListBound, OriginKind, SettingOrigin};
+use proxywatch_core::cluster::{
+    ConfigMapData, ContainerName, ContainerSpec, ObjectKind, ObjectName,
+};
+use proxywatch_core::predict::{Subject, Survey};
+use proxywatch_core::report::Specs;
+use proxywatch_dialects::ListBound;
 
-use crate::commands::progress::Progress;
+use crate::commands::progress;
 use crate::discovery::describe;
 
 /// Only the `ConfigMaps` of this many containers are held at a time.
@@ -33,7 +34,6 @@ pub(super) async fn survey(
     client: &Client,
     specs: &Specs,
     api_host: Option<&str>,
-    progress: &Progress,
     survey: &mut Survey,
 ) {
     survey.containers += specs.len();
@@ -42,7 +42,7 @@ pub(super) async fn survey(
     let variants: Vec<_> = variants.collect();
     let (mut config_maps, mut failures) = (ConfigMaps::new(), BTreeSet::new());
     for (index, batch) in variants.chunks(BATCH).enumerate() {
-        progress.show(&format!("Reading containers: {} of {}", index * BATCH, variants.len()));
+        progress::show(&format!("Reading containers: {} of {}", index * BATCH, variants.len()));
         let mut needed = BTreeSet::new();
         for (ContainerName { namespace, .. }, spec, _) in batch {
             for ObjectName { kind, name } in spec.objects() {
@@ -80,15 +80,7 @@ fn add(
         (object.kind == ObjectKind::ConfigMap).then_some((&found.data, found.changed))
     };
     let resolved = spec.resolve(ListBound::Linux, api_host, |object| Some(find(object)?.0));
-    let source = Source {
-        kind: SourceKind::Pod,
-        process: spec.program(),
-        namespace: Some(name.namespace.clone()),
-        pod: name.is_lone_pod.then(|| name.workload.name().to_owned()),
-        workload: Some(name.workload.clone()),
-        container: Some(name.container.clone()),
-        ..Source::default()
-    };
+    let subject = Subject::of_container(name, spec, &resolved);
 
     let why_unread = |object: &ObjectName| match object.kind {
         ObjectKind::ConfigMap => "could not be read",
@@ -106,24 +98,10 @@ fn add(
     if reasons.is_empty() && !resolved.environment.names_proxy() {
         reasons.insert("its spec names no proxy, but its image may".to_owned());
     }
-    survey
-        .not_judged
-        .extend(reasons.into_iter().map(|reason| Unjudged { source: source.clone(), reason }));
-
-    if resolved.environment.names_proxy() {
-        let object = resolved.deciding().and_then(|variable| variable.from.as_ref());
-        let origin = match (object, &name.workload) {
-            (Some((object, _)), _) => object.origin(),
-            (None, Workload::StaticPod(pod)) => {
-                SettingOrigin { kind: OriginKind::StaticPod, name: Some(pod.clone()) }
-            }
-            (None, _) => {
-                SettingOrigin { kind: OriginKind::Env, name: Some(name.container.clone()) }
-            }
-        };
-        let environment = resolved.environment;
-        survey.subjects.push(AuditSubject { source, environment, origin: Some(origin) });
+    for reason in reasons {
+        survey.cannot_judge(&subject, reason);
     }
+    survey.add(subject);
 }
 
 /// One that does not exist is empty.

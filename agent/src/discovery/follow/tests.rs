@@ -1,17 +1,15 @@
 //! The back-off of a source, on a clock that only waiting moves.
 
 use std::cell::RefCell;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use hyper::{Request, Response};
 use k8s_openapi::api::core::v1::Service;
-use kube::client::Body;
 use kube::core::Status;
 use kube::runtime::watcher;
 use proxywatch_core::cluster::DiscoverySource;
+use stand_in_api::Content;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Follower, Pace, SourceObserver, in_time};
@@ -92,22 +90,11 @@ async fn a_read_that_hangs_is_given_up_after_two_minutes() {
 
 /// How many requests `follower` makes in an hour, of a server that lists and refuses every watch.
 async fn requests_in_an_hour(follower: Follower) -> usize {
-    let count = Arc::new(Mutex::new(0));
-    let counted = Arc::clone(&count);
-    let server = tower::service_fn(move |request: Request<Body>| {
-        *counted.lock().unwrap() += 1;
-        let (code, body) = if request.uri().to_string().contains("watch=true") {
-            (403, r#"{"status": "Failure", "code": 403}"#)
-        } else {
-            (200, r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#)
-        };
-        let response = Response::builder().status(code).body(Body::from(body.as_bytes().to_vec()));
-        std::future::ready(Ok::<_, Infallible>(response.unwrap()))
-    });
+    let (server, urls) = Content { refuses_watches: true, ..Content::default() }.in_memory();
     let api = kube::Api::<Service>::all(kube::Client::new(server, "default"));
     let watch = follower.watch(api, watcher::Config::default(), drop, drop);
     timeout(Duration::from_hours(1), watch).await.unwrap_err();
-    *count.lock().unwrap()
+    urls.try_iter().count()
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use proxywatch_core::cluster::Facts;
-use proxywatch_core::settings::FileSettings;
+use proxywatch_core::files::read_settings;
 use proxywatch_dialects::{Environment, printable};
 use serde_json::Value;
 use tracing::warn;
@@ -22,7 +22,7 @@ use crate::config::{read_text, yaml};
 const MAX_FILES_A_FOLDER: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
-enum FileKind {
+enum HostFileKind {
     Kubeconfig,
     StaticPod,
     RancherConfig,
@@ -32,19 +32,19 @@ enum FileKind {
 }
 
 /// The folders and files that are read. Later settings of k3s and RKE2 override earlier ones.
-const PLACES: [(&str, FileKind); 12] = [
-    ("etc/hosts", FileKind::Hosts),
-    ("etc/kubernetes", FileKind::Kubeconfig),
-    ("etc/kubernetes/manifests", FileKind::StaticPod),
-    ("etc/rancher/k3s/k3s.yaml", FileKind::Kubeconfig),
-    ("etc/rancher/k3s/config.yaml", FileKind::RancherConfig),
-    ("etc/rancher/k3s/config.yaml.d", FileKind::RancherConfig),
-    ("etc/rancher/rke2/rke2.yaml", FileKind::Kubeconfig),
-    ("etc/rancher/rke2/config.yaml", FileKind::RancherConfig),
-    ("etc/rancher/rke2/config.yaml.d", FileKind::RancherConfig),
-    ("etc/systemd/system/k3s.service.env", FileKind::UnitVariables),
-    ("etc/systemd/system/k3s-agent.service.env", FileKind::UnitVariables),
-    ("var/lib/rancher/rke2/agent/pod-manifests", FileKind::StaticPod),
+const PLACES: [(&str, HostFileKind); 12] = [
+    ("etc/hosts", HostFileKind::Hosts),
+    ("etc/kubernetes", HostFileKind::Kubeconfig),
+    ("etc/kubernetes/manifests", HostFileKind::StaticPod),
+    ("etc/rancher/k3s/k3s.yaml", HostFileKind::Kubeconfig),
+    ("etc/rancher/k3s/config.yaml", HostFileKind::RancherConfig),
+    ("etc/rancher/k3s/config.yaml.d", HostFileKind::RancherConfig),
+    ("etc/rancher/rke2/rke2.yaml", HostFileKind::Kubeconfig),
+    ("etc/rancher/rke2/config.yaml", HostFileKind::RancherConfig),
+    ("etc/rancher/rke2/config.yaml.d", HostFileKind::RancherConfig),
+    ("etc/systemd/system/k3s.service.env", HostFileKind::UnitVariables),
+    ("etc/systemd/system/k3s-agent.service.env", HostFileKind::UnitVariables),
+    ("var/lib/rancher/rke2/agent/pod-manifests", HostFileKind::StaticPod),
 ];
 
 /// All that is kept of a file.
@@ -57,7 +57,7 @@ pub(super) enum Content {
     UnitSettings(String, Environment),
 }
 
-impl FileKind {
+impl HostFileKind {
     /// Whether a file of this name in one of the folders is of this kind.
     fn has_name(self, name: &str) -> bool {
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
@@ -84,7 +84,7 @@ impl FileKind {
             )),
             Self::UnitVariables => {
                 let unit = printable(path.file_stem().unwrap_or_default().as_bytes());
-                let settings = FileSettings::read(&path.to_string_lossy(), &text)?;
+                let settings = read_settings(&path.to_string_lossy(), &text)?;
                 Ok(Content::UnitSettings(unit, settings.environment()))
             }
             Self::Hosts => Ok(Content::Hosts(formats::hosts(&text))),
@@ -172,7 +172,7 @@ impl Files {
 }
 
 /// The file at `place`, or those of this `kind` in the folder. A pipe or a device is no file.
-fn list(place: &Path, kind: FileKind) -> io::Result<Vec<(PathBuf, Version)>> {
+fn list(place: &Path, kind: HostFileKind) -> io::Result<Vec<(PathBuf, Version)>> {
     let mut paths = vec![place.to_owned()];
     if fs::metadata(place)?.is_dir() {
         let entries = fs::read_dir(place)?.flatten();

@@ -49,18 +49,12 @@ pub(super) struct RancherSetting {
 
 /// The keys that matter. The same file holds the cluster's token.
 pub(super) fn rancher_settings(config: &Value) -> Vec<RancherSetting> {
-    let mut settings = Vec::new();
-    for key in ["cluster-cidr", "service-cidr", "cluster-domain", "server"] {
-        for (appends, written) in [(false, key.to_owned()), (true, format!("{key}+"))] {
-            let values = |value| texts(value).map(str::to_owned).collect();
-            settings.extend(config.get(written).map(|it| RancherSetting {
-                key,
-                appends,
-                values: values(it),
-            }));
-        }
-    }
-    settings
+    let setting = |key: &'static str, appends| {
+        let value = config.get(if appends { format!("{key}+") } else { key.to_owned() })?;
+        Some(RancherSetting { key, appends, values: texts(value).map(str::to_owned).collect() })
+    };
+    let keys = ["cluster-cidr", "service-cidr", "cluster-domain", "server"];
+    keys.into_iter().flat_map(|key| [setting(key, false), setting(key, true)]).flatten().collect()
 }
 
 /// What `settings` come to, taken in order.

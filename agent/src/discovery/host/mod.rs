@@ -19,6 +19,12 @@ const INTERVAL: Duration = Duration::from_secs(1);
 /// Listing the interfaces of a node with many pods costs more, so it is done every so many rounds.
 const ROUNDS_BETWEEN_INTERFACES: u32 = 10;
 
+/// What the files below `root` tell, if there is one.
+pub fn host_snapshot(root: Option<PathBuf>) -> Snapshot {
+    let host = root.map(|root| HostReader::new(root).read()).unwrap_or_default();
+    Snapshot { host, ..Snapshot::default() }
+}
+
 /// Reads a node's files, and remembers what each has told.
 pub struct HostReader {
     files: Files,
@@ -73,7 +79,7 @@ impl HostReader {
                 Content::RancherSettings(settings) => rancher.extend(settings),
                 Content::Hosts(all) => lines = all,
                 Content::UnitSettings(unit, settings) => {
-                    unit_settings.insert(unit.clone(), settings.clone());
+                    unit_settings.insert(unit.clone(), Arc::new(settings.clone()));
                 }
             }
         }

@@ -44,6 +44,7 @@ pub fn run() -> Result<()> {
         let mut replay = Command::new(provided("RIG_AGENT")?);
         let lines = replay
             .args(["replay", "--proxy", PROXY, "--service-cidr", "10.45.0.0/16"])
+            .args(["--print", "misroutes"])
             .arg(&file)
             .stderr(Stdio::null())
             .output()?

@@ -61,7 +61,7 @@ pub fn two_hundred_short_lived_curls_all_get_their_cause(
         let want = json!({"source": {"process": "curl"}, "diagnosis": {"cause": cause}});
         let finding = agent.finding(&json!({"target": {"host": host(cause)}}), &want)?;
         let fix = text(&finding["diagnosis"]["fix"]);
-        ensure!(fix.contains("in container fetch of Deployment/burst (namespace curls)"), "{fix}");
+        ensure!(fix.contains("in Deployment/burst in curls (container fetch)"), "{fix}");
     }
     agent.await_metric("events_lost_total", 0)
 }
@@ -77,9 +77,9 @@ pub fn an_audit_in_the_agents_pod_covers_the_workloads_of_its_node(
         "kubectl exec -n proxywatch daemonset/proxywatch -- /proxywatch audit --output text";
     rig::eventually(|| {
         let said = lab.refused(&audit.split(' ').collect::<Vec<_>>())?;
-        ensure!(said.contains("Deployment/waiting, namespace audited, container idle\n"), said);
+        ensure!(said.contains("Deployment/waiting in audited (container idle): error"), said);
         ensure!(
-            said.contains("would send 10.96.0.1 (api_server)") && said.contains("10.244.0.0/16"),
+            said.contains("predicted: requests for 10.96.0.1, ") && said.contains("10.244.0.0/16"),
             said
         );
         ensure!(said.contains("exit code 1") && !said.contains("SESAME"), said);
@@ -106,7 +106,7 @@ pub fn a_relayed_call_names_its_pod_and_the_fix_mends_it(
     });
     let finding = agent.finding(&json!({"target": {"object": "Pod relay/web"}}), &want)?;
     let [variable, value] =
-        ["variable", "value"].map(|key| text(&finding["diagnosis"]["change"][key]));
+        ["variable", "value"].map(|key| text(&finding["diagnosis"]["changes"][0][key]));
     ensure!(value.split(',').any(|entry| entry == "10.244.0.0/16"), "{finding}");
     restart_with(&format!("{variable}={value}"))?;
     ensure!(eventually(|| lab.kubectl(call))? == "ok\n");

@@ -12,7 +12,7 @@ pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_aler
     lab: &Lab,
     agent: &mut Agent,
 ) -> Result<()> {
-    agent.restart(json!({"print": "all"}))?;
+    agent.restart(json!({}))?;
     // This shows the agent that the node has a proxy, and is refused, which raises nothing.
     lab.ask_proxy("refused.example.com:80", &[])?;
     let puller = json!({"name": "app", "image": "203.0.113.7/shop/app:1"});
@@ -40,9 +40,8 @@ pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_aler
     )?;
 
     agent.finding(
-        &json!({"source": {"workload": "Deployment/looped"}}),
+        &json!({"fault": "proxy_failure", "source": {"workload": "Deployment/looped"}}),
         &json!({
-            "fault": "proxy_failure",
             "proxy": "127.0.0.1:3128",
             "diagnosis": {"cause": "proxy_on_loopback", "origin": {"kind": "env", "name": "app"}},
         }),
@@ -54,7 +53,10 @@ pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_aler
         &[("ProxywatchProxyUnusable", "Deployment/looped")],
     )?;
 
-    agent.finding(&json!({"diagnosis": {"cause": "proxy_denied"}}), &json!({"status": 403}))?;
+    agent.finding(
+        &json!({"fault": "proxy_failure", "diagnosis": {"cause": "proxy_denied"}}),
+        &json!({"status": 403}),
+    )?;
     let events = lab.kubectl("get events --all-namespaces")?;
     ensure!(!events.contains("refused.example.com"), events);
     lab.kubectl("delete deployments,pods -n faults --all").map(drop)

@@ -71,7 +71,7 @@ pub fn with_no_flags_it_catches_python_helm_and_ansible(lab: &Lab, _: &mut Agent
             let mut findings =
                 lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
             findings
-                .find(|it| it["target"]["host"] == host)
+                .find(|it| it["fault"] == "misroute" && it["target"]["host"] == host)
                 .with_context(|| format!("no {host}:\n{lines}"))
         })?;
         let want =

@@ -1,19 +1,18 @@
-//! An upgrade from the released chart. The present image stands in for the released one.
+//! An upgrade from the oldest released chart. The present image stands in for the released one.
 
 use anyhow::{Result, ensure};
+use rig::provided;
 use serde_json::json;
 
 use crate::agent::{Agent, CHART, SOURCES};
 use crate::lab::{Lab, PROXY};
-
-const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/released-chart");
 
 pub fn the_released_chart_upgrades_with_its_values_file(
     lab: &Lab,
     agent: &mut Agent,
 ) -> Result<()> {
     install_released(agent)?;
-    agent.helm(&["upgrade", &format!("--values={RELEASED}/values.yaml")])?;
+    agent.helm(&["upgrade", &format!("--values={}/values.yaml", released_chart()?)])?;
     expect_upgraded(lab, agent)
 }
 
@@ -23,8 +22,12 @@ pub fn the_released_chart_upgrades_with_reused_values(lab: &Lab, agent: &mut Age
     expect_upgraded(lab, agent)
 }
 
+fn released_chart() -> Result<String> {
+    Ok(provided("RIG_RELEASED_CHART")?.display().to_string())
+}
+
 fn install_released(agent: &mut Agent) -> Result<()> {
-    agent.reinstall(RELEASED, json!({"proxy": PROXY, "internal": "corp.test"}))
+    agent.reinstall(&released_chart()?, json!({"proxy": PROXY, "internal": "corp.test"}))
 }
 
 fn expect_upgraded(lab: &Lab, agent: &mut Agent) -> Result<()> {

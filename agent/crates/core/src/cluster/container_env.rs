@@ -1,18 +1,16 @@
 //! Works out a container's proxy settings from its spec, as the kubelet would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use proxywatch_dialects::{Environment, ListBound};
+use proxywatch_dialects::{Environment, ListBound, Value, is_list, is_proxy_setting, names_proxy};
 
-use super::container_spec::{
-    ContainerSpec, ObjectKind, ObjectName, SpecValue, SpecVariable, is_proxy_setting, names_proxy,
-};
+use super::container_parts::{ObjectKind, ObjectName, SpecValue, SpecVariable, VariablesFrom};
+use super::probe_kind::ProbeKind;
 
+/// How many entries of `env` may be proxy settings, or go into them.
+const MAX_VARIABLES: usize = 256;
 /// Keeps a variable that names itself from growing without bound.
 const MAX_VALUE_BYTES: usize = 1 << 17;
-
-/// Stands for a value that only the running process has.
-pub(crate) const UNKNOWN: &str = "unknown.invalid";
 
 /// The keys and values of a `ConfigMap`.
 pub type ConfigMapData = BTreeMap<String, String>;
@@ -32,7 +30,7 @@ pub struct ContainerEnv<'a> {
 #[derive(Debug)]
 pub struct ContainerVariable<'a> {
     /// Its value, with any password that it has.
-    pub value: String,
+    pub value: Value,
     /// The object and the key that it comes from, unless it is written in the spec.
     pub from: Option<(&'a ObjectName, String)>,
 }
@@ -44,10 +42,12 @@ pub enum Gap<'a> {
     Unread(&'a ObjectName),
     /// This object lacks a key that is not optional, so the container cannot start.
     MissingKey(&'a ObjectName),
-    /// Its list has a value that only the running pod has.
+    /// Its settings have a value that only the running pod has.
     RunningPod,
     /// Its `env` is too long.
     TooManyVariables,
+    /// The URL in this probe has no host that can be read.
+    HostOf(ProbeKind),
 }
 
 impl Gap<'_> {
@@ -58,17 +58,49 @@ impl Gap<'_> {
                 format!("it takes variables from {object}, which {}", unread(object))
             }
             Self::MissingKey(object) => format!("it needs a key that {object} does not have"),
-            Self::RunningPod => "its list has a value that only the running pod knows".to_owned(),
+            Self::RunningPod => {
+                "its settings have a value that only the running pod knows".to_owned()
+            }
+            Self::HostOf(probe) => {
+                format!("the {} asks for a host that a variable gives", probe.title())
+            }
             Self::TooManyVariables => "too many variables go into its proxy settings".to_owned(),
         }
     }
 }
 
-impl ContainerSpec {
-    /// Its proxy settings: `envFrom` first, then `env` in order.
-    ///
-    /// `api_host` is what the kubelet gives every container as `KUBERNETES_SERVICE_HOST`.
-    /// `data_of` gives `None` for an object that was not read.
+/// The parts of a spec that go into its proxy settings.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Recipe {
+    /// The arguments that are a JVM's proxy properties.
+    pub options: Vec<String>,
+    /// The proxy settings, and the variables that go into them.
+    pub env: Vec<SpecVariable>,
+    pub env_from: Vec<VariablesFrom>,
+    /// The names that all those refer to.
+    referred_to: BTreeSet<String>,
+    is_cut_short: bool,
+}
+
+impl Recipe {
+    pub fn new(options: Vec<String>, env: Vec<SpecVariable>, env_from: Vec<VariablesFrom>) -> Self {
+        let mut referred_to: BTreeSet<_> = options.iter().flat_map(|it| references(it)).collect();
+        // A variable can refer only to those before it.
+        let mut kept = Vec::new();
+        for variable in env.into_iter().rev() {
+            if is_proxy_setting(&variable.name) || referred_to.contains(&variable.name) {
+                if let SpecValue::Text(text) = &variable.value {
+                    referred_to.extend(references(text));
+                }
+                kept.push(variable);
+            }
+        }
+        let is_cut_short = kept.len() > MAX_VARIABLES;
+        let env = kept.into_iter().take(MAX_VARIABLES).rev().collect();
+        Self { options, env, env_from, referred_to, is_cut_short }
+    }
+
+    /// Takes `envFrom` first, and then `env` in order.
     pub fn resolve<'d>(
         &self,
         bound: ListBound,
@@ -94,7 +126,7 @@ impl ContainerSpec {
                 let name = format!("{}{key}", from.prefix);
                 if is_proxy_setting(&name) || self.referred_to.contains(&name) {
                     let from = Some((&from.object, key.clone()));
-                    variables.insert(name, ContainerVariable { value: value.clone(), from });
+                    variables.insert(name, ContainerVariable { value: (&**value).into(), from });
                 }
             }
         }
@@ -102,26 +134,23 @@ impl ContainerSpec {
         for SpecVariable { name, value } in &self.env {
             let variable = match value {
                 SpecValue::Text(text) => written(expand(text, &variables)),
-                SpecValue::OfRunningPod => written(UNKNOWN.to_owned()),
+                SpecValue::OfRunningPod => written(Value::unknown()),
                 SpecValue::Key { object, key, is_optional } => {
                     let value = match data_of(object).map(|data| data.get(key)) {
-                        Some(Some(value)) => value.clone(),
+                        Some(Some(value)) => (&**value).into(),
                         Some(None) if *is_optional => continue,
-                        // A proxy is kept in a Secret for its password, and which one it is does
-                        // not matter.
-                        None if names_proxy(name) => format!("http://{UNKNOWN}"),
-                        None if object.kind == ObjectKind::Secret && !is_proxy_setting(name) => {
-                            UNKNOWN.to_owned()
+                        Some(None) => {
+                            gaps.push(Gap::MissingKey(object));
+                            Value::unknown()
                         }
-                        found => {
-                            gaps.push(
-                                found.map_or(Gap::Unread(object), |_| Gap::MissingKey(object)),
+                        None => {
+                            // A Secret holds a proxy or its password, and which it is does not matter.
+                            let is_password =
+                                object.kind == ObjectKind::Secret && !is_proxy_setting(name);
+                            gaps.extend(
+                                (!names_proxy(name) && !is_password).then_some(Gap::Unread(object)),
                             );
-                            complete &= !is_proxy_setting(name);
-                            if is_proxy_setting(name) {
-                                continue;
-                            }
-                            UNKNOWN.to_owned()
+                            Value::unknown()
                         }
                     };
                     ContainerVariable { value, from: Some((object, key.clone())) }
@@ -130,61 +159,48 @@ impl ContainerSpec {
             variables.insert(name.clone(), variable);
         }
 
-        if variables.iter().any(|(name, variable)| is_list_in_doubt(name, variable)) {
-            complete = false;
-            gaps.push(Gap::RunningPod);
-        }
-        let options = self.options.iter().filter(|word| word.starts_with("-D"));
-        let options: Vec<_> = options.map(|word| expand(word, &variables)).collect();
+        let options = self.options.iter().filter_map(|word| word.split_once('='));
+        let options: Vec<_> = options.map(|(name, it)| (name, expand(it, &variables))).collect();
         variables.retain(|name, _| is_proxy_setting(name));
-        let assignments = variables.iter().map(|(name, it)| format!("{name}={}", it.value));
-        let environment = Environment::within(bound, assignments.chain(options), complete);
+        let values = variables.iter().map(|(name, it)| (&**name, &it.value));
+        let values = values.chain(options.iter().map(|(name, value)| (*name, value)));
+        let has_unknown_list =
+            values.clone().any(|(name, it)| is_list(name) && it.known().is_none());
+        let environment = Environment::of_values(bound, values, complete);
+        let is_in_doubt =
+            !environment.is_complete() && !environment.has_cut_list() && environment.names_proxy();
+        gaps.extend(
+            (gaps.is_empty() && (has_unknown_list || is_in_doubt)).then_some(Gap::RunningPod),
+        );
         gaps.dedup();
         ContainerEnv { environment, variables, gaps }
     }
 }
 
-impl<'a> ContainerEnv<'a> {
-    /// The variable to edit for a fault of the list: the list if there is one, or else the proxy.
-    pub fn deciding(&self) -> Option<&ContainerVariable<'a>> {
-        let ranked =
-            self.variables.iter().filter_map(|(name, it)| Some((edit_rank(name, &it.value)?, it)));
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, variable)| variable)
-    }
+/// The names in each `$(NAME)` of `text`.
+fn references(text: &str) -> impl Iterator<Item = String> {
+    text.split("$(").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0.to_owned()))
 }
 
-/// Orders settings by how likely a list's fault is to be mended there, the likeliest first.
-pub(crate) fn edit_rank(name: &str, value: &str) -> Option<u8> {
-    let fits = [
-        value.contains("nonProxyHosts="),
-        name.eq_ignore_ascii_case("no_proxy"),
-        value.contains("roxyHost="),
-        names_proxy(name),
-    ];
-    (0..).zip(fits).find_map(|(rank, fits)| fits.then_some(rank))
-}
-
-/// The kubelet has a variable for each Service, but puts none into a value from an object.
-fn is_list_in_doubt(name: &str, ContainerVariable { value, from }: &ContainerVariable<'_>) -> bool {
-    name.eq_ignore_ascii_case("no_proxy")
-        && (value.contains(UNKNOWN) || (from.is_none() && value.contains("_SERVICE_HOST)")))
-}
-
-/// Replaces `$(NAME)` where the variable is known, and `$$` with `$`.
-fn expand(mut text: &str, variables: &BTreeMap<String, ContainerVariable<'_>>) -> String {
-    let mut expanded = String::new();
+/// Replaces `$(NAME)` where the variable is set, and `$$` with `$`.
+fn expand(mut text: &str, variables: &BTreeMap<String, ContainerVariable<'_>>) -> Value {
+    let (mut expanded, sign, of_service) = (Value::default(), Value::from("$"), Value::unknown());
     while let Some((before, after)) =
-        text.split_once('$').filter(|_| expanded.len() < MAX_VALUE_BYTES)
+        text.split_once('$').filter(|_| expanded.size() < MAX_VALUE_BYTES)
     {
-        let known = after.strip_prefix('(').and_then(|rest| {
+        let set = after.strip_prefix('(').and_then(|rest| {
             let (name, rest) = rest.split_at(rest.find([')', '$'])?);
-            Some((&*variables.get(name)?.value, rest.strip_prefix(')')?))
+            // The kubelet has variables for each Service.
+            let by_kubelet = name.contains("_SERVICE_").then_some(&of_service);
+            Some((variables.get(name).map(|it| &it.value).or(by_kubelet)?, rest.strip_prefix(')')?))
         });
-        let (value, rest) = known.unwrap_or(("$", after.strip_prefix('$').unwrap_or(after)));
-        expanded.extend([before, value]);
+        let (value, rest) = set.unwrap_or((&sign, after.strip_prefix('$').unwrap_or(after)));
+        expanded.push_str(before);
+        expanded.append(value);
         text = rest;
     }
-    expanded + text
+    expanded.push_str(text);
+    expanded
 }
 
 #[cfg(test)]
@@ -194,6 +210,6 @@ mod tests {
     #[test]
     fn references_are_expanded_as_the_kubelet_does() {
         let variables = [("A".into(), ContainerVariable { value: "x".into(), from: None })].into();
-        assert_eq!(expand("$(A),$$(A),$(B),$A,$", &variables), "x,$(A),$(B),$A,$");
+        assert_eq!(expand("$(A),$$(A),$(B),$A,$", &variables), "x,$(A),$(B),$A,$".into());
     }
 }

@@ -1,18 +1,16 @@
 //! Keeps of a container's spec what decides its proxy settings.
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVar, PodSpec};
-use proxywatch_dialects::{
-    Environment, JVM_OPTIONS, ListBound, OriginKind, SettingOrigin, VariableSources, WANTED,
-    may_name_proxy, printable,
-};
+use k8s_openapi::api::core::v1::PodSpec;
+use proxywatch_dialects::{Environment, ListBound, is_property, is_proxy_setting, printable};
 
-/// How many entries of `env` may be proxy settings, or go into them.
-const MAX_VARIABLES: usize = 256;
+use super::calls::{self, Call};
+use super::container_env::{ConfigMapData, ContainerEnv, Gap, Recipe};
+use super::container_parts::{ContainerParts, ObjectName, SpecValue, SpecVariable};
+use super::pod_traits::PodTraits;
+use crate::diagnostic::{JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key};
 
 /// All that the agent keeps of a container's variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,68 +18,7 @@ pub struct SpecSettings {
     /// Where its proxy settings come from.
     pub sources: Arc<VariableSources>,
     /// Those that are written out in the spec, and a hash of them, if they name a proxy.
-    pub written: Option<(Environment, u64)>,
-}
-
-/// A kind of object that variables can come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
-pub enum ObjectKind {
-    /// A `ConfigMap`.
-    ConfigMap,
-    /// A Secret.
-    Secret,
-}
-
-/// An object in the pod's namespace that variables come from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectName {
-    /// Its kind.
-    pub kind: ObjectKind,
-    /// Its name.
-    pub name: String,
-}
-
-impl ObjectName {
-    /// The object as the origin of a setting.
-    pub fn origin(&self) -> SettingOrigin {
-        let kind = match self.kind {
-            ObjectKind::ConfigMap => OriginKind::ConfigMap,
-            ObjectKind::Secret => OriginKind::Secret,
-        };
-        SettingOrigin { kind, name: Some(self.name.clone()) }
-    }
-}
-
-impl fmt::Display for ObjectName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, printable(self.name.as_bytes()))
-    }
-}
-
-/// An entry of `env`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct SpecVariable {
-    pub name: String,
-    pub value: SpecValue,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum SpecValue {
-    Text(String),
-    Key {
-        object: ObjectName,
-        key: String,
-        is_optional: bool,
-    },
-    /// A field of the pod, such as its address.
-    OfRunningPod,
-}
-
-/// An entry of `envFrom`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct VariablesFrom {
-    pub object: ObjectName,
-    pub prefix: String,
+    pub written: Option<(Arc<Environment>, u64)>,
 }
 
 /// What decides a container's proxy settings. Replicas that differ in nothing else are equal.
@@ -90,56 +27,55 @@ pub struct ContainerSpec {
     /// The container's name.
     pub name: String,
     program: Option<String>,
-    /// The arguments that may set a JVM's proxy.
-    pub(super) options: Vec<String>,
-    /// The proxy settings, and the variables that go into them.
-    pub(super) env: Vec<SpecVariable>,
-    /// The names that those refer to.
-    pub(super) referred_to: BTreeSet<String>,
-    pub(super) env_from: Vec<VariablesFrom>,
-    pub(super) is_cut_short: bool,
+    recipe: Recipe,
+    pub(crate) traits: PodTraits,
+    pub(crate) calls: Vec<Call>,
 }
 
 impl ContainerSpec {
-    pub(crate) fn new(
-        name: String,
-        [command, arguments]: [Vec<String>; 2],
-        env: Vec<SpecVariable>,
-        env_from: Vec<VariablesFrom>,
-    ) -> Self {
+    pub(crate) fn new(parts: ContainerParts, traits: PodTraits) -> Self {
+        let ContainerParts { name, image, command, arguments, env, env_from, probes } = parts;
         let program = program_of(&command);
-        let is_option = |word: &String| {
-            let starts_with = |prefix: &&str| prefix.starts_with("-D") && word.starts_with(prefix);
-            word.contains("proxyHost=") || WANTED.iter().any(starts_with)
-        };
-        let options: Vec<_> = command.into_iter().chain(arguments).filter(is_option).collect();
-        let mut referred_to: BTreeSet<_> = options.iter().flat_map(|it| references(it)).collect();
-        // A variable can refer only to those before it.
-        let mut kept = Vec::new();
-        for variable in env.into_iter().rev() {
-            if is_proxy_setting(&variable.name) || referred_to.contains(&variable.name) {
-                if let SpecValue::Text(text) = &variable.value {
-                    referred_to.extend(references(text));
-                }
-                kept.push(variable);
-            }
-        }
-        let is_cut_short = kept.len() > MAX_VARIABLES;
-        let env = kept.into_iter().take(MAX_VARIABLES).rev().collect();
-        Self { name, program, options, env, referred_to, env_from, is_cut_short }
+        let mut words: Vec<_> = command.into_iter().chain(arguments).collect();
+        // A flag's value may be the next word.
+        let flags = std::iter::once("").chain(words.iter().map(String::as_str));
+        let variables = env.iter().filter_map(|SpecVariable { name, value }| match value {
+            SpecValue::Text(text) => Some((&**name, &**text)),
+            _ => None,
+        });
+        let mut calls =
+            calls::in_words(flags.zip(words.iter().map(String::as_str)).chain(variables));
+        calls.extend(probes.iter().flat_map(|(kind, it)| calls::of_probe(*kind, it, &image)));
+        let is_setting = |name: &str| is_property(name) && is_proxy_setting(name);
+        // A script may have a property too, which shows where to edit though it is not followed.
+        words.retain(|word| {
+            word.contains("proxyHost=") || word.split('=').next().is_some_and(is_setting)
+        });
+        Self { name, program, recipe: Recipe::new(words, env, env_from), traits, calls }
     }
 
     /// The containers of a pod, those that initialise it first.
     pub fn all_of(pod: PodSpec) -> impl Iterator<Item = Self> {
+        let traits = PodTraits::of(&pod);
         let containers = pod.init_containers.into_iter().flatten().chain(pod.containers);
-        containers.map(|Container { name, command, args, env, env_from, .. }| {
-            Self::new(
-                name,
-                [command, args].map(Option::unwrap_or_default),
-                env.into_iter().flatten().map(variable).collect(),
-                env_from.into_iter().flatten().filter_map(variables_from).collect(),
-            )
-        })
+        containers.map(move |container| Self::new(container.into(), traits.clone()))
+    }
+
+    /// Its proxy settings, as the kubelet would work them out.
+    ///
+    /// `api_host` is what the kubelet gives every container as `KUBERNETES_SERVICE_HOST`.
+    /// `data_of` gives `None` for an object that was not read.
+    pub fn resolve<'d>(
+        &self,
+        bound: ListBound,
+        api_host: Option<&str>,
+        data_of: impl Fn(&ObjectName) -> Option<&'d ConfigMapData>,
+    ) -> ContainerEnv<'_> {
+        let mut resolved = self.recipe.resolve(bound, api_host, data_of);
+        let unknown =
+            self.calls.iter().filter(|it| it.url.is_none() && resolved.environment.names_proxy());
+        resolved.gaps.extend(unknown.filter_map(|call| Some(Gap::HostOf(call.by?.0))));
+        resolved
     }
 
     /// The name of the program that it runs, if the spec tells. A shell does not.
@@ -149,20 +85,20 @@ impl ContainerSpec {
 
     /// The objects that may hold a proxy setting of its, or a part of one.
     pub fn objects(&self) -> impl Iterator<Item = &ObjectName> {
-        let keys = self.env.iter().filter_map(|variable| match &variable.value {
+        let keys = self.recipe.env.iter().filter_map(|variable| match &variable.value {
             SpecValue::Key { object, .. } => Some(object),
             _ => None,
         });
-        self.env_from.iter().map(|from| &from.object).chain(keys)
+        self.recipe.env_from.iter().map(|from| &from.object).chain(keys)
     }
 
     /// The key of `object` from which it would take `variable`, if there is one.
     pub(crate) fn key_in<'a>(&'a self, object: &ObjectName, variable: &'a str) -> Option<&'a str> {
-        match self.env.iter().rfind(|it| it.name == variable).map(|it| &it.value) {
+        match self.recipe.env.iter().rfind(|it| it.name == variable).map(|it| &it.value) {
             Some(SpecValue::Key { object: own, key, .. }) if own == object => Some(key),
             Some(_) => None,
             None => {
-                let mut in_bulk = self.env_from.iter().filter(|from| from.object == *object);
+                let mut in_bulk = self.recipe.env_from.iter().filter(|from| from.object == *object);
                 in_bulk.find_map(|from| variable.strip_prefix(&from.prefix))
             }
         }
@@ -173,33 +109,41 @@ impl ContainerSpec {
         let environment = self.resolve(ListBound::Agent, None, |_| None).environment;
         let with_hash = |environment| {
             let hash = foldhash::quality::FixedState::default().hash_one(&environment);
-            (environment, hash)
+            (Arc::new(environment), hash)
         };
         let written = Some(environment).filter(Environment::names_proxy).map(with_hash);
         SpecSettings { sources: Arc::new(self.sources()), written }
     }
 
+    /// Where its settings come from, as far as its spec alone tells.
     fn sources(&self) -> VariableSources {
-        let in_spec = || SettingOrigin { kind: OriginKind::Env, name: Some(self.name.clone()) };
-        let of_variable = |variable: &SpecVariable| {
-            let name = if variable.name.contains("JAVA_") { JVM_OPTIONS } else { &variable.name };
-            let origin = match &variable.value {
-                SpecValue::Key { object, .. } => object.origin(),
-                _ => in_spec(),
-            };
-            (name.to_owned(), origin)
-        };
-        let variables = self.env.iter().filter(|it| is_proxy_setting(&it.name)).map(of_variable);
-        let has_option = self.options.iter().any(|word| word.contains("proxyHost="));
-        let in_bulk = self.env_from.iter().filter(|from| from.prefix.is_empty());
+        let variables = self.recipe.env.iter().filter(|it| is_proxy_setting(&it.name));
+        let named = variables.map(|SpecVariable { name, value }| match value {
+            SpecValue::Key { object, .. } => (&**name, Some(object)),
+            _ => (&**name, None),
+        });
+        let in_bulk = self.recipe.env_from.iter().filter(|from| from.prefix.is_empty());
         // None of these is read. The last overrides the others, so a change there always holds.
         let likeliest = in_bulk.max_by_key(|from| from.object.name.contains("proxy"));
         VariableSources {
-            named: variables
-                .chain(has_option.then(|| (JVM_OPTIONS.to_owned(), in_spec())))
-                .collect(),
             in_bulk: likeliest.map(|from| from.object.origin()),
+            ..self.sources_of(named)
         }
+    }
+
+    /// Where its settings come from, if these `variables` come from those objects or from the spec.
+    pub(crate) fn sources_of<'a>(
+        &self,
+        variables: impl Iterator<Item = (&'a str, Option<&'a ObjectName>)>,
+    ) -> VariableSources {
+        let in_spec = || SettingOrigin { kind: OriginKind::Env, name: Some(self.name.clone()) };
+        let options = self.recipe.options.first().map(|_| JVM_OPTIONS);
+        let probes = self.calls.iter().filter_map(|call| Some(call.by?.0.title()));
+        let named = variables.chain(options.into_iter().chain(probes).map(|name| (name, None)));
+        let named = named.map(|(name, object)| {
+            (setting_key(name).to_owned(), object.map_or_else(in_spec, ObjectName::origin))
+        });
+        VariableSources { named: named.collect(), in_bulk: None }
     }
 }
 
@@ -207,42 +151,4 @@ impl ContainerSpec {
 pub(crate) fn program_of(command: &[String]) -> Option<String> {
     let name = command.first()?.rsplit('/').next()?;
     (!name.ends_with("sh") && !name.contains(' ')).then(|| printable(name.as_bytes()))
-}
-
-/// Whether the variable called `name` can decide a route.
-pub(crate) fn is_proxy_setting(name: &str) -> bool {
-    WANTED.iter().any(|prefix| prefix.trim_end_matches('=').eq_ignore_ascii_case(name))
-}
-
-/// Whether the variable called `name` holds the URL of a proxy.
-pub(crate) fn names_proxy(name: &str) -> bool {
-    let lower_case = name.to_ascii_lowercase();
-    is_proxy_setting(name) && lower_case.ends_with("_proxy") && may_name_proxy(name)
-}
-
-/// The names in each `$(NAME)` of `text`.
-fn references(text: &str) -> impl Iterator<Item = String> {
-    text.split("$(").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0.to_owned()))
-}
-
-fn variable(EnvVar { name, value, value_from }: EnvVar) -> SpecVariable {
-    let key_in = |kind, name, key, optional| SpecValue::Key {
-        object: ObjectName { kind, name },
-        key,
-        is_optional: optional == Some(true),
-    };
-    let value = match value_from.map(|from| (from.config_map_key_ref, from.secret_key_ref)) {
-        None => SpecValue::Text(value.unwrap_or_default()),
-        Some((Some(it), _)) => key_in(ObjectKind::ConfigMap, it.name, it.key, it.optional),
-        Some((_, Some(it))) => key_in(ObjectKind::Secret, it.name, it.key, it.optional),
-        Some((None, None)) => SpecValue::OfRunningPod,
-    };
-    SpecVariable { name, value }
-}
-
-fn variables_from(from: EnvFromSource) -> Option<VariablesFrom> {
-    let map =
-        from.config_map_ref.map(|it| ObjectName { kind: ObjectKind::ConfigMap, name: it.name });
-    let secret = from.secret_ref.map(|it| ObjectName { kind: ObjectKind::Secret, name: it.name });
-    Some(VariablesFrom { object: map.or(secret)?, prefix: from.prefix.unwrap_or_default() })
 }

@@ -63,10 +63,9 @@ impl Entrances {
         self.by_host.get(host).or_else(by_wildcard)?.first().map(AsRef::as_ref)
     }
 
-    /// Whether `change` would alter anything.
-    pub fn is_news(&self, change: &ObjectChange<Entrance>) -> bool {
-        let ObjectChange::Applied(new) = change else { return true };
-        self.by_object.get(&new.object).map_or(!new.hosts.is_empty(), |old| *old != new.hosts)
+    /// Whether it has `entrance` just as it is. One without hosts is not kept.
+    pub fn holds(&self, entrance: &Entrance) -> bool {
+        self.by_object.get(&entrance.object).map_or(&[][..], AsRef::as_ref) == &*entrance.hosts
     }
 
     /// Takes in what a watch has seen.

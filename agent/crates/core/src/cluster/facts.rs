@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 use proxywatch_dialects::Environment;
@@ -10,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 /// Where knowledge comes from: the `source` label of `proxywatch_discovery_up`.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum DiscoverySource {
@@ -95,7 +95,7 @@ pub struct HostFacts {
     /// The names in its `etc/hosts`, with their addresses.
     pub names: BTreeMap<String, Vec<IpAddr>>,
     /// The proxy settings in the environment files of systemd units, by unit.
-    pub unit_settings: BTreeMap<String, Environment>,
+    pub unit_settings: BTreeMap<String, Arc<Environment>>,
 }
 
 impl FromIterator<Self> for Facts {

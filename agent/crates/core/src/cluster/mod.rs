@@ -1,10 +1,15 @@
 //! What is known of the cluster, reduced from its objects. Fetching them is the agent's job.
 
+mod calls;
 mod container_env;
+mod container_parts;
 mod container_spec;
 mod entrances;
 mod facts;
+mod object_change;
+mod pod_traits;
 mod pods;
+mod probe_kind;
 mod proxies;
 mod services;
 mod workload;
@@ -14,17 +19,20 @@ use std::sync::Arc;
 
 use proxywatch_dialects::Host;
 
+pub use calls::Call;
 pub use container_env::{ConfigMapData, ContainerEnv, ContainerVariable, Gap};
-pub(crate) use container_env::{UNKNOWN, edit_rank};
-pub use container_spec::{ContainerSpec, ObjectKind, ObjectName, SpecSettings};
-pub(crate) use container_spec::{
-    SpecValue, SpecVariable, VariablesFrom, is_proxy_setting, names_proxy, program_of,
-};
+pub(crate) use container_parts::{ContainerParts, SpecValue, SpecVariable, VariablesFrom};
+pub use container_parts::{ObjectKind, ObjectName};
+pub(crate) use container_spec::program_of;
+pub use container_spec::{ContainerSpec, SpecSettings};
 pub use entrances::{Entrance, Entrances};
 pub use facts::{DiscoverySource, Facts, HostFacts, Node, api_server, ranges};
-pub use pods::{Action, Container, Pod, Pods, Probe, ProbeKind, kubelet_uid};
+pub use object_change::ObjectChange;
+pub use pod_traits::{Loopback, PodTraits};
+pub use pods::{Action, Container, Pod, Pods, Probe, kubelet_uid};
+pub use probe_kind::ProbeKind;
 pub use services::{Service, Services};
-pub use workload::Workload;
+pub use workload::{ContainerName, Workload};
 
 /// What is known of the cluster at one moment. Parts that have not changed are shared.
 #[derive(Clone, Debug, Default)]
@@ -56,14 +64,4 @@ impl Snapshot {
         let tables = [self.services.entrances(), &self.ingresses, &self.routes];
         tables.into_iter().find_map(|table| table.object_of(host))
     }
-}
-
-/// What a watch has seen.
-pub enum ObjectChange<T> {
-    /// Everything there is.
-    Listed(Vec<T>),
-    /// An object is new, or has changed.
-    Applied(T),
-    /// An object is gone.
-    Deleted(T),
 }

@@ -1,38 +1,22 @@
 //! This node's pods, reduced to what names a sender. Of their variables, only the
 //! proxy settings are kept, without credentials.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
+use proxywatch_dialects::Host;
 
-use super::{ContainerSpec, ObjectChange, SpecSettings, Workload, proxies};
-use crate::proxies::Proxy;
+use super::{ContainerSpec, ObjectChange, ProbeKind, SpecSettings, Workload};
+use crate::traffic::classify::is_loopback;
+use crate::traffic::proxies::Proxy;
 
 /// How many deleted pods stay known, for requests that they sent just before.
 const MAX_DELETED: usize = 128;
-
-/// Which of a container's probes or hooks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum ProbeKind {
-    /// `livenessProbe`
-    Liveness,
-    /// `readinessProbe`
-    Readiness,
-    /// `startupProbe`
-    Startup,
-    /// `lifecycle.postStart`
-    PostStart,
-    /// `lifecycle.preStop`
-    PreStop,
-}
+pub(super) const MAX_PROXIES_PER_NAMESPACE: usize = 8;
 
 /// What a probe does.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -134,7 +118,7 @@ impl Pod {
             proxies: if has_ended {
                 Vec::new()
             } else {
-                proxies::in_specs(&containers, host_network)
+                proxies_in_specs(&containers, host_network)
             },
             containers,
         }
@@ -158,6 +142,24 @@ impl Pod {
     }
 }
 
+/// The proxies that are written out in the specs of `containers`, and that the node's network leads to.
+fn proxies_in_specs(containers: &[Container], host_network: bool) -> Vec<Proxy> {
+    let is_visible = |host: &Host| match host {
+        Host::Address(address) if address.is_unspecified() => false,
+        host => host_network || !is_loopback(host),
+    };
+    let mut proxies = BTreeSet::new();
+    for (environment, _) in
+        containers.iter().filter_map(|container| container.spec.written.as_ref())
+    {
+        for named in environment.named_proxies().filter(|named| is_visible(&named.host)) {
+            let port = named.port();
+            proxies.insert(Proxy::new(named.host, port));
+        }
+    }
+    proxies.into_iter().take(MAX_PROXIES_PER_NAMESPACE).collect()
+}
+
 fn ids(status: Option<&core::PodStatus>, container: &str) -> Vec<String> {
     let lists = status.iter().flat_map(|s| {
         [&s.init_container_statuses, &s.container_statuses, &s.ephemeral_container_statuses]
@@ -171,38 +173,21 @@ fn ids(status: Option<&core::PodStatus>, container: &str) -> Vec<String> {
 }
 
 fn probes(container: &core::Container) -> Vec<Probe> {
-    let hooks = container.lifecycle.as_ref();
-    let probes = [
-        (ProbeKind::Liveness, &container.liveness_probe),
-        (ProbeKind::Readiness, &container.readiness_probe),
-        (ProbeKind::Startup, &container.startup_probe),
-    ];
-    let probes = probes
-        .into_iter()
-        .filter_map(|(kind, probe)| probe.as_ref().map(|p| (kind, &p.exec, &p.http_get)));
-    let hooks = hooks.iter().flat_map(|all| {
-        [(ProbeKind::PostStart, &all.post_start), (ProbeKind::PreStop, &all.pre_stop)]
-    });
-    let hooks =
-        hooks.filter_map(|(kind, hook)| hook.as_ref().map(|h| (kind, &h.exec, &h.http_get)));
     let number = |port: &IntOrString| match port {
         IntOrString::Int(number) => Some(*number),
-        IntOrString::String(name) => container
-            .ports
-            .iter()
-            .flatten()
-            .find(|p| p.name.as_ref() == Some(name))
-            .map(|p| p.container_port),
+        IntOrString::String(name) => {
+            let mut ports = container.ports.iter().flatten();
+            Some(ports.find(|port| port.name.as_ref() == Some(name))?.container_port)
+        }
     };
-    let probe =
-        |(kind, exec, http): (_, &Option<core::ExecAction>, &Option<core::HTTPGetAction>)| {
-            let action = match exec {
-                Some(exec) => Action::Exec(exec.command.clone()?),
-                None => Action::Http(number(&http.as_ref()?.port)?.try_into().ok()?),
-            };
-            Some(Probe { kind, action })
+    let probes = ProbeKind::all_of(container).filter_map(|(kind, exec, http)| {
+        let action = match exec {
+            Some(exec) => Action::Exec(exec.command.clone()?),
+            None => Action::Http(number(&http?.port)?.try_into().ok()?),
         };
-    probes.chain(hooks).filter_map(probe).collect()
+        Some(Probe { kind, action })
+    });
+    probes.collect()
 }
 
 /// Pods by UID and by address.
@@ -215,7 +200,7 @@ pub struct Pods {
 
 impl Pods {
     /// The pod that exists and has this UID.
-    pub fn by_uid(&self, uid: &str) -> Option<&Pod> {
+    fn by_uid(&self, uid: &str) -> Option<&Pod> {
         self.by_uid.get(uid).map(AsRef::as_ref)
     }
 
@@ -233,6 +218,11 @@ impl Pods {
     /// The pods that exist, in no order.
     pub fn iter(&self) -> impl Iterator<Item = &Pod> {
         self.by_uid.values().map(AsRef::as_ref)
+    }
+
+    /// Whether it has `pod` just as it is.
+    pub fn holds(&self, pod: &Pod) -> bool {
+        self.by_uid(&pod.uid) == Some(pod)
     }
 
     /// Takes in what a watch has seen.

@@ -4,32 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proxywatch_dialects::Host;
 
-use super::UNKNOWN;
-use super::{Container, Snapshot};
-use crate::classify::is_loopback;
-use crate::proxies::Proxy;
+use super::Snapshot;
+use super::pods::MAX_PROXIES_PER_NAMESPACE;
+use crate::traffic::proxies::Proxy;
 
-const MAX_PER_NAMESPACE: usize = 8;
 const MAX_PROXIES: usize = 64;
-
-/// The proxies that are written out in the specs of `containers`, and that the node's network leads to.
-pub(super) fn in_specs(containers: &[Container], host_network: bool) -> Vec<Proxy> {
-    let is_visible = |host: &Host| match host {
-        Host::Name(name) if name.contains(UNKNOWN) => false,
-        Host::Address(address) if address.is_unspecified() => false,
-        host => host_network || !is_loopback(host),
-    };
-    let mut proxies = BTreeSet::new();
-    for (environment, _) in
-        containers.iter().filter_map(|container| container.spec.written.as_ref())
-    {
-        for named in environment.named_proxies().filter(|named| is_visible(&named.host)) {
-            let port = named.port();
-            proxies.insert(Proxy::new(named.host, port));
-        }
-    }
-    proxies.into_iter().take(MAX_PER_NAMESPACE).collect()
-}
 
 impl Snapshot {
     /// The proxies of the whole cluster, and those of this node's pods. The namespaces take turns,
@@ -42,7 +21,7 @@ impl Snapshot {
         for pod in self.pods.iter() {
             by_namespace.entry(&pod.namespace).or_default().extend(&pod.proxies);
         }
-        for turn in 0..MAX_PER_NAMESPACE {
+        for turn in 0..MAX_PROXIES_PER_NAMESPACE {
             for &proxy in by_namespace.values().filter_map(|proxies| proxies.iter().nth(turn)) {
                 if all.len() < MAX_PROXIES {
                     all.insert(proxy.clone());
@@ -59,7 +38,7 @@ mod tests {
 
     use serde_json::json;
 
-    use super::{MAX_PER_NAMESPACE, Snapshot};
+    use super::{MAX_PROXIES_PER_NAMESPACE, Snapshot};
     use crate::cluster::Pod;
 
     fn proxies(pods: &[(&str, String)]) -> Vec<String> {
@@ -86,7 +65,7 @@ mod tests {
         let mut pods: Vec<_> = (1..200).map(|port| ("a", format!("10.0.0.1:{port}"))).collect();
         pods.push(("z", "egress:3128".into()));
         let found = proxies(&pods);
-        assert_eq!(found.len(), MAX_PER_NAMESPACE + 1);
+        assert_eq!(found.len(), MAX_PROXIES_PER_NAMESPACE + 1);
         assert!(found.contains(&"egress:3128".to_owned()));
     }
 }

@@ -130,6 +130,11 @@ impl Services {
         self.by_name.values().map(AsRef::as_ref)
     }
 
+    /// Whether it has `service` just as it is.
+    pub fn holds(&self, service: &Service) -> bool {
+        self.by_name(&service.name) == Some(service)
+    }
+
     /// Takes in what a watch has seen.
     pub fn apply(&mut self, change: ObjectChange<Service>) {
         match change {

@@ -13,18 +13,8 @@ const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 const CRON_MINUTES: i64 = 366 * 24 * 60;
 
 /// A workload. Its text is the value of the `source_workload` label.
-#[derive(
-    Clone,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    SerializeDisplay,
-    DeserializeFromStr,
-)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(SerializeDisplay, DeserializeFromStr)]
 pub enum Workload {
     /// An object, written `Kind/name`.
     Object {
@@ -127,6 +117,17 @@ impl FromStr for Workload {
             None => Self::Named(text.to_owned()),
         })
     }
+}
+
+/// One container of a workload.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ContainerName {
+    /// The workload's namespace. A manifest may leave it empty.
+    pub namespace: String,
+    /// The workload. A pod that stands alone is its own.
+    pub workload: Workload,
+    /// The container.
+    pub container: String,
 }
 
 /// `kind/name` without the node's name, and without parts that are random, a hash or a last number.

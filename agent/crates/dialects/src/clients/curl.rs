@@ -3,8 +3,8 @@
 use super::usual::{ALL, DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL, USUAL_LIST};
 use crate::model::Lookup::{FirstFilled, FirstSet};
 use crate::model::{
-    ClientEntry, Dialect, Hosts, Lists, Patterns, Range, Reading, Recognition, RequestLayout, Rule,
-    Split, Subject, Text, Trim,
+    ClientEntry, Compared, Dialect, Hosts, Lists, Patterns, Range, Reading, Recognition,
+    RequestLayout, Rule, Split, Text, Trim,
 };
 
 pub const CURL: ClientEntry = ClientEntry {
@@ -108,7 +108,7 @@ const ANY_CURL: Dialect =
 // without the brackets that would mark it as an address, and is compared as a name.
 const CURL_NAMES: Text = Text {
     hosts: Hosts::AllButIpv4,
-    subjects: &[Subject::ShortHost],
+    subjects: &[Compared::ShortHost],
     trim: Trim::TrailingDot,
     ..DOMAINS
 };

@@ -4,7 +4,7 @@ use super::usual::{DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL};
 use crate::model::Coverage::Exact;
 use crate::model::Lookup::FirstSet;
 use crate::model::{
-    ClientEntry, Dialect, Lists, Reading, Recognition, RequestLayout, Rule, Split, Subject, Text,
+    ClientEntry, Compared, Dialect, Lists, Reading, Recognition, RequestLayout, Rule, Split, Text,
 };
 
 pub const DOTNET: ClientEntry = ClientEntry {
@@ -29,5 +29,5 @@ pub const DOTNET: ClientEntry = ClientEntry {
 const LIST: Reading = Reading {
     from: FirstSet(LOWER_THEN_UPPER),
     split: Split::Commas,
-    rules: &[Rule::Text(Text { subjects: &[Subject::ShortBracketed], bare: Exact, ..DOMAINS })],
+    rules: &[Rule::Text(Text { subjects: &[Compared::ShortBracketed], bare: Exact, ..DOMAINS })],
 };

@@ -7,7 +7,7 @@ use crate::model::{
     Address, ClientEntry, Dialect, Exempt, Hosts, Lists, Port, Range, Reading, Recognition,
     RequestLayout, Rule, Split, Text,
 };
-use crate::request::Protocol;
+use crate::syntax::Protocol;
 
 pub const GO: ClientEntry = ClientEntry {
     name: "go",

@@ -5,8 +5,8 @@ use super::usual::{ENDINGS, EQUAL, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL};
 use crate::model::Coverage::{Anywhere, EndingInName};
 use crate::model::Lookup::{FirstFilled, FirstSet, Unless};
 use crate::model::{
-    Address, ClientEntry, Dialect, Exempt, Hosts, Lists, Patterns, Range, Reading, Recognition,
-    RequestLayout, Route, Rule, Split, Subject, Text,
+    Address, ClientEntry, Compared, Dialect, Exempt, Hosts, Lists, Patterns, Range, Reading,
+    Recognition, RequestLayout, Route, Rule, Split, Text,
 };
 
 pub const APACHE: ClientEntry = ClientEntry {
@@ -14,14 +14,12 @@ pub const APACHE: ClientEntry = ClientEntry {
     familiar_names: &["apache-httpclient", "maven", "mvn"],
     recognition: Recognition {
         user_agents: &["Apache-HttpClient/*", "Apache-Maven/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host", "User-Agent"]),
             RequestLayout::plain(&["Host", "Proxy-Connection", "User-Agent", "Accept-Encoding"]),
             RequestLayout::plain(&["User-Agent", "Host", "Proxy-Connection", "Accept-Encoding"]),
         ],
-        ..Recognition::NONE
+        ..IN_JVM
     },
     versions: &[Dialect {
         measured: &["4.5.14"],
@@ -38,11 +36,9 @@ pub const FABRIC8: ClientEntry = ClientEntry {
     recognition: Recognition {
         // A tunnel is opened by the HTTP library below it, which was `OkHttp` until version 7.
         user_agents: &["fabric8-kubernetes-client/#", "okhttp/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host", "Proxy-Connection", "User-Agent"])],
         socks: EVERY_SOCKS,
-        ..Recognition::NONE
+        ..IN_JVM
     },
     versions: &[
         Dialect {
@@ -71,13 +67,11 @@ pub const HTTP_CLIENT: ClientEntry = ClientEntry {
     familiar_names: &[],
     recognition: Recognition {
         user_agents: &["Java-http-client/*", "okhttp/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host"]),
             RequestLayout::plain(&["Host", "User-Agent"]),
         ],
-        ..Recognition::NONE
+        ..IN_JVM
     },
     versions: &[Dialect {
         http: &[FirstFilled(&["-Dhttp.proxyHost", "-DproxyHost"])],
@@ -94,11 +88,9 @@ pub const URL_CONNECTION: ClientEntry = ClientEntry {
         user_agents: &["Java/*", "okhttp/*"],
         // A Jenkins agent obeys the properties where they name a proxy.
         scripts: JENKINS_AGENT,
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[URL_CONNECTION_CONNECT, URL_CONNECTION_PLAIN],
         socks: EVERY_SOCKS,
-        ..Recognition::NONE
+        ..IN_JVM
     },
     versions: &[Dialect {
         http: &[FirstFilled(&["-Dhttp.proxyHost", "-DproxyHost", "-DsocksProxyHost"])],
@@ -114,10 +106,8 @@ pub const JENKINS: ClientEntry = ClientEntry {
         needs_script: true,
         user_agents: &["Java/*"],
         scripts: JENKINS_AGENT,
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host"]), URL_CONNECTION_PLAIN],
-        ..Recognition::NONE
+        ..IN_JVM
     },
     versions: &[Dialect {
         title: "the Jenkins agent",
@@ -133,8 +123,8 @@ pub const JENKINS: ClientEntry = ClientEntry {
     }],
 };
 
-const PROCESSES: Patterns = &["java"];
-const LIBRARIES: Patterns = &["libjvm.so"];
+const IN_JVM: Recognition =
+    Recognition { runtime: &["java"], libraries: &["libjvm.so"], ..Recognition::NONE };
 const JENKINS_AGENT: Patterns = &[
     "agent.jar",
     "slave.jar",
@@ -173,7 +163,7 @@ const ANY_FABRIC8: Dialect = Dialect {
 
 // fabric8: `HttpClientUtils`. From 6.1 it throws on reaching an entry with a `*` or a space.
 const FABRIC8_IPV4: Rule = Rule::Text(Text { hosts: Hosts::Ipv4, ..EQUAL });
-const FABRIC8_TEXT: Text = Text { subjects: &[Subject::Bracketed], ..ENDINGS };
+const FABRIC8_TEXT: Text = Text { subjects: &[Compared::Bracketed], ..ENDINGS };
 const FABRIC8_NAMES: Rule = Rule::PlainTextUnlessAddress(FABRIC8_TEXT);
 const FABRIC8_LIST: Reading = Reading {
     from: FirstFilled(&["NO_PROXY"]),

@@ -7,8 +7,8 @@ use super::usual::{
 use crate::model::Coverage::{Domain, DomainAtFirstMatch, Exact, Nothing, Subdomains};
 use crate::model::Lookup::{FirstFilled, FirstSet, LastOfAnyCase};
 use crate::model::{
-    Address, ClientEntry, Dialect, Hosts, Lists, Lookup, Patterns, Port, Range, Reading,
-    Recognition, RequestLayout, Route, Rule, Split, Subject, Text, Trim,
+    Address, ClientEntry, Compared, Dialect, Hosts, Lists, Lookup, Port, Range, Reading,
+    Recognition, RequestLayout, Route, Rule, Split, Text, Trim,
 };
 
 pub const AXIOS: ClientEntry = ClientEntry {
@@ -16,8 +16,6 @@ pub const AXIOS: ClientEntry = ClientEntry {
     familiar_names: &["axios"],
     recognition: Recognition {
         user_agents: &["axios/#"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host", "Connection"]),
             RequestLayout::plain(&[
@@ -28,7 +26,7 @@ pub const AXIOS: ClientEntry = ClientEntry {
                 "Connection",
             ]),
         ],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[
         Dialect { title: "axios before 1.16", lists: Lists::Read(&[AXIOS_LIST]), ..USUAL },
@@ -53,8 +51,6 @@ pub const FETCH: ClientEntry = ClientEntry {
     familiar_names: &[],
     recognition: Recognition {
         user_agents: &["node"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             UNDICI_CONNECT,
             RequestLayout::plain(&[
@@ -65,7 +61,7 @@ pub const FETCH: ClientEntry = ClientEntry {
                 "accept-encoding",
             ]),
         ],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[Dialect {
         title: "Node's fetch",
@@ -80,10 +76,8 @@ pub const GRPC_JS: ClientEntry = ClientEntry {
     name: "node-grpc-js",
     familiar_names: &["grpc-js"],
     recognition: Recognition {
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host", "Connection"])],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[
         Dialect {
@@ -104,8 +98,6 @@ pub const HTTP_MODULE: ClientEntry = ClientEntry {
     name: "node-http-use-env-proxy",
     familiar_names: &[],
     recognition: Recognition {
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["proxy-connection", "host"]),
             RequestLayout::plain(&["Host", "proxy-connection", "Connection"]),
@@ -118,7 +110,7 @@ pub const HTTP_MODULE: ClientEntry = ClientEntry {
                 "Connection",
             ]),
         ],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[Dialect {
         title: "Node's http",
@@ -141,8 +133,6 @@ pub const NPM: ClientEntry = ClientEntry {
         // npm renames its process after its command, as in `npm install`.
         programs: &["npm", "npm *"],
         scripts: &["npm", "npm-cli.js", "npx", "npx-cli.js"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host", "Proxy-Connection"]),
             RequestLayout::plain(&[
@@ -155,7 +145,7 @@ pub const NPM: ClientEntry = ClientEntry {
             ]),
         ],
         socks: EVERY_SOCKS,
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[
         Dialect {
@@ -173,13 +163,11 @@ pub const REQUEST: ClientEntry = ClientEntry {
     name: "node-request",
     familiar_names: &[],
     recognition: Recognition {
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["host", "Connection"]),
             RequestLayout::plain(&["host", "Connection"]),
         ],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[Dialect {
         title: "Node's request",
@@ -198,10 +186,8 @@ pub const UNDICI: ClientEntry = ClientEntry {
     familiar_names: &["undici"],
     recognition: Recognition {
         user_agents: &["undici"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[UNDICI_CONNECT, RequestLayout::connect(&["host", "connection"])],
-        ..Recognition::NONE
+        ..IN_NODE
     },
     versions: &[
         Dialect {
@@ -221,8 +207,11 @@ pub const UNDICI: ClientEntry = ClientEntry {
     ],
 };
 
-const PROCESSES: Patterns = &["node", "nodejs", "node-MainThread"];
-const LIBRARIES: Patterns = &["libnode*"];
+const IN_NODE: Recognition = Recognition {
+    runtime: &["node", "nodejs", "node-MainThread"],
+    libraries: &["libnode*"],
+    ..Recognition::NONE
+};
 const UNDICI_CONNECT: RequestLayout =
     RequestLayout::connect(&["host", "connection", "proxy-connection"]);
 const OPT_IN: Option<&str> = Some("only with NODE_USE_ENV_PROXY=1 or --use-env-proxy");
@@ -238,7 +227,7 @@ const ANY_UNDICI: Dialect = Dialect {
 
 // axios: `proxy-from-env`, and later `shouldBypassProxy.js` as well.
 const AXIOS_NAMES: Text = Text {
-    subjects: &[Subject::ShortBracketed],
+    subjects: &[Compared::ShortBracketed],
     port: Port::AfterLastColon,
     bare: Exact,
     dotted: Subdomains,
@@ -265,13 +254,13 @@ const AXIOS_RANGES: Reading =
 
 // undici: `EnvHttpProxyAgent`.
 const UNDICI_NAMES: Text = Text {
-    subjects: &[Subject::ShortBracketed],
+    subjects: &[Compared::ShortBracketed],
     port: Port::AfterLastColon,
     starred: Domain,
     ..DOMAINS
 };
 const UNDICI_8_10_NAMES: Text = Text {
-    subjects: &[Subject::ShortHost],
+    subjects: &[Compared::ShortHost],
     port: Port::AfterHost,
     trim: Trim::TrailingDot,
     ..UNDICI_NAMES
@@ -300,13 +289,13 @@ const NODE_HTTP: Reading = Reading {
     rules: &[
         Rule::Star(Hosts::All),
         Rule::Text(Text {
-            subjects: &[Subject::ShortHost],
+            subjects: &[Compared::ShortHost],
             bare: Exact,
             starred: Subdomains,
             ..DOMAINS
         }),
         Rule::Text(Text {
-            subjects: &[Subject::ShortHostAndPort],
+            subjects: &[Compared::ShortHostAndPort],
             bare: Exact,
             dotted: Nothing,
             ..DOMAINS

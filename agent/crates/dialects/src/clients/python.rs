@@ -4,20 +4,18 @@ use super::usual::{DOMAINS, EVERY_SOCKS, HTTP, HTTPS, USUAL, USUAL_LIST};
 use crate::model::Coverage::{Ending, Exact, Nothing};
 use crate::model::Lookup::{AnyCase, FirstFilled, FirstSet};
 use crate::model::{
-    Address, Case, ClientEntry, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading,
-    Recognition, RequestLayout, Route, Rule, Split, Subject, Text, Trim,
+    Address, Case, ClientEntry, Compared, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading,
+    Recognition, RequestLayout, Route, Rule, Split, Text, Trim,
 };
-use crate::request::Protocol;
+use crate::syntax::Protocol;
 
 pub const AIOHTTP: ClientEntry = ClientEntry {
     name: "python-aiohttp",
     familiar_names: &["aiohttp"],
     recognition: Recognition {
         user_agents: &["aiohttp/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[RequestLayout::connect(AIOHTTP_HEADERS), RequestLayout::plain(AIOHTTP_HEADERS)],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[Dialect {
         title: "aiohttp",
@@ -35,14 +33,12 @@ pub const BOTOCORE: ClientEntry = ClientEntry {
         user_agents: &["Botocore/*", "Boto3/*", "aws-cli/*"],
         programs: &["aws"],
         scripts: &["aws", "awscli"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
             NEW_CONNECT,
             RequestLayout::plain(&["Host", "Accept-Encoding", "User-Agent"]),
         ],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[Dialect {
         title: "botocore",
@@ -59,10 +55,8 @@ pub const GRPCIO: ClientEntry = ClientEntry {
     familiar_names: &["grpcio"],
     recognition: Recognition {
         user_agents: &["grpc-httpcli/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[RequestLayout::connect(&["Host", "User-Agent"])],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[Dialect {
         title: "gRPC's C core",
@@ -81,8 +75,6 @@ pub const HTTPX: ClientEntry = ClientEntry {
     familiar_names: &["httpx"],
     recognition: Recognition {
         user_agents: &["python-httpx/*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             RequestLayout::connect(&["Host", "Accept"]),
             RequestLayout::plain(&[
@@ -94,7 +86,7 @@ pub const HTTPX: ClientEntry = ClientEntry {
             ]),
         ],
         socks: &[Protocol::Socks5],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[Dialect {
         title: "httpx",
@@ -110,14 +102,12 @@ pub const KUBERNETES: ClientEntry = ClientEntry {
     recognition: Recognition {
         user_agents: &["OpenAPI-Generator/#/python"],
         scripts: &["AnsiballZ_k8s*"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
             NEW_CONNECT,
             RequestLayout::plain(&["Accept-Encoding", "Accept", "Host", "User-Agent"]),
         ],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[
         Dialect {
@@ -158,8 +148,6 @@ pub const REQUESTS: ClientEntry = ClientEntry {
         user_agents: &["python-requests/#", "pip/*"],
         programs: PIP,
         scripts: PIP,
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
             NEW_CONNECT,
@@ -172,7 +160,7 @@ pub const REQUESTS: ClientEntry = ClientEntry {
             ]),
         ],
         socks: EVERY_SOCKS,
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[
         Dialect {
@@ -196,14 +184,12 @@ pub const URLLIB: ClientEntry = ClientEntry {
         user_agents: &["Python-urllib/*", "ansible-httpget", "ansible-galaxy/*"],
         // Other modules of Ansible bring libraries of their own.
         scripts: &["AnsiballZ_uri.py", "AnsiballZ_get_url.py", "ansible-galaxy"],
-        libraries: LIBRARIES,
-        runtime: PROCESSES,
         layouts: &[
             OLD_CONNECT,
             NEW_CONNECT,
             RequestLayout::plain(&["Accept-Encoding", "Host", "User-Agent", "Connection"]),
         ],
-        ..Recognition::NONE
+        ..IN_PYTHON
     },
     versions: &[Dialect {
         title: "Python's urllib",
@@ -213,9 +199,11 @@ pub const URLLIB: ClientEntry = ClientEntry {
     }],
 };
 
-const PROCESSES: Patterns =
-    &["python*", "platform-python", "ansible*", "gunicorn*", "uvicorn", "celery"];
-const LIBRARIES: Patterns = &["libpython3*", "libpython2*"];
+const IN_PYTHON: Recognition = Recognition {
+    runtime: &["python*", "platform-python", "ansible*", "gunicorn*", "uvicorn", "celery"],
+    libraries: &["libpython3*", "libpython2*"],
+    ..Recognition::NONE
+};
 /// pip carries a copy of requests. `pip*` would take in `pipeline.py` too.
 const PIP: Patterns = &["pip", "pip2", "pip3", "pip3.*"];
 
@@ -256,19 +244,22 @@ const PYTHON_HOST: Reading = Reading {
 const URLLIB_LIST: Reading = Reading {
     rules: &[
         Rule::StarAlone,
-        Rule::Text(Text { subjects: &[Subject::Bracketed, Subject::Authority], ..PYTHON_NAMES }),
+        Rule::Text(Text { subjects: &[Compared::Bracketed, Compared::Authority], ..PYTHON_NAMES }),
     ],
     ..PYTHON_HOST
 };
 const AIOHTTP_LIST: Reading = Reading {
-    rules: &[Rule::StarAlone, Rule::Text(Text { subjects: &[Subject::ShortHost], ..PYTHON_NAMES })],
+    rules: &[
+        Rule::StarAlone,
+        Rule::Text(Text { subjects: &[Compared::ShortHost], ..PYTHON_NAMES }),
+    ],
     ..PYTHON_HOST
 };
 
 // requests: `should_bypass_proxies` tries these, then asks urllib about the bare host.
 const REQUESTS_NAMES: Text = Text {
     hosts: Hosts::AllButIpv4,
-    subjects: &[Subject::Host, Subject::HostAndWrittenPort],
+    subjects: &[Compared::Host, Compared::HostAndWrittenPort],
     case: Case::HostLowered,
     ..PYTHON_NAMES
 };
@@ -299,7 +290,7 @@ const KUBERNETES_37: Reading = Reading {
         Rule::Star(Hosts::All),
         Rule::Range(Range::CidrOrNetmask),
         Rule::Address(Address::Bare),
-        Rule::Text(Text { subjects: &[Subject::Host, Subject::Authority], ..PYTHON_NAMES }),
+        Rule::Text(Text { subjects: &[Compared::Host, Compared::Authority], ..PYTHON_NAMES }),
     ],
     ..PYTHON_HOST
 };

@@ -6,7 +6,7 @@ use crate::model::{
     Address, Case, ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout,
     Rule, Split, Text,
 };
-use crate::request::Protocol;
+use crate::syntax::Protocol;
 
 pub const DENO: ClientEntry = ClientEntry {
     name: "deno",

@@ -2,8 +2,10 @@
 
 use crate::model::Coverage::{Domain, Ending, Exact, Nothing};
 use crate::model::Lookup::FirstFilled;
-use crate::model::{Case, Dialect, Exempt, Hosts, Lists, Lookup, Port, Route, Subject, Text, Trim};
-use crate::request::Protocol;
+use crate::model::{
+    Case, Compared, Dialect, Exempt, Hosts, Lists, Lookup, Port, Route, Text, Trim,
+};
+use crate::syntax::Protocol;
 
 pub const HTTP: &[&str] = &["http_proxy", "HTTP_PROXY"];
 pub const HTTPS: &[&str] = &["https_proxy", "HTTPS_PROXY"];
@@ -18,7 +20,7 @@ pub const EVERY_SOCKS: &[Protocol] = &[Protocol::Socks4, Protocol::Socks5];
 /// The commonest comparison: a name covers itself and its subdomains, with or without a dot.
 pub const DOMAINS: Text = Text {
     hosts: Hosts::All,
-    subjects: &[Subject::Host],
+    subjects: &[Compared::Host],
     port: Port::Never,
     bare: Domain,
     dotted: Domain,

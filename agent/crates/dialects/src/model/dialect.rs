@@ -5,15 +5,13 @@ use serde::Serialize;
 use super::lookup::Lookup;
 use super::rule::Rule;
 use super::split::Split;
-use crate::environment::{Environment, ListSetting, is_property};
-use crate::environment::{ProxySetting, SettingValue};
-use crate::proxy_value::ProxyKind;
-use crate::url::Url;
+use crate::syntax::environment::{ListSetting, ProxySetting, SettingValue};
+use crate::syntax::proxy_value::ProxyKind;
+use crate::syntax::{Environment, Url, is_property};
 
 /// Where a client sends a request.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Serialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Route {
@@ -165,6 +163,12 @@ impl Dialect {
     pub fn proxy_name(&self, secure: bool) -> Option<&'static str> {
         let lookups = if secure { self.https } else { self.http };
         lookups.iter().flat_map(Lookup::names).copied().find(|name| *name != "grpc_proxy")
+    }
+
+    /// Whether another setting makes it pass over its own variable, so that other rules decide.
+    pub fn stands_aside(&self, environment: &Environment, secure: bool) -> bool {
+        let is_set = |name| environment.proxies().any(|it| it.name == name);
+        self.proxy(environment, secure).is_none() && self.proxy_name(secure).is_some_and(is_set)
     }
 
     /// The list that the client obeys, even if empty.

@@ -1,6 +1,6 @@
 //! Which of several variables a client obeys.
 
-use crate::environment::{Named, SettingValue};
+use crate::syntax::environment::{Named, SettingValue};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lookup {

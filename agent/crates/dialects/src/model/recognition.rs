@@ -1,6 +1,6 @@
 //! The signs by which a client is recognised.
 
-use crate::request::{Protocol, Shape};
+use crate::syntax::{Protocol, Shape};
 
 /// Patterns for a word. A trailing `*` stands for any text, and a `#` for the client's version.
 pub type Patterns = &'static [&'static str];

@@ -4,10 +4,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::entry::{before, dash_range, is_below, is_plain, range, split_last_colon, split_port};
-use super::text::{Case, Hosts, Subject, Text};
-use crate::request::address::unbracket;
-use crate::url::{Url, number};
+use super::text::{Case, Compared, Hosts, Text};
+use crate::syntax::Url;
+use crate::syntax::entry::{
+    before, dash_range, is_below, is_plain, range, split_last_colon, split_port,
+};
+use crate::syntax::host::{number, unbracket};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Rule {
@@ -103,7 +105,7 @@ impl Rule {
                     && Self::TextUnlessAddress(*text).position(list, &[entry], url).is_some()
             }),
             Self::Labels => {
-                let host = Subject::ShortBracketed.spell(url, Case::HostLowered);
+                let host = Compared::ShortBracketed.spell(url, Case::HostLowered);
                 find(&|entry| ends_in_labels(&host, entry))
             }
             Self::Address(form) => {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::entry::is_plain;
+use crate::syntax::entry::is_plain;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Split {

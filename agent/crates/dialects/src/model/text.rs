@@ -1,15 +1,15 @@
 //! The ways in which clients compare an entry with a host as text.
 
-use super::entry::{split_last_colon, split_port};
-use crate::request::address::unbracket;
-use crate::url::Url;
+use crate::syntax::Url;
+use crate::syntax::entry::{split_last_colon, split_port};
+use crate::syntax::host::unbracket;
 
 /// One way to compare as text.
 #[derive(Clone, Copy, Debug)]
 pub struct Text {
     pub hosts: Hosts,
     /// The spellings of the destination that an entry is set against.
-    pub subjects: &'static [Subject],
+    pub subjects: &'static [Compared],
     pub port: Port,
     /// What `example.com` covers.
     pub bare: Coverage,
@@ -43,7 +43,7 @@ pub enum Hosts {
 
 /// A spelling of the destination. "Short" means that an IPv6 address is first made canonical.
 #[derive(Clone, Copy, Debug)]
-pub enum Subject {
+pub enum Compared {
     Host,
     ShortHost,
     Bracketed,
@@ -103,7 +103,7 @@ impl Hosts {
     }
 }
 
-impl Subject {
+impl Compared {
     pub fn spell(self, url: &Url, case: Case) -> String {
         let host = match case {
             Case::Ignored | Case::HostLowered => url.host.to_ascii_lowercase(),

@@ -1,0 +1,58 @@
+//! The new values that a fix gives, where they are the same for all whom it concerns.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use proxywatch_dialects::{Change, Edit, Environment, apply};
+
+/// What is known of the settings that a fix is to change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Present {
+    /// They have been read.
+    Read(Arc<Environment>),
+    /// Only an agent has read them, and has advised these values.
+    Advised(Vec<Change>),
+    /// Nothing.
+    Unknown,
+}
+
+impl Present {
+    fn after(&self, edits: &[Edit]) -> Option<Vec<Change>> {
+        match self {
+            Self::Read(environment) => apply(edits, environment),
+            Self::Advised(advised) if !advised.is_empty() => {
+                // An edit that has been made changes nothing more, so these can stand for the old values.
+                let settings = advised.iter().map(|it| format!("{}={}", it.variable, it.value));
+                let mut values = apply(edits, &Environment::whole(settings))?;
+                values.retain(|new| advised.iter().any(|it| it.variable == new.variable));
+                Some(values)
+            }
+            Self::Advised(_) | Self::Unknown => None,
+        }
+    }
+
+    fn holds(&self, change: &Change) -> bool {
+        matches!(self, Self::Read(environment) if environment.holds(&change.variable, &change.value))
+    }
+}
+
+/// The values to set, so that `edits` are made to all of `presents`. There are none if one value
+/// would take entries from any of them.
+pub fn changes(edits: &[Edit], presents: &[Present]) -> Vec<Change> {
+    fn entries(change: &Change) -> BTreeSet<&str> {
+        change.value.split([',', '|']).collect()
+    }
+    let mut agreed = Vec::<Change>::new();
+    for present in presents {
+        let Some(values) = present.after(edits) else { return Vec::new() };
+        for new in values {
+            match agreed.iter().find(|old| old.variable == new.variable) {
+                Some(old) if entries(old) != entries(&new) => return Vec::new(),
+                Some(_) => {}
+                None => agreed.push(new),
+            }
+        }
+    }
+    agreed.retain(|change| !presents.iter().all(|present| present.holds(change)));
+    agreed
+}

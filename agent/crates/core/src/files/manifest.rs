@@ -1,0 +1,260 @@
+//! Takes from Kubernetes manifests the containers, and the objects that give them variables.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use proxywatch_dialects::{is_proxy_setting, printable};
+
+use super::text::{Broken, mentions_proxy, with_unix_lines};
+use super::yaml::{self, YamlNode};
+use crate::cluster::{
+    ConfigMapData, ContainerParts, ContainerSpec, Loopback, ObjectKind, ObjectName, PodTraits,
+    ProbeKind, SpecValue, SpecVariable, VariablesFrom, Workload,
+};
+
+const COMMANDS: [(ProbeKind, &[&str]); 5] = [
+    (ProbeKind::Liveness, &["livenessProbe", "exec", "command"]),
+    (ProbeKind::Readiness, &["readinessProbe", "exec", "command"]),
+    (ProbeKind::Startup, &["startupProbe", "exec", "command"]),
+    (ProbeKind::PostStart, &["lifecycle", "postStart", "exec", "command"]),
+    (ProbeKind::PreStop, &["lifecycle", "preStop", "exec", "command"]),
+];
+
+/// What a file of manifests holds.
+#[derive(Debug, Default)]
+pub struct Manifests {
+    pub documents: usize,
+    pub containers: Vec<WrittenContainer>,
+    pub objects: Vec<WrittenObject>,
+    /// The documents that could not be read, and the settings that could not be placed.
+    pub not_read: Vec<Broken>,
+}
+
+/// A container of a workload.
+#[derive(Debug)]
+pub struct WrittenContainer {
+    pub namespace: Option<String>,
+    pub workload: Workload,
+    pub line: usize,
+    pub spec: ContainerSpec,
+    /// The line of each proxy setting in its `env`, and of each probe.
+    pub lines: BTreeMap<String, usize>,
+}
+
+/// A `ConfigMap` or a Secret.
+#[derive(Debug)]
+pub struct WrittenObject {
+    pub namespace: Option<String>,
+    pub name: ObjectName,
+    pub data: ConfigMapData,
+    /// The line of each key.
+    pub lines: BTreeMap<String, usize>,
+}
+
+impl Manifests {
+    pub fn read(text: &str) -> Self {
+        let (text, mut all) = (with_unix_lines(text), Self::default());
+        for document in yaml::documents(&text) {
+            match document {
+                Ok(root) => all.add(&root),
+                Err(broken) => all.not_read.push(broken),
+            }
+        }
+        let is_template = text.lines().any(|line| line.contains("{{-") || line.contains("{{ "));
+        if let Some(first) = all.not_read.first_mut().filter(|_| is_template) {
+            first.reason += "; if this is a template, check the output of `helm template`";
+            all.not_read.truncate(1);
+        }
+        all
+    }
+
+    fn add(&mut self, object: &YamlNode) {
+        let kind = object.text_at(&["kind"]).unwrap_or_default();
+        if kind.ends_with("List") || object.items().next().is_some() {
+            return object.items_at(&["items"]).chain(object.items()).for_each(|it| self.add(it));
+        }
+        self.documents += usize::from(object.children().next().is_some());
+        let metadata = |key| object.text_at(&["metadata", key]).filter(|text| !text.is_empty());
+        let name = shown(metadata("name").or(metadata("generateName")).unwrap_or_default());
+        let namespace = metadata("namespace").map(shown);
+        match kind {
+            "ConfigMap" => self.add_object(object, ObjectKind::ConfigMap, name, namespace),
+            "Secret" => self.add_object(object, ObjectKind::Secret, name, namespace),
+            // It describes settings, and has none.
+            "CustomResourceDefinition" => {}
+            _ => {
+                let kind = if kind.is_empty() { "object".to_owned() } else { shown(kind) };
+                let owner = (namespace, Workload::object(&kind, &name));
+                let mut stray = None;
+                self.find_pods(object, &owner, &mut stray);
+                let reason = "a proxy setting is not in a container's env, a ConfigMap or a Secret, \
+                              so what reads it is not known";
+                self.not_read.extend(stray.map(|line| Broken::at(line, reason)));
+            }
+        }
+    }
+
+    fn add_object(
+        &mut self,
+        object: &YamlNode,
+        kind: ObjectKind,
+        name: String,
+        namespace: Option<String>,
+    ) {
+        let (mut data, mut lines) = (ConfigMapData::new(), BTreeMap::new());
+        for field in ["data", "stringData"] {
+            for (key, value) in object.get(field).map(YamlNode::entries).unwrap_or_default() {
+                let (name, mut text) = (key.text().unwrap_or_default(), text_of(value));
+                if (kind, field) == (ObjectKind::Secret, "data") {
+                    let Ok(bytes) = BASE64_STANDARD.decode(text.replace(['\n', '\r'], "")) else {
+                        let reason = "a value of a Secret's data is not base64";
+                        self.not_read.push(Broken::at(key.line, reason));
+                        return;
+                    };
+                    text = String::from_utf8_lossy(&bytes).into_owned();
+                }
+                if !is_proxy_setting(name) && text.contains(['=', ':']) && mentions_proxy(&text) {
+                    let reason =
+                        "a file inside this object has a proxy setting; check it by itself";
+                    self.not_read.push(Broken::at(key.line, reason));
+                }
+                data.insert(name.to_owned(), text);
+                lines.insert(name.to_owned(), key.line);
+            }
+        }
+        self.objects.push(WrittenObject {
+            namespace,
+            name: ObjectName { kind, name },
+            data,
+            lines,
+        });
+    }
+
+    /// Any kind may hold the spec of a pod, so that is known by its shape. `stray` gets the first
+    /// line that has a proxy setting outside one.
+    fn find_pods(
+        &mut self,
+        node: &YamlNode,
+        owner: &(Option<String>, Workload),
+        stray: &mut Option<usize>,
+    ) {
+        if node.items_at(&["containers"]).any(|container| container.children().next().is_some()) {
+            return self.add_pod(node, owner);
+        }
+        if node.text().is_some_and(is_stray_setting) {
+            stray.get_or_insert(node.line);
+        }
+        // These repeat the spec, or only describe it.
+        let repeats = ["metadata", "status"].map(|key| node.get(key).map(std::ptr::from_ref));
+        for child in node.children().filter(|it| !repeats.contains(&Some(std::ptr::from_ref(*it))))
+        {
+            self.find_pods(child, owner, stray);
+        }
+    }
+
+    fn add_pod(&mut self, pod: &YamlNode, (namespace, workload): &(Option<String>, Workload)) {
+        let containers: Vec<_> =
+            pod.items_at(&["initContainers"]).chain(pod.items_at(&["containers"])).collect();
+        let ports = containers.iter().flat_map(|container| container.items_at(&["ports"]));
+        let ports = ports.filter_map(|port| port.text_at(&["containerPort"])?.parse().ok());
+        let is_sidecar = |it: &YamlNode| it.text_at(&["restartPolicy"]) == Some("Always");
+        let has_sidecar = pod.items_at(&["containers"]).nth(1).is_some()
+            || pod.items_at(&["initContainers"]).any(is_sidecar);
+        let is_false =
+            |key| pod.get(key).is_some_and(|it| it.text().is_some() && !is_true(Some(it)));
+        let traits = PodTraits::new(
+            Loopback::new(is_true(pod.get("hostNetwork")), has_sidecar, ports),
+            pod.text_at(&["serviceAccountName"])
+                .filter(|_| !is_false("automountServiceAccountToken")),
+        );
+        for container in containers {
+            let env = || container.items_at(&["env"]);
+            let line_of = |entry: &YamlNode| {
+                let name = entry.text_at(&["name"]).filter(|name| is_proxy_setting(name))?;
+                Some((name.to_owned(), entry.line))
+            };
+            if let Some(odd) = container.get("env").filter(|env| !env.entries().is_empty()) {
+                self.not_read.push(Broken::at(odd.line, "env must be a list of names and values"));
+            }
+            let probes =
+                || COMMANDS.iter().filter_map(|(kind, path)| Some((*kind, container.at(path)?)));
+            let written = ContainerParts {
+                name: shown(container.text_at(&["name"]).unwrap_or_default()),
+                image: container.text_at(&["image"]).unwrap_or_default().to_owned(),
+                command: texts(container, "command"),
+                arguments: texts(container, "args"),
+                env: env().filter_map(variable).collect(),
+                env_from: container.items_at(&["envFrom"]).filter_map(variables_from).collect(),
+                probes: probes()
+                    .map(|(kind, it)| (kind, it.items().map(text_of).collect()))
+                    .collect(),
+            };
+            let probe_lines =
+                probes().map(|(kind, command)| (kind.title().to_owned(), command.line));
+            self.containers.push(WrittenContainer {
+                namespace: namespace.clone(),
+                workload: workload.clone(),
+                line: container.line,
+                spec: ContainerSpec::new(written, traits.clone()),
+                lines: env().filter_map(line_of).chain(probe_lines).collect(),
+            });
+        }
+    }
+}
+
+fn is_stray_setting(text: &str) -> bool {
+    let name = text.split('=').next().unwrap_or_default().to_ascii_lowercase();
+    ["httpproxy", "httpsproxy", "noproxy"].contains(&&*name.replace(['_', '-'], ""))
+        || (text.contains('=') && mentions_proxy(text))
+}
+
+fn variable(entry: &YamlNode) -> Option<SpecVariable> {
+    let key_in = |field, kind| {
+        let reference = entry.at(&["valueFrom", field])?;
+        Some(SpecValue::Key {
+            object: ObjectName { kind, name: shown(reference.text_at(&["name"])?) },
+            key: reference.text_at(&["key"])?.to_owned(),
+            is_optional: is_true(reference.get("optional")),
+        })
+    };
+    let written = entry.text_at(&["value"]).unwrap_or_default();
+    let has_source = entry.get("valueFrom").is_some_and(|from| from.children().next().is_some());
+    let value = if written.is_empty() && has_source {
+        key_in("configMapKeyRef", ObjectKind::ConfigMap)
+            .or_else(|| key_in("secretKeyRef", ObjectKind::Secret))
+            .unwrap_or(SpecValue::OfRunningPod)
+    } else {
+        SpecValue::Text(written.to_owned())
+    };
+    Some(SpecVariable { name: entry.text_at(&["name"])?.to_owned(), value })
+}
+
+fn variables_from(entry: &YamlNode) -> Option<VariablesFrom> {
+    let named =
+        |field, kind| Some(ObjectName { kind, name: shown(entry.text_at(&[field, "name"])?) });
+    let object = named("configMapRef", ObjectKind::ConfigMap)
+        .or_else(|| named("secretRef", ObjectKind::Secret))?;
+    Some(VariablesFrom {
+        object,
+        prefix: entry.text_at(&["prefix"]).unwrap_or_default().to_owned(),
+    })
+}
+
+fn texts(node: &YamlNode, key: &str) -> Vec<String> {
+    node.items_at(&[key]).map(text_of).collect()
+}
+
+fn text_of(node: &YamlNode) -> String {
+    node.text().unwrap_or_default().to_owned()
+}
+
+/// Kubernetes reads YAML 1.1, which has several words for it.
+fn is_true(node: Option<&YamlNode>) -> bool {
+    let text = node.and_then(YamlNode::text).unwrap_or_default();
+    ["true", "yes", "on", "y"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// A name, safe to print and no longer than Kubernetes allows.
+fn shown(name: &str) -> String {
+    printable(&name.as_bytes()[..name.floor_char_boundary(253)])
+}

@@ -1,0 +1,24 @@
+//! Reads proxy settings from files, each as the program that consumes it would.
+//!
+//! No message from here quotes a value, since any value may hold a password.
+
+mod containers;
+mod dockerfile;
+mod env_file;
+mod expansion;
+mod file_kind;
+mod file_set;
+mod manifest;
+mod reader;
+mod settings;
+mod shell;
+mod systemd;
+mod text;
+mod variable_files;
+mod yaml;
+
+pub use file_kind::FileKind;
+pub use file_set::FileSet;
+pub use reader::read_settings;
+pub use settings::{Assignment, FileSettings, Remark, RemarkKind};
+pub use text::Broken;

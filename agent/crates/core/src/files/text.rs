@@ -1,0 +1,57 @@
+//! What all readers share about a file's text.
+
+use std::{error, fmt};
+
+/// Why a file, or one document of it, cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broken {
+    /// Where reading stopped, counted from 1.
+    pub line: usize,
+    /// What is wrong there.
+    pub reason: String,
+}
+
+impl Broken {
+    pub(super) fn at(line: usize, reason: impl Into<String>) -> Self {
+        Self { line, reason: reason.into() }
+    }
+}
+
+impl fmt::Display for Broken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.reason)
+    }
+}
+
+impl error::Error for Broken {}
+
+/// A file from Windows is judged as it will be once Git or an editor has converted it.
+pub(super) fn with_unix_lines(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.contains('\r') && !text.contains('\0') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Whether `text` has the name of a proxy setting in it.
+pub(super) fn mentions_proxy(text: &str) -> bool {
+    const NAMES: [&str; 9] = [
+        "http_proxy",
+        "https_proxy",
+        "all_proxy",
+        "no_proxy",
+        "grpc_proxy",
+        "}_proxy",
+        "env_proxy",
+        "proxyhost=",
+        "proxyhosts=",
+    ];
+    let text = text.to_ascii_lowercase();
+    NAMES.iter().any(|name| text.contains(name))
+}
+
+pub(super) fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+}

@@ -1,0 +1,100 @@
+//! The one list for the whole cluster, in the forms that are shipped.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use proxywatch_dialects::{Environment, Host, Recommendation, jvm_list, recommend};
+use serde::Serialize;
+
+use super::targets::InternalTargets;
+use crate::cluster::Snapshot;
+use crate::traffic::classify::Layout;
+
+const MAX_KEPT: usize = 128;
+
+/// Nearly every cloud has its metadata service here.
+const USUAL_METADATA: &str = "169.254.169.254";
+/// The further ones, by the scheme of a node's `providerID`.
+const CLOUD_METADATA: [(&str, &str); 6] = [
+    ("alicloud", "100.100.100.200"),
+    ("aws", "169.254.170.23"),
+    ("azure", "168.63.129.16"),
+    ("gce", "metadata.google.internal"),
+    ("gce", "metadata"),
+    ("qcloud", "metadata.tencentyun.com"),
+];
+
+const SHORT_NAMES: &str = "No suffix covers a short name such as db or db.shop. Call a Service by \
+    its full name, as in db.shop.svc, or add each short name to the list.";
+
+/// The list that serves the most clients in this cluster.
+#[derive(Serialize)]
+pub struct ClusterList {
+    /// Its value, and the clients that it does not serve.
+    #[serde(flatten)]
+    pub recommendation: Recommendation,
+    /// The same, as the value of `-Dhttp.nonProxyHosts`.
+    pub jvm: String,
+    /// The entries that it has only because a present list does.
+    pub kept: Vec<String>,
+    /// What its user should know.
+    pub notes: Vec<String>,
+}
+
+impl ClusterList {
+    /// The list for what is internal, which keeps the entries of the `present` lists.
+    pub fn new<'a>(
+        configured: &Layout,
+        snapshot: &Snapshot,
+        present: impl Iterator<Item = &'a Environment>,
+    ) -> Self {
+        let InternalTargets { mut cluster, gaps, .. } = InternalTargets::new(configured, snapshot);
+        let clouds: BTreeSet<_> = snapshot.all_facts().flat_map(|facts| &facts.clouds).collect();
+        let of_clouds =
+            CLOUD_METADATA.iter().filter(|(cloud, _)| clouds.iter().any(|it| it == cloud));
+        for endpoint in [USUAL_METADATA].into_iter().chain(of_clouds.map(|(_, it)| *it)) {
+            match Host::parse(endpoint) {
+                Host::Address(address) => cluster.addresses.push(address),
+                name => cluster.names.push(name.to_string()),
+            }
+        }
+        let needed = recommend(&cluster, &[]).value;
+        let needed: BTreeSet<_> = needed.split(',').collect();
+        let mut kept = own_entries(present);
+        kept.retain(|entry| !needed.contains(&**entry));
+
+        let mut notes = vec![SHORT_NAMES.to_owned()];
+        notes.extend(gaps.iter().map(|gap| format!("The list was made without {gap}.")));
+        if kept.len() > MAX_KEPT {
+            let left_out = kept.drain(MAX_KEPT..).len();
+            notes.push(format!(
+                "Of the present lists' entries, the {left_out} rarest are left out."
+            ));
+        }
+        let recommendation = recommend(&cluster, &kept);
+        Self { jvm: jvm_list(&recommendation.value), recommendation, kept, notes }
+    }
+}
+
+/// The list for a process on this cluster that has none.
+pub fn list_for_newcomer(configured: &Layout, snapshot: &Snapshot) -> String {
+    ClusterList::new(configured, snapshot, std::iter::empty()).recommendation.value
+}
+
+/// The entries of these lists that name a host, a domain or a range, the commonest first.
+fn own_entries<'a>(environments: impl Iterator<Item = &'a Environment>) -> Vec<String> {
+    let is_plain = |entry: &&str| {
+        entry.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._:/*".contains(&b))
+            && entry.bytes().any(|b| b.is_ascii_alphanumeric())
+            && !entry.ends_with("/0")
+    };
+    let mut counts = HashMap::<_, usize>::default();
+    let environments = environments.filter(|it| it.is_complete());
+    for entry in environments.flat_map(Environment::list_entries).filter(is_plain) {
+        *counts.entry(entry).or_default() += 1;
+    }
+    let mut entries: Vec<_> = counts.into_iter().collect();
+    entries.sort_unstable_by_key(|&(entry, count)| (Reverse(count), entry));
+    entries.into_iter().map(|(entry, _)| entry.to_owned()).collect()
+}

@@ -1,0 +1,135 @@
+//! What is judged, whether it was read from files, from pod specs or from `/proc`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use proxywatch_dialects::{Diagnosis, Environment, LIST_TOO_LONG};
+use serde::Serialize;
+
+use crate::cluster::{
+    Call, ContainerEnv, ContainerName, ContainerSpec, PodTraits, SpecSettings, Workload,
+};
+use crate::diagnostic::{Location, Owner, SettingOrigin, deciding_key, origin_of};
+use crate::traffic::attribute::{Source, SourceKind};
+
+/// A process, a container, a unit, an image, or whatever loads a file of variables.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    /// Who it is, and for a container, where each of its settings comes from.
+    pub source: Source,
+    /// Its proxy settings.
+    pub environment: Arc<Environment>,
+    /// What its pod gives it.
+    pub traits: PodTraits,
+    /// The requests that its spec names.
+    pub calls: Vec<Call>,
+    /// Where it starts, if it is written in a file.
+    pub start: Option<Location>,
+    /// Where each of its settings and probes is written.
+    pub lines: BTreeMap<String, Location>,
+}
+
+impl Subject {
+    /// One of which nothing else is known.
+    pub fn of_process(source: Source, environment: Environment) -> Self {
+        Self {
+            source,
+            environment: Arc::new(environment),
+            traits: PodTraits::default(),
+            calls: Vec::new(),
+            start: None,
+            lines: BTreeMap::new(),
+        }
+    }
+
+    /// The container that `spec` gives the `resolved` settings.
+    pub fn of_container(
+        name: &ContainerName,
+        spec: &ContainerSpec,
+        resolved: &ContainerEnv<'_>,
+    ) -> Self {
+        let variables = resolved.variables.iter();
+        let variables = variables.map(|(name, it)| (&**name, it.from.as_ref().map(|from| from.0)));
+        let sources = Arc::new(spec.sources_of(variables));
+        let is_lone_pod = name.workload == Workload::object("Pod", name.workload.name());
+        let source = Source {
+            kind: SourceKind::Pod,
+            process: spec.program(),
+            namespace: Some(name.namespace.clone()).filter(|it| !it.is_empty()),
+            pod: is_lone_pod.then(|| name.workload.name().to_owned()),
+            workload: Some(name.workload.clone()),
+            container: Some(name.container.clone()),
+            spec: Some(Arc::new(SpecSettings { sources, written: None })),
+            ..Source::default()
+        };
+        Self {
+            traits: spec.traits.clone(),
+            calls: spec.calls.clone(),
+            ..Self::of_process(source, resolved.environment.clone())
+        }
+    }
+
+    /// What sets the setting that `diagnosis` would have changed.
+    pub fn origin(&self, diagnosis: &Diagnosis) -> Option<SettingOrigin> {
+        origin_of(diagnosis, &self.source, Some(&self.environment)).filter(|_| self.start.is_none())
+    }
+
+    /// The thing to edit for `diagnosis`.
+    pub fn owner(&self, diagnosis: &Diagnosis) -> Owner {
+        let Some(start) = &self.start else {
+            return Owner::of(&self.source, self.origin(diagnosis).as_ref());
+        };
+        let key =
+            deciding_key(diagnosis.deciding_setting().unwrap_or("no_proxy"), &self.environment);
+        Owner::File(key.and_then(|key| self.lines.get(key)).unwrap_or(start).clone())
+    }
+}
+
+/// Something whose settings are not wholly known.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Unjudged {
+    /// Whose they are, if that is known.
+    pub source: Option<Source>,
+    /// Where they are, if they are in a file.
+    #[serde(skip)]
+    pub location: Option<Location>,
+    /// Why they are not known.
+    pub reason: String,
+}
+
+/// What was looked at.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Those whose settings name a proxy.
+    pub subjects: Vec<Subject>,
+    /// The lines that their file's own reader does not take as they are meant.
+    pub misread: Vec<(Location, Diagnosis)>,
+    /// How many processes were read.
+    pub processes: usize,
+    /// How many containers were read.
+    pub containers: usize,
+    /// How many files were read.
+    pub files: usize,
+    /// What could not be read, a sentence each.
+    pub not_read: Vec<String>,
+    /// What cannot be cleared.
+    pub not_judged: Vec<Unjudged>,
+    /// The Secrets that may hold a setting, each with its namespace.
+    pub secrets: BTreeSet<String>,
+}
+
+impl Survey {
+    /// Takes `subject`, if it has a proxy.
+    pub fn add(&mut self, subject: Subject) {
+        if subject.environment.names_proxy() && subject.environment.has_cut_list() {
+            self.cannot_judge(&subject, LIST_TOO_LONG);
+        }
+        self.subjects.extend(Some(subject).filter(|it| it.environment.names_proxy()));
+    }
+
+    /// Notes why `subject` cannot be cleared.
+    pub fn cannot_judge(&mut self, subject: &Subject, reason: impl Into<String>) {
+        let (source, location) = (Some(subject.source.clone()), subject.start.clone());
+        self.not_judged.push(Unjudged { source, location, reason: reason.into() });
+    }
+}

@@ -1,0 +1,167 @@
+//! What happened, or would happen, and where to change it, in words.
+
+use std::fmt::Write as _;
+
+use proxywatch_dialects::{Fault, Fix, Protocol, sentences};
+
+use super::page::some_of;
+use crate::cluster::{ProbeKind, Workload};
+use crate::diagnostic::{Affected, Diagnostic, Few, OriginKind, Owner, SettingOrigin, Severity};
+use crate::predict::Unjudged;
+use crate::traffic::attribute::{Source, SourceKind};
+use crate::traffic::decode::Outcome;
+use crate::traffic::finding::{Finding, FoundTarget};
+
+const SHOWN_NAMES: usize = 4;
+
+/// What to change and where, if there is anything to say.
+pub(super) fn fix(
+    fix: &Fix,
+    owner: Option<&Owner>,
+    origin: Option<&SettingOrigin>,
+) -> Option<String> {
+    let mut all = sentences(fix);
+    let is_of_setting = origin.is_some() || !fix.edits.is_empty();
+    all.extend(owner.filter(|_| is_of_setting && !all.is_empty()).and_then(|it| place(it, origin)));
+    (!all.is_empty()).then(|| all.join(" "))
+}
+
+fn place(owner: &Owner, origin: Option<&SettingOrigin>) -> Option<String> {
+    let then = match (owner, origin.map(|origin| origin.kind)) {
+        (Owner::File(_) | Owner::Proxy { .. }, _) | (Owner::Process { .. }, None) => return None,
+        (Owner::ConfigMap { .. } | Owner::Secret { .. }, _) => {
+            ", then restart the pods that use it"
+        }
+        (Owner::Unit { .. }, _) => ", as with `systemctl edit`, then restart it",
+        (Owner::Process { .. }, _) => ", which may be a shell, a script, a playbook or a unit",
+        (_, Some(OriginKind::OutsidePodSpec)) => {
+            ", whose env overrides the image. If the image's entry point sets the proxy, make it there"
+        }
+        _ => "",
+    };
+    Some(format!("Make the change in {owner}{then}."))
+}
+
+/// What would follow from a predicted problem, unless its reason says it all.
+pub(super) fn consequence(diagnostic: &Diagnostic) -> Option<String> {
+    let verb = if diagnostic.severity == Severity::Error { "would" } else { "may" };
+    match diagnostic.fault {
+        Fault::Bypass => Some(format!("external requests {verb} skip the proxy")),
+        _ if diagnostic.targets.names.is_empty() => None,
+        _ => Some(format!("requests for {} {verb} go to the proxy", few(&diagnostic.targets))),
+    }
+}
+
+pub(super) fn few(few: &Few) -> String {
+    let names = some_of(&Vec::from_iter(&few.names), SHOWN_NAMES, ", ");
+    if few.has_more { names + " at least" } else { names }
+}
+
+pub(super) fn affected(Affected { namespace, workload, container }: &Affected) -> String {
+    let namespace = namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let container = container.as_ref().map(|it| format!(" (container {it})")).unwrap_or_default();
+    format!("{workload}{namespace}{container}")
+}
+
+/// Where something is that was not judged, and whose it is.
+pub(super) fn unjudged(Unjudged { source, location, .. }: &Unjudged) -> String {
+    let is_named = |it: &&Source| location.is_none() || it.container.is_some();
+    let who = source.as_ref().filter(is_named).map(|source| affected(&source.into()));
+    location.iter().map(ToString::to_string).chain(who).collect::<Vec<_>>().join(": ")
+}
+
+/// Who sent what where, and how it ended.
+pub(super) fn sighting(finding: &Finding) -> String {
+    let late =
+        finding.late_outcome.map(|outcome| ending(outcome, finding.protocol, finding.late_status));
+    request(finding)
+        + &late.map(|it| format!(" within two seconds, and then {it}")).unwrap_or_default()
+}
+
+fn request(finding: &Finding) -> String {
+    let (who, ending) =
+        (who(&finding.source), ending(finding.outcome, finding.protocol, finding.status));
+    let proxy =
+        finding.proxy.map_or_else(|| "a proxy".to_owned(), |proxy| format!("proxy {proxy}"));
+    match (finding.fault, finding.target.as_ref().map(target)) {
+        (Fault::Bypass, Some(target)) if finding.outcome == Outcome::NoSuchName => {
+            format!("{who} skipped the proxy and looked up {target}, which {ending}")
+        }
+        (Fault::Bypass, Some(target)) => {
+            format!("{who} skipped the proxy and tried {target}, which {ending}")
+        }
+        (_, Some(target)) => format!("{who} sent {target} to {proxy}, which {ending}"),
+        (_, None) if finding.proxy.is_none() => {
+            format!("{who} could not use its proxy, which {ending}")
+        }
+        (_, None) => format!("{who} could not use {proxy}, which {ending}"),
+    }
+}
+
+/// What the proxy or the server did.
+fn ending(outcome: Outcome, protocol: Option<Protocol>, code: Option<u16>) -> String {
+    let status = code.map(|code| format!(" ({code})")).unwrap_or_default();
+    match (outcome, protocol, code) {
+        (Outcome::NoAnswer, ..) => "did not answer".to_owned(),
+        (Outcome::TimedOut, ..) => "timed out".to_owned(),
+        (Outcome::Refused, ..) => "refused the connection".to_owned(),
+        (Outcome::Unreachable, ..) => "cannot be reached".to_owned(),
+        (Outcome::Abandoned, ..) => "had not answered when the client gave up".to_owned(),
+        (Outcome::NoSuchName, ..) => "does not resolve".to_owned(),
+        (Outcome::AuthRequired, ..) => format!("asked for credentials{status}"),
+        (_, None, _) => "did not take its TLS handshake".to_owned(),
+        // The status may be the target's, passed on.
+        (_, Some(Protocol::Http), Some(status)) => format!("answered {status}"),
+        (Outcome::Forwarded, ..) => format!("forwarded it{status}"),
+        (Outcome::Denied, ..) => format!("refused it{status}"),
+        (Outcome::Failed, ..) => format!("could not reach it{status}"),
+    }
+}
+
+/// A sender in a few words.
+pub fn who(source: &Source) -> String {
+    let mut text = match (&source.process, source.address) {
+        (Some(process), _) => process.clone(),
+        (None, Some(address)) => address.to_string(),
+        (None, None) => "a process".to_owned(),
+    };
+    let pod = match (&source.namespace, &source.pod, &source.pod_uid) {
+        (Some(namespace), Some(pod), _) => Some(format!("pod {namespace}/{pod}")),
+        (.., uid) => uid.as_ref().map(|uid| format!("pod {uid}")),
+    };
+    let owner = source
+        .workload
+        .as_ref()
+        .filter(|it| source.namespace.is_some() && **it != Workload::LonePod);
+    let details = [
+        source.pid.map(|pid| format!("pid {pid}")),
+        source.unit.clone(),
+        (source.kind == SourceKind::Probe)
+            .then(|| source.probe.map_or("probe", ProbeKind::title).into()),
+        pod,
+        source.container.as_ref().map(|container| format!("container {container}")),
+        owner.map(ToString::to_string),
+    ];
+    let details: Vec<_> = details.into_iter().flatten().collect();
+    if !details.is_empty() {
+        let _ = write!(text, " ({})", details.join(", "));
+    }
+    text
+}
+
+fn target(target: &FoundTarget) -> String {
+    let address = target.address.map(|address| address.to_string());
+    let place = match (target.host.as_deref().or(address.as_deref()), target.port) {
+        (None, _) if target.object.is_none() => "many targets".to_owned(),
+        // A call that the API server relays shows its object, and no address.
+        (None, Some(port)) => format!("a call for port {port}"),
+        (None, None) => "a call".to_owned(),
+        (Some(""), None) => "no host".to_owned(),
+        (Some(_), _) => target.place().unwrap_or_default(),
+    };
+    let kind: &str = target.kind.into();
+    match target.object.as_ref().or(target.host.as_ref().and(address.as_ref())) {
+        Some(detail) => format!("{place} ({kind}, {detail})"),
+        None => format!("{place} ({kind})"),
+    }
+}

@@ -1,0 +1,167 @@
+//! An item in words. Whatever came from outside is safe to print here, and is not yet escaped for
+//! any format.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use proxywatch_dialects::{Diagnosis, is_property, printable};
+
+use super::account;
+use super::page::{assignment, counted, how_often, some_of};
+use crate::diagnostic::{Diagnostic, Item, Owner, Present, Severity, State};
+use crate::traffic::attribute::Source;
+
+const SHOWN_WORKLOADS: usize = 12;
+const SHOWN_NODES: usize = 8;
+const MAX_ROW: usize = 2048;
+
+/// One item.
+pub struct Card {
+    /// The thing to edit.
+    pub title: String,
+    pub(super) severity: Severity,
+    /// Its severity and its causes.
+    pub(super) badge: String,
+    /// Each has a label.
+    pub(super) rows: Vec<(&'static str, String)>,
+    /// Lines to paste, which must stay whole.
+    pub(super) code: Vec<String>,
+    pub(super) namespaces: BTreeSet<String>,
+    pub(super) faults: BTreeSet<&'static str>,
+}
+
+pub(super) fn safe(text: &str) -> String {
+    printable(&text.as_bytes()[..text.floor_char_boundary(MAX_ROW)])
+}
+
+impl Card {
+    /// The card of `item`. It says how long ago things were seen if it is told what time it is `now`.
+    pub fn new(item: &Item, now: Option<Timestamp>) -> Self {
+        let mut causes: Vec<&str> = Vec::new();
+        let mut rows = who(item);
+        for diagnostic in &item.diagnostics {
+            let Diagnosis { cause, summary, .. } = &*diagnostic.diagnosis;
+            rows.extend(what(diagnostic, now));
+            let is_alone = item.diagnostics.len() == 1;
+            rows.push((
+                "why",
+                if is_alone { summary.clone() } else { format!("{summary} ({cause})") },
+            ));
+            causes.extend(Some(cause.into()).filter(|it: &&str| !causes.contains(it)));
+        }
+        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        rows.extend(account::fix(&item.fix(), Some(&item.owner), origin).map(|fix| ("fix", fix)));
+
+        let changes = if item.commands.is_empty() { item.changes() } else { Vec::new() };
+        let has_property = changes.iter().any(|change| is_property(&change.variable));
+        rows.extend(instruction(item, has_property).map(|it| ("to do", it.to_owned())));
+        let values = changes.iter().map(|it| assignment(&it.variable, &it.value));
+
+        let title = match (&item.owner, item.nodes.len()) {
+            (Owner::Unit { .. } | Owner::StaticPod { .. } | Owner::Process { .. }, nodes @ 1..) => {
+                format!("{}, on {}", item.owner, counted(nodes, "node"))
+            }
+            (owner, _) => owner.to_string(),
+        };
+        let severity = item.severity();
+        let how_bad = if severity == Severity::None { "mended" } else { severity.into() };
+        Self {
+            title: safe(&title),
+            severity,
+            badge: format!("{how_bad}: {}", causes.join(", ")),
+            rows: rows.into_iter().map(|(label, text)| (label, safe(&text))).collect(),
+            code: values.chain(item.commands.iter().cloned()).collect(),
+            namespaces: item
+                .affected
+                .iter()
+                .filter_map(|it| it.namespace.as_deref())
+                .map(safe)
+                .collect(),
+            faults: item.diagnostics.iter().map(|diagnostic| diagnostic.fault.into()).collect(),
+        }
+    }
+
+    /// The card of what would happen to these `clients`, wherever they run.
+    pub fn supposing(clients: &[&str], diagnostic: Diagnostic, present: Present) -> Self {
+        let (title, owner) =
+            (counted(clients.len(), "client"), Owner::Process { name: String::new() });
+        let mut item = Item::new(owner);
+        item.add(&Source::default(), diagnostic, [present]);
+        item.affected.clear();
+        let mut card = Self { title, ..Self::new(&item, None) };
+        card.rows.insert(0, ("who", clients.join(", ")));
+        card
+    }
+
+    /// The same on one line of at most `limit` bytes, as an Event has it.
+    pub fn message(&self, limit: usize) -> String {
+        let row = |(label, text): &(&str, String)| match *label {
+            "seen" => Some(text.clone()),
+            "when" | "to do" => None,
+            _ => Some(format!("{label}: {text}")),
+        };
+        let mut message = self.rows.iter().filter_map(row).collect::<Vec<_>>().join("; ");
+        let values = format!(" That is: {}", self.code.join(" "));
+        // Half a value must not be pasted.
+        if !self.code.is_empty() && message.len() + values.len() <= limit {
+            message.push_str(&values);
+        }
+        message.truncate(message.floor_char_boundary(limit));
+        message
+    }
+}
+
+/// The rows that name those who are affected, unless the title or an example names them all.
+fn who(item: &Item) -> Vec<(&'static str, String)> {
+    let names: Vec<_> = item.affected.iter().map(account::affected).collect();
+    let is_in_example = item.diagnostics.iter().any(|it| it.example.is_some());
+    let is_said = match &names[..] {
+        [only] => is_in_example || item.owner.to_string().contains(only),
+        all => all.is_empty(),
+    };
+    let rows = [
+        (!is_said).then(|| ("who", some_of(&names, SHOWN_WORKLOADS, ", "))),
+        (item.pods.names.len() > 1).then(|| ("pods", account::few(&item.pods))),
+        (!item.pids.names.is_empty()).then(|| ("pids", account::few(&item.pids))),
+        (!item.nodes.is_empty())
+            .then(|| ("nodes", some_of(&Vec::from_iter(&item.nodes), SHOWN_NODES, ", "))),
+    ];
+    rows.into_iter().flatten().collect()
+}
+
+/// The rows that say what fails.
+fn what(diagnostic: &Diagnostic, now: Option<Timestamp>) -> Vec<(&'static str, String)> {
+    let Some(example) = &diagnostic.example else {
+        return Vec::from_iter(account::consequence(diagnostic).map(|it| ("predicted", it)));
+    };
+    let when = match (diagnostic.count, diagnostic.last_seen.zip(now)) {
+        (count, Some((last, now))) => Some(how_often(count, last, now)),
+        (1, None) => None,
+        (count, None) => Some(format!("{count} times")),
+    };
+    let replaced =
+        "those pods have been replaced, and no spec tells whether the new ones are better";
+    let rows = [
+        Some(("seen", account::sighting(example))),
+        when.map(|it| ("when", it)),
+        (diagnostic.targets.names.len() > 1)
+            .then(|| ("targets", account::few(&diagnostic.targets))),
+        (diagnostic.state == State::Replaced).then(|| ("since", replaced.to_owned())),
+    ];
+    rows.into_iter().flatten().collect()
+}
+
+fn instruction(item: &Item, has_property: bool) -> Option<&'static str> {
+    Some(match item.owner {
+        _ if has_property => "Each -D goes among the JVM's options.",
+        _ if item.commands.is_empty() => return None,
+        Owner::Unit { .. } => {
+            "Run this on each of those nodes, one at a time. If the unit has an EnvironmentFile with \
+             these variables, edit that instead."
+        }
+        Owner::ConfigMap { .. } => {
+            "Run this. A pod that it does not restart keeps the old values until it is replaced."
+        }
+        _ => "Run this, which replaces the pods.",
+    })
+}

@@ -1,0 +1,33 @@
+//! A finding, as `run`, `replay` and `status` write it and `report` reads it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::advice::{Advice, WrittenDiagnosis};
+use crate::diagnostic::Owner;
+use crate::traffic::finding::{Finding, Sighting};
+
+/// A finding with its advice.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WrittenFinding {
+    #[serde(flatten)]
+    finding: Finding,
+    diagnosis: WrittenDiagnosis,
+}
+
+impl From<Sighting> for WrittenFinding {
+    fn from(Sighting { finding, changes }: Sighting) -> Self {
+        let (diagnosis, owner) = (Arc::clone(&finding.diagnosis), Owner::of_finding(&finding));
+        let advice = Advice::new(&diagnosis.fix, Some(&owner), finding.origin.as_ref(), changes);
+        Self { finding, diagnosis: WrittenDiagnosis { diagnosis, advice } }
+    }
+}
+
+impl From<WrittenFinding> for Sighting {
+    fn from(WrittenFinding { finding, diagnosis: written }: WrittenFinding) -> Self {
+        let diagnosis = Arc::new((&written).into());
+        let Advice { changes, origin, .. } = written.advice;
+        Self { finding: Finding { diagnosis, origin, ..finding }, changes }
+    }
+}

@@ -1,0 +1,132 @@
+//! The whole answer of `check`, `audit` or `report` in words.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::account;
+use super::card::{Card, safe};
+use super::page::{counted, some_of};
+use crate::diagnostic::{Item, Severity};
+use crate::predict::{Survey, Unjudged};
+use crate::report::{NodeGap, Report};
+
+const SHOWN_NAMES: usize = 20;
+
+/// What was found, what that rests on, and what could not be looked at.
+pub struct View {
+    pub(super) title: String,
+    pub(super) verdict: String,
+    pub(super) basis: String,
+    pub(super) time: Option<Timestamp>,
+    pub(super) cards: Vec<Card>,
+    /// Each has a heading.
+    pub(super) gaps: Vec<(&'static str, Vec<String>)>,
+}
+
+impl View {
+    /// That of `check` or `audit`.
+    pub fn of_survey(survey: &Survey, items: &[Item]) -> Self {
+        let read = [
+            (survey.files, "file"),
+            (survey.processes, "process"),
+            (survey.containers, "container"),
+        ];
+        let read =
+            read.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| counted(count, it));
+        let (read, with_proxy) = (read.collect::<Vec<_>>().join(" and "), survey.subjects.len());
+        let basis = match &*read {
+            "" => String::new(),
+            _ => format!(
+                "Read {read}, and found {} with a proxy.",
+                counted(with_proxy, "environment")
+            ),
+        };
+        Self::new(items, None, basis, &survey.not_judged, &survey.not_read)
+    }
+
+    /// That of `report`.
+    pub fn of_report(Report { time, namespace, items, coverage }: &Report) -> Self {
+        let mut basis = format!(
+            "Asked {} of {}, whose agents have judged {}, and read the specs of {}.",
+            coverage.agents,
+            counted(coverage.agents + coverage.not_asked.len(), "node"),
+            counted(coverage.requests.try_into().unwrap_or(usize::MAX), "request"),
+            counted(coverage.containers, "container"),
+        );
+        if coverage.events > 0 {
+            basis =
+                format!("{basis} {} stood in for the others.", counted(coverage.events, "Event"));
+        }
+        let mut view =
+            Self::new(items, Some(*time), basis, &coverage.not_judged, &coverage.not_read);
+        let by_node =
+            |gaps: &[NodeGap]| by_reason(gaps.iter().map(|it| (&*it.reason, it.node.clone())));
+        view.add_gap("Nodes whose agents may have missed something", by_node(&coverage.in_doubt));
+        view.add_gap("Nodes that could not be asked", by_node(&coverage.not_asked));
+        if let Some(namespace) = namespace {
+            view.title = format!("Proxy faults in namespace {}", safe(namespace));
+        }
+        view
+    }
+
+    fn new(
+        items: &[Item],
+        time: Option<Timestamp>,
+        basis: String,
+        not_judged: &[Unjudged],
+        not_read: &[String],
+    ) -> Self {
+        let mut view = Self {
+            title: "Proxy faults in the cluster".to_owned(),
+            verdict: verdict(items),
+            basis,
+            time,
+            cards: items.iter().map(|item| Card::new(item, time)).collect(),
+            gaps: Vec::new(),
+        };
+        view.add_gap(
+            "Not judged",
+            by_reason(not_judged.iter().map(|it| (&*it.reason, account::unjudged(it)))),
+        );
+        view.add_gap("Not read", not_read.iter().map(|what| safe(what)).collect());
+        view
+    }
+
+    fn add_gap(&mut self, heading: &'static str, lines: Vec<String>) {
+        self.gaps.extend((!lines.is_empty()).then_some((heading, lines)));
+    }
+
+    /// What the answer rests on, for a format that is read later.
+    pub(super) fn dated_basis(&self) -> String {
+        self.basis.clone() + &self.time.map(|time| format!(" As of {time:.0}.")).unwrap_or_default()
+    }
+}
+
+fn verdict(items: &[Item]) -> String {
+    let count = |severity| items.iter().filter(|item| item.severity() == severity).count();
+    let [errors, warnings, mended] =
+        [Severity::Error, Severity::Warning, Severity::None].map(count);
+    let open = match errors + warnings {
+        0 => "Nothing to edit in what could be looked at".to_owned(),
+        all => format!(
+            "{} to edit: {}, {}",
+            counted(all, "thing"),
+            counted(errors, "error"),
+            counted(warnings, "warning")
+        ),
+    };
+    if mended > 0 { format!("{open}. Mended: {mended}.") } else { open + "." }
+}
+
+/// A line for each reason, with the first few of the names that have it.
+fn by_reason<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+    let mut all = BTreeMap::<_, BTreeSet<_>>::new();
+    for (reason, name) in pairs {
+        all.entry(reason).or_default().insert(name);
+    }
+    let line = |(reason, names): (&str, BTreeSet<String>)| {
+        safe(&format!("{}: {reason}", some_of(&Vec::from_iter(names), SHOWN_NAMES, ", ")))
+    };
+    all.into_iter().map(line).collect()
+}

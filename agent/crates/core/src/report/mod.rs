@@ -1,0 +1,11 @@
+//! The whole cluster in one answer: what the agents saw and what the specs would do, grouped by the
+//! thing to edit.
+
+mod builder;
+mod commands;
+mod containers;
+mod coverage;
+
+pub use builder::{Report, ReportBuilder};
+pub use containers::{Containers, Specs};
+pub use coverage::{NodeGap, ReportCoverage};

@@ -1,0 +1,104 @@
+//! Remembers diagnoses, and keeps a flood of different requests from spending all time on new ones.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+use foldhash::quality::RandomState;
+use ipnet::IpNet;
+use proxywatch_dialects::{
+    BypassEvidence, Cause, ClientSet, Diagnosis, Evidence, diagnose, diagnose_bypass,
+    diagnose_relay,
+};
+
+use super::settings::SenderSettings;
+use crate::bounded::BoundedLru;
+use crate::budget::{Clock, TimeBudget};
+
+#[derive(Debug)]
+pub(super) struct Diagnoses {
+    known: BoundedLru<u64, Arc<Diagnosis>>,
+    per_sender: BoundedLru<u64, TimeBudget<10>>,
+    overall: TimeBudget<3>,
+    skipped: Arc<Diagnosis>,
+    hasher: RandomState,
+    clock: Clock,
+}
+
+impl Diagnoses {
+    pub fn new(clock: Clock) -> Self {
+        let why_not = "this process sent too many different requests for each to be diagnosed";
+        Self {
+            known: BoundedLru::new(1024, 2 << 20),
+            per_sender: BoundedLru::new(256, usize::MAX),
+            overall: TimeBudget::default(),
+            skipped: Arc::new(Diagnosis::new(Cause::Unknown, why_not)),
+            hasher: RandomState::default(),
+            clock,
+        }
+    }
+
+    /// What stands for a diagnosis that there was no time for.
+    pub fn skipped(&self) -> Arc<Diagnosis> {
+        Arc::clone(&self.skipped)
+    }
+
+    /// The diagnosis of `evidence`, which has these `settings`, if there is time. `relayed_within`
+    /// holds the pod ranges, for a call that the API server was relaying. Each `workload` has its own time.
+    pub fn get(
+        &mut self,
+        evidence: &Evidence<'_>,
+        settings: Option<SenderSettings<'_>>,
+        relayed_within: Option<&[IpNet]>,
+        workload: impl Hash,
+    ) -> Option<Arc<Diagnosis>> {
+        let Evidence { sender, protocol, target, user_agent, shape, aliases, around } = evidence;
+        let stand_in = settings.and_then(|settings| settings.stand_in);
+        let sender = (settings.map(|it| it.hash), stand_in, sender.process, sender.program);
+        let sender = self.hasher.hash_one((sender, workload));
+        let request = (protocol, target, user_agent, shape, aliases, around);
+        let key = self.hasher.hash_one((sender, request, relayed_within));
+        self.recall_or_make(key, sender, settings, || match relayed_within {
+            Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
+            None => diagnose(evidence, &ClientSet::default()),
+        })
+    }
+
+    /// The same for a bypass.
+    pub fn of_bypass(
+        &mut self,
+        evidence: &BypassEvidence<'_>,
+        settings: Option<SenderSettings<'_>>,
+    ) -> Option<Arc<Diagnosis>> {
+        let sender = self.hasher.hash_one(settings.map(|it| it.hash));
+        self.recall_or_make(self.hasher.hash_one(evidence), sender, settings, || {
+            diagnose_bypass(evidence)
+        })
+    }
+
+    fn recall_or_make(
+        &mut self,
+        key: u64,
+        sender: u64,
+        settings: Option<SenderSettings<'_>>,
+        explain: impl FnOnce() -> Diagnosis,
+    ) -> Option<Arc<Diagnosis>> {
+        if let Some(known) = self.known.touch(&key) {
+            return Some(Arc::clone(known));
+        }
+        let stand_in = settings.and_then(|settings| settings.stand_in);
+        let mut diagnosis = if settings.is_some() {
+            let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
+            let diagnosis = budget.run(self.clock, || self.overall.run(self.clock, explain));
+            self.per_sender.cache(sender, budget, 0);
+            diagnosis.flatten()?
+        } else {
+            explain()
+        };
+        if let Some(source) = stand_in.filter(|_| diagnosis.cause != Cause::Unknown) {
+            diagnosis = diagnosis.resting_on(source);
+        }
+        let diagnosis = Arc::new(diagnosis);
+        self.known.cache(key, Arc::clone(&diagnosis), diagnosis.size());
+        Some(diagnosis)
+    }
+}

@@ -1,0 +1,329 @@
+//! Follows each connection, pairs its requests with their answers, and hands both to the judge.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use proxywatch_dialects::Protocol;
+
+use super::admission::Trust;
+use super::judge::Judge;
+use super::recorder::{Recorder, Table};
+use super::sidecars::Sidecars;
+use super::waiting::{ANSWER_TIMEOUT, SentRequest, Ticket, Waiting, WaitingRequest};
+use crate::bounded::BoundedLru;
+use crate::budget::Clock;
+use crate::cluster::Snapshot;
+use crate::traffic::attribute::CgroupLookup;
+use crate::traffic::classify::{AllowRule, Classifier};
+use crate::traffic::decode::{Answer, Connection, Event, Request, Unreadable, is_socks4_reply};
+use crate::traffic::faults::ExternalRequest;
+use crate::traffic::knowledge::Knowledge;
+use crate::traffic::observation::{
+    Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
+};
+use crate::traffic::processes::ProcessInfo;
+use crate::traffic::proxies::{Endpoint, Proxies, Standing};
+
+/// A smaller change between the two clocks comes from reading one after the other.
+const SMALLEST_CLOCK_STEP: SignedDuration = SignedDuration::from_millis(100);
+const MAX_CONNECTIONS: usize = 16_384;
+/// The most bytes that all unfinished heads and their senders' settings together may hold.
+const MAX_HELD_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Default)]
+struct TrackedConnection {
+    decoder: Connection,
+    /// The requests that wait for an answer, by their number on this connection.
+    tickets: VecDeque<(u64, Ticket)>,
+    /// The latest request for an external target, until it has its answer.
+    external: Option<ExternalRequest>,
+    /// False if the client's side was read to its end and forgotten before the answer came.
+    heard_client: bool,
+    client_finished: bool,
+    has_asked: bool,
+    process: Option<Arc<ProcessInfo>>,
+}
+
+/// The analysis that `run` and `replay` share.
+pub struct Pipeline<R> {
+    connections: BoundedLru<u64, Box<TrackedConnection>>,
+    waiting: Waiting,
+    answer_wait: Duration,
+    events: Vec<Event>,
+    sidecars: Sidecars,
+    judge: Judge<R>,
+}
+
+impl<R: Recorder> Pipeline<R> {
+    /// A pipeline for a back end whose clock reads zero at the Unix epoch, until told otherwise.
+    /// `clock` only limits the time that diagnoses may take.
+    pub fn new(
+        classifier: Classifier,
+        allow: Vec<AllowRule>,
+        cgroups: Option<CgroupLookup>,
+        recorder: R,
+        clock: Clock,
+    ) -> Self {
+        Self {
+            connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
+            waiting: Waiting::new(),
+            answer_wait: ANSWER_TIMEOUT,
+            events: Vec::new(),
+            sidecars: Sidecars::default(),
+            judge: Judge::new(Knowledge::new(classifier, cgroups), allow, recorder, clock),
+        }
+    }
+
+    /// Says at what date and time the back end's clock read zero. When that changes, the wall
+    /// clock was set, and all that has been recorded moves with it and so keeps its age.
+    pub fn set_epoch(&mut self, epoch: Timestamp) {
+        let step = epoch.duration_since(self.judge.epoch);
+        if step.abs() >= SMALLEST_CLOCK_STEP {
+            self.judge.epoch = epoch;
+            self.judge.recorder.shift_times(step);
+        }
+    }
+
+    /// Says whether a request waits for its answer until its connection or the capture ends.
+    pub fn set_waits_for_every_answer(&mut self, waits: bool) {
+        self.answer_wait = if waits { Duration::MAX } else { ANSWER_TIMEOUT };
+    }
+
+    /// Says what makes a server a proxy when nothing names it.
+    pub fn set_trust(&mut self, trust: Trust) {
+        self.judge.trust = trust;
+    }
+
+    /// Says whether the back end shows direct connections and lookups, with their processes.
+    pub fn set_finds_bypasses(&mut self, finds: bool) {
+        self.judge.faults.finds_bypasses = finds;
+    }
+
+    /// Says which proxies the operator and the cluster name, and what their names stand for.
+    pub fn set_proxies(&mut self, proxies: Proxies) {
+        self.judge.known.proxies.set_named(proxies);
+        self.judge.publish_proxies();
+    }
+
+    /// The endpoints of those proxies, and of the ones that have been found.
+    pub fn endpoints(&self) -> BTreeSet<Endpoint> {
+        self.judge.known.proxies.endpoints()
+    }
+
+    /// Takes what discovery knows now.
+    pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
+        self.judge.set_snapshot(snapshot, now);
+    }
+
+    /// What is known of the cluster.
+    pub fn classifier(&self) -> &Classifier {
+        &self.judge.known.classifier
+    }
+
+    /// When [`Self::expire`] will next have something to do.
+    pub fn next_deadline(&self) -> Option<Time> {
+        let unanswered = self.waiting.oldest().map(|sent| sent.saturating_add(self.answer_wait));
+        unanswered.into_iter().chain(self.judge.faults.next_deadline()).min()
+    }
+
+    /// Records the requests whose time is up. All that happened before `now` must have been observed.
+    pub fn expire(&mut self, now: Time) {
+        let is_overdue = |sent: Time| sent.saturating_add(self.answer_wait) <= now;
+        while let Some(waiting) = self.waiting.take_oldest_if(is_overdue) {
+            self.judge.settle(waiting, Answer::NONE);
+        }
+        self.judge.judge_troubles(now);
+    }
+
+    /// Prints the repeats that are due. To be called about once a second.
+    pub fn tick(&mut self, now: Time) {
+        self.judge.tick(now);
+    }
+
+    /// Records all that is still held back.
+    pub fn finish(mut self) {
+        self.expire(Time::MAX);
+        self.judge.retry_unnamed(Time::MAX);
+        self.judge.recorder.finish();
+    }
+
+    fn decode(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
+        let (decoder, events) = (&mut tracked.decoder, &mut self.events);
+        match seen.activity {
+            Activity::ClientSent(offset, bytes) => {
+                tracked.heard_client = true;
+                decoder.client_sent(offset, bytes, events);
+            }
+            Activity::ProxySent(offset, bytes) => decoder.proxy_sent(offset, bytes, events),
+            Activity::ClientFinished(sent) | Activity::Closed(sent) => {
+                decoder.client_finished(if tracked.heard_client { sent } else { 0 }, events);
+                tracked.client_finished = true;
+            }
+            Activity::Failed(failure) => {
+                events.push(Event::Unreadable(Unreadable::ConnectFailed));
+                self.judge.take_direct(DirectActivity::Failed(failure), &seen.origin, seen.time);
+            }
+            Activity::Preexisting => events.push(Event::Unreadable(Unreadable::OpenedBeforeAgent)),
+            Activity::Http2 => {
+                // A web server may share a port with a proxy, but not an address as well.
+                let standing = self.judge.known.proxies.standing(seen.origin.server);
+                if standing != (Standing::Configured { by_address: false }) {
+                    events.push(Event::Unreadable(Unreadable::UnknownProtocol));
+                }
+            }
+        }
+        if seen.last {
+            decoder.client_finished(0, events);
+        }
+        if let Activity::ClientSent(_, bytes) | Activity::ProxySent(_, bytes) = seen.activity {
+            self.judge.recorder.count_captured(bytes.len());
+        }
+    }
+
+    fn take_request(
+        &mut self,
+        request: Request,
+        tracked: &mut TrackedConnection,
+        seen: &Observation<'_>,
+    ) {
+        tracked.has_asked = true;
+        let (number, process) = (request.number, tracked.process.clone());
+        let mut asked = SentRequest {
+            request,
+            connection: seen.connection,
+            origin: seen.origin,
+            process,
+            sent: seen.time,
+        };
+        if self.sidecars.is_copy(&asked) {
+            return;
+        }
+        asked.process = asked.process.or_else(|| self.judge.known.processes.get(&asked.origin));
+        let mut placement = None;
+        if self.judge.admit(&asked, Answer::NONE) {
+            let wanted = &asked.request.target.host;
+            self.judge.faults.note_reached(&asked.origin, asked.sent, Some(wanted));
+            placement = self.judge.place(&asked);
+            if placement.is_none() {
+                // It has been counted, and matters again only when the proxy answers.
+                tracked.external = Some(asked.request.into());
+                return;
+            }
+        }
+        tracked.tickets.push_back((number, self.waiting.push(WaitingRequest { asked, placement })));
+    }
+
+    fn take_answer(&mut self, ticket: Ticket, answer: Answer, seen: &Observation<'_>) {
+        let Some(waiting) = self.waiting.take(ticket) else { return };
+        // Reordering can put a request behind later ones, past its own deadline.
+        let in_time = seen.time.saturating_sub(waiting.asked.sent) < self.answer_wait;
+        // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
+        let is_other_protocol = waiting.placement.is_none()
+            && waiting.asked.request.protocol == Protocol::Socks4
+            && !matches!(seen.activity, Activity::ProxySent(0, bytes) if is_socks4_reply(bytes));
+        let answer = if in_time && !is_other_protocol { answer } else { Answer::NONE };
+        self.judge.settle(waiting, answer);
+    }
+
+    fn handle(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
+        let mut events = std::mem::take(&mut self.events);
+        for event in events.drain(..) {
+            match event {
+                Event::Request(request) => self.take_request(request, tracked, seen),
+                Event::Answer(number, answer) => {
+                    if let Some(request) = tracked.external.take_if(|it| it.number == number) {
+                        let (origin, process) = (&seen.origin, tracked.process.as_ref());
+                        let faults = &mut self.judge.faults;
+                        let had_room = faults
+                            .take_external_answer(request, answer, origin, process, seen.time);
+                        self.judge.count_folded_unless(had_room, Table::Faults);
+                    }
+                    // Earlier requests whose answers were missed wait out their time.
+                    while let Some((asked, ticket)) =
+                        tracked.tickets.pop_front_if(|(asked, _)| *asked <= number)
+                    {
+                        if asked == number {
+                            self.take_answer(ticket, answer, seen);
+                        }
+                    }
+                    self.judge.take_late_answer((seen.connection, number), answer, seen.time);
+                }
+                Event::PlainAnswerToTls => {
+                    let had_room = self.judge.faults.take_plain_answer(&seen.origin, seen.time);
+                    self.judge.count_folded_unless(had_room, Table::Faults);
+                }
+                Event::Unreadable(reason) => {
+                    self.judge.take_unread(reason, tracked.has_asked, seen);
+                }
+            }
+        }
+        self.events = events;
+        while let Some(waiting) = self.waiting.take_excess() {
+            self.judge.recorder.count_folded(Table::Waiting);
+            self.judge.settle(waiting, Answer::NONE);
+        }
+        while tracked.tickets.pop_front_if(|(_, ticket)| !self.waiting.has(*ticket)).is_some() {}
+    }
+
+    fn keep(&mut self, connection: u64, tracked: Box<TrackedConnection>) {
+        // A connection keeps its sender's settings alive after the table of processes has let go.
+        let held = tracked.decoder.held_bytes()
+            + tracked.process.as_ref().map_or(0, ProcessInfo::share)
+            + tracked.external.as_ref().map_or(0, |it| 2 * it.target.spelling.len());
+        self.connections.insert(connection, tracked, held);
+        while self.connections.pop_excess().is_some() {
+            self.judge.recorder.count_folded(Table::Connections);
+        }
+    }
+}
+
+impl<R: Recorder> Sink for Pipeline<R> {
+    fn observe(&mut self, seen: &Observation<'_>) -> Interest {
+        self.expire(seen.time);
+        let mut tracked = match (self.connections.remove(&seen.connection), seen.activity) {
+            (Some(tracked), _) => tracked,
+            (
+                None,
+                Activity::ClientSent(..)
+                | Activity::ProxySent(0, _)
+                | Activity::Failed(_)
+                | Activity::Preexisting
+                | Activity::Http2,
+            ) => Box::new(TrackedConnection {
+                process: self.judge.known.processes.get(&seen.origin),
+                ..TrackedConnection::default()
+            }),
+            (None, _) => return Interest::More,
+        };
+        self.decode(&mut tracked, seen);
+        self.handle(&mut tracked, seen);
+        let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
+        let awaits_answer = !tracked.tickets.is_empty() || tracked.external.is_some();
+        if seen.last {
+            for (_, ticket) in tracked.tickets {
+                if let Some(waiting) = self.waiting.take(ticket) {
+                    self.judge.settle(waiting, Answer::NONE);
+                }
+            }
+        } else if !tracked.client_finished || awaits_answer {
+            // A client that has finished sending may still be reading its answer.
+            self.keep(seen.connection, tracked);
+        }
+        interest
+    }
+
+    fn observe_direct(
+        &mut self,
+        activity: DirectActivity<'_>,
+        origin: &ConnectionOrigin,
+        time: Time,
+    ) {
+        self.judge.take_direct(activity, origin, time);
+    }
+
+    fn describe(&mut self, image: u64, process: Process) -> Vec<u64> {
+        self.judge.known.processes.learn(image, process)
+    }
+}

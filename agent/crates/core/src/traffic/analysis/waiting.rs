@@ -1,0 +1,97 @@
+//! Requests that wait for the proxy's answer, in the order they were sent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::placement::Placement;
+use crate::bounded::BoundedLru;
+use crate::traffic::decode::Request;
+use crate::traffic::observation::{ConnectionOrigin, Time};
+use crate::traffic::processes::ProcessInfo;
+
+/// Live, a request without an answer after this long is recorded as `no_answer`.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_WAITING: usize = 8192;
+const MAX_BYTES: usize = 6 << 20;
+/// A request is given up on once this many have had to wait after it.
+const MAX_OVERTAKEN: u64 = 64 * MAX_WAITING as u64;
+
+#[derive(Debug)]
+pub(super) struct SentRequest {
+    pub request: Request,
+    pub connection: u64,
+    pub origin: ConnectionOrigin,
+    pub process: Option<Arc<ProcessInfo>>,
+    pub sent: Time,
+}
+
+impl SentRequest {
+    /// Whether its process's description was dropped or forgotten.
+    pub fn lacks_process(&self) -> bool {
+        self.process.is_none() && self.origin.caller.is_some()
+    }
+
+    /// Roughly the memory that it keeps alive, with its part of its sender's settings.
+    pub fn held_bytes(&self) -> usize {
+        size_of::<WaitingRequest>()
+            + 2 * self.request.target.spelling.len()
+            + self.request.user_agent.as_ref().map_or(0, String::len)
+            + self.process.as_ref().map_or(0, ProcessInfo::share)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct WaitingRequest {
+    pub asked: SentRequest,
+    /// What its target is, or `None` while it is not known to have gone to a proxy.
+    pub placement: Option<Placement>,
+}
+
+/// Stands for a request in the queue.
+pub(super) type Ticket = u64;
+
+#[derive(Debug)]
+pub(super) struct Waiting {
+    /// Boxed, since the table keeps the places that a burst has made.
+    queue: BoundedLru<Ticket, Box<WaitingRequest>>,
+    latest: Ticket,
+}
+
+impl Waiting {
+    pub fn new() -> Self {
+        Self { queue: BoundedLru::new(MAX_WAITING, MAX_BYTES), latest: 0 }
+    }
+
+    pub fn push(&mut self, request: WaitingRequest) -> Ticket {
+        let bytes = request.asked.held_bytes();
+        self.latest += 1;
+        self.queue.insert(self.latest, Box::new(request), bytes);
+        self.latest
+    }
+
+    pub fn has(&self, ticket: Ticket) -> bool {
+        self.queue.contains(&ticket)
+    }
+
+    pub fn take(&mut self, ticket: Ticket) -> Option<WaitingRequest> {
+        self.queue.remove(&ticket).map(|request| *request)
+    }
+
+    /// When the oldest request was sent.
+    pub fn oldest(&self) -> Option<Time> {
+        self.queue.values().next().map(|it| it.asked.sent)
+    }
+
+    pub fn take_oldest_if(&mut self, was_sent: impl Fn(Time) -> bool) -> Option<WaitingRequest> {
+        self.queue.pop_oldest_if(|it| was_sent(it.asked.sent)).map(|(_, request)| *request)
+    }
+
+    /// Takes the oldest request, if a limit is exceeded.
+    pub fn take_excess(&mut self) -> Option<WaitingRequest> {
+        let (&oldest, _) = self.queue.entries().next()?;
+        if self.latest - oldest >= MAX_OVERTAKEN {
+            return self.take(oldest);
+        }
+        self.queue.pop_excess().map(|(_, request)| *request)
+    }
+}

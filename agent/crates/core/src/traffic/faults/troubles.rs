@@ -1,0 +1,314 @@
+//! Failures that wait to be judged, and the later events that show one to be harmless.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use proxywatch_dialects::{Host, Protocol, Target};
+
+use super::names::ResolvedNames;
+use crate::bounded::Quota;
+use crate::traffic::decode::{Answer, Outcome, Request, is_expansion};
+use crate::traffic::observation::{ConnectionOrigin, Time};
+
+/// How long a client has to succeed in another way.
+const GRACE: Duration = Duration::from_secs(2);
+const MAX_TROUBLES: usize = 1024;
+const MAX_PER_TENANT: usize = 128;
+
+/// What is kept of a request for an external target.
+#[derive(Debug)]
+pub(crate) struct ExternalRequest {
+    pub number: u64,
+    pub protocol: Protocol,
+    pub target: Target,
+}
+
+impl From<Request> for ExternalRequest {
+    fn from(Request { number, protocol, target, .. }: Request) -> Self {
+        Self { number, protocol, target }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Symptom {
+    /// An attempt to connect ended so.
+    NoConnection(Outcome),
+    /// A lookup of this name failed.
+    NoAddress(String),
+    /// A TLS handshake was answered in plain HTTP.
+    PlainAnswerToTls,
+    /// The proxy refused an external request, or asked for credentials.
+    TurnedAway {
+        request: ExternalRequest,
+        answer: Answer,
+        /// The client has asked again, and has not been turned away since.
+        is_retried: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Trouble {
+    pub symptom: Symptom,
+    pub origin: ConnectionOrigin,
+    /// When the first attempt began.
+    pub started: Time,
+    /// When the first attempt failed, and the last.
+    pub first: Time,
+    pub last: Time,
+    pub count: u64,
+    pub due: Time,
+    /// See [`ConnectionOrigin::sender`].
+    pub sender: u64,
+}
+
+impl Trouble {
+    pub fn new(symptom: Symptom, origin: &ConnectionOrigin, time: Time) -> Self {
+        let (due, sender) = (time.saturating_add(GRACE), origin.sender());
+        Self {
+            symptom,
+            origin: *origin,
+            started: time,
+            first: time,
+            last: time,
+            count: 1,
+            due,
+            sender,
+        }
+    }
+
+    fn is_repeated_by(&self, new: &Self) -> bool {
+        use Symptom::{NoAddress, NoConnection, PlainAnswerToTls, TurnedAway};
+        (self.sender, self.origin.server) == (new.sender, new.origin.server)
+            && match (&self.symptom, &new.symptom) {
+                (NoConnection(one), NoConnection(other)) => one == other,
+                (NoAddress(one), NoAddress(other)) => one == other,
+                (PlainAnswerToTls, PlainAnswerToTls) => true,
+                (
+                    TurnedAway { request, answer, .. },
+                    TurnedAway { request: again, answer: same, .. },
+                ) => request.target == again.target && answer == same,
+                _ => false,
+            }
+    }
+
+    fn missed_name(&self) -> Option<&str> {
+        match &self.symptom {
+            Symptom::NoAddress(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Troubles {
+    /// In the order of their arrival, which is nearly that of their deadlines.
+    queue: VecDeque<Trouble>,
+    tenants: Quota,
+}
+
+impl Default for Troubles {
+    fn default() -> Self {
+        Self { queue: VecDeque::new(), tenants: Quota::new(MAX_PER_TENANT) }
+    }
+}
+
+impl Troubles {
+    /// Returns whether there was room.
+    pub fn hold(&mut self, new: Trouble) -> bool {
+        if let Some(earlier) = self.queue.iter_mut().find(|it| it.is_repeated_by(&new)) {
+            (earlier.symptom, earlier.last) = (new.symptom, new.last);
+            earlier.count += 1;
+            return true;
+        }
+        let has_room =
+            self.queue.len() < MAX_TROUBLES && self.tenants.has_room(new.origin.tenant());
+        if has_room {
+            self.push(new);
+        }
+        has_room
+    }
+
+    /// Puts back a trouble that has just been taken.
+    pub fn postpone(&mut self, trouble: Trouble, now: Time) {
+        self.push(Trouble { due: now.saturating_add(GRACE), ..trouble });
+    }
+
+    fn push(&mut self, trouble: Trouble) {
+        self.tenants.take(trouble.origin.tenant());
+        self.queue.push_back(trouble);
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        self.queue.front().map(|trouble| trouble.due)
+    }
+
+    pub fn take_due(&mut self, now: Time) -> Option<Trouble> {
+        let trouble = self.queue.pop_front_if(|trouble| trouble.due <= now)?;
+        self.tenants.give_back(trouble.origin.tenant());
+        Some(trouble)
+    }
+
+    fn dismiss(&mut self, mut is_harmless: impl FnMut(&mut Trouble) -> bool) {
+        self.queue.retain_mut(|trouble| {
+            let is_dismissed = is_harmless(trouble);
+            if is_dismissed {
+                self.tenants.give_back(trouble.origin.tenant());
+            }
+            !is_dismissed
+        });
+    }
+
+    /// A client has got through to a proxy, and may have asked it for `wanted`. So it has found the
+    /// proxy on another address, has fallen back to it, or tries again.
+    pub fn note_reached(
+        &mut self,
+        origin: &ConnectionOrigin,
+        time: Time,
+        wanted: Option<&Host>,
+        names: &ResolvedNames,
+    ) {
+        if self.queue.is_empty() {
+            return;
+        }
+        let sender = origin.sender();
+        let is_for =
+            |name: &str| matches!(wanted, Some(Host::Name(wanted)) if is_expansion(name, wanted));
+        self.dismiss(|trouble| match &mut trouble.symptom {
+            _ if trouble.sender != sender || trouble.started > time => false,
+            Symptom::NoConnection(_) => {
+                let (server, name) = (trouble.origin.server, names.of(&trouble.origin));
+                let may_be_same_proxy = name.is_none() || name == names.of(origin);
+                (may_be_same_proxy && server.port() == origin.server.port())
+                    || wanted == Some(&Host::Address(server.ip()))
+                    || name.is_some_and(is_for)
+            }
+            // Ruby looks a name up to see whether it is local, and then uses the proxy.
+            Symptom::NoAddress(name) => is_for(name),
+            Symptom::PlainAnswerToTls => false,
+            Symptom::TurnedAway { request, is_retried, .. } => {
+                *is_retried |= wanted == Some(&request.target.host);
+                false
+            }
+        });
+    }
+
+    /// The proxy has taken a client's credentials, so its challenges for `target` were no failures.
+    pub fn note_admitted(&mut self, origin: &ConnectionOrigin, target: &Target) {
+        if self.queue.is_empty() {
+            return;
+        }
+        let sender = origin.sender();
+        self.dismiss(|trouble| match &trouble.symptom {
+            Symptom::TurnedAway { request, answer, .. } if trouble.sender == sender => {
+                answer.outcome == Outcome::AuthRequired && request.target.host == target.host
+            }
+            _ => false,
+        });
+    }
+
+    /// A resolver has found `name`, so its earlier misses on the search path were no failures.
+    pub fn note_resolved(&mut self, name: &str, origin: &ConnectionOrigin, cluster_domain: &str) {
+        // The cluster's domains come first on the path, and a bare name before or after them all.
+        let is_same_walk = |missed: &str| {
+            first_label(missed) == first_label(name)
+                && (!name.ends_with(cluster_domain)
+                    || missed.ends_with(cluster_domain)
+                    || is_expansion(name, missed))
+        };
+        self.dismiss(|it| {
+            it.origin.cgroup == origin.cgroup && it.missed_name().is_some_and(is_same_walk)
+        });
+    }
+
+    /// Whether a miss of `name` says more than its sender's earlier ones. Of one walk along the
+    /// search path, only the name that was really wanted is kept.
+    pub fn is_new_miss(
+        &mut self,
+        name: &str,
+        origin: &ConnectionOrigin,
+        cluster_domain: &str,
+    ) -> bool {
+        let sender = origin.sender();
+        let is_longer = |one: &str, other: &str| one != other && is_expansion(one, other);
+        self.dismiss(|it| {
+            it.sender == sender && it.missed_name().is_some_and(|it| is_longer(it, name))
+        });
+        let mut earlier =
+            self.queue.iter().filter(|it| it.sender == sender).filter_map(Trouble::missed_name);
+        // Some resolvers never ask for a name of one label as it stands.
+        let is_same_walk = |missed: &str| {
+            missed.ends_with(cluster_domain) && first_label(missed) == first_label(name)
+        };
+        !earlier.any(|missed| is_longer(name, missed) || is_same_walk(missed))
+    }
+}
+
+fn first_label(name: &str) -> &str {
+    name.split('.').next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        ConnectionOrigin, GRACE, MAX_PER_TENANT, MAX_TROUBLES, Symptom, Time, Trouble, Troubles,
+    };
+
+    fn origin(cgroup: u64, port: u16) -> ConnectionOrigin {
+        let server = ([203, 0, 113, 7], port).into();
+        ConnectionOrigin {
+            server,
+            client: None,
+            on_host: false,
+            cgroup: Some(cgroup),
+            caller: None,
+        }
+    }
+
+    fn miss(name: &str) -> Trouble {
+        Trouble::new(Symptom::NoAddress(name.into()), &origin(1, 53), Time::ZERO)
+    }
+
+    #[test]
+    fn a_tenant_has_only_its_share_and_a_repeat_takes_no_room() {
+        let mut troubles = Troubles::default();
+        let trouble = |origin| Trouble::new(Symptom::PlainAnswerToTls, &origin, Time::ZERO);
+        let mut hold = |cgroup, port| troubles.hold(trouble(origin(cgroup, port)));
+        assert_eq!((0..1000).filter(|&port| hold(0, port)).count(), MAX_PER_TENANT);
+        assert!(hold(0, 0));
+        assert_eq!(
+            (1..2000).filter(|&cgroup| hold(cgroup, 0)).count(),
+            MAX_TROUBLES - MAX_PER_TENANT
+        );
+        assert_eq!(troubles.take_due(GRACE).unwrap().count, 2);
+    }
+
+    #[test]
+    fn a_service_that_resolves_clears_its_own_walk_and_no_public_name() {
+        let (mut troubles, origin) = (Troubles::default(), origin(1, 53));
+        for name in ["api.example.com", "api.prod", "api.prod.shop.svc.cluster.local"] {
+            troubles.hold(miss(name));
+        }
+        troubles.note_resolved("api.prod.svc.cluster.local", &origin, "cluster.local");
+        let kept: Vec<_> = troubles.queue.iter().filter_map(Trouble::missed_name).collect();
+        assert_eq!(kept, ["api.example.com"]);
+    }
+
+    #[test]
+    fn of_a_walk_along_the_search_path_only_the_wanted_name_is_kept() {
+        for (walk, wanted) in [
+            ("a.org.ns.svc.cluster.local a.org.cluster.local a.org.corp.net a.org", "a.org"),
+            ("a.org a.org.corp.net", "a.org"),
+            ("db.ns.svc.cluster.local db.corp.net", "db.ns.svc.cluster.local"),
+            ("api.a.org api.b.org", "api.a.org api.b.org"),
+        ] {
+            let (mut troubles, origin) = (Troubles::default(), origin(1, 53));
+            for name in walk.split(' ') {
+                if troubles.is_new_miss(name, &origin, "cluster.local") {
+                    troubles.hold(miss(name));
+                }
+            }
+            let kept: Vec<_> = troubles.queue.iter().filter_map(Trouble::missed_name).collect();
+            assert_eq!(kept.join(" "), wanted);
+        }
+    }
+}

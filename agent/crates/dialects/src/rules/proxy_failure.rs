@@ -1,0 +1,196 @@
+//! Explains why a proxy could not be used, and which setting to correct.
+
+use super::cause::Cause;
+use super::diagnosis::{Diagnosis, Sender};
+use crate::fix::{Edit, Fix};
+use crate::syntax::environment::ProxySetting;
+use crate::syntax::{NamedProxy, Scheme};
+use crate::wording::{series, shown};
+
+/// How the use of a proxy failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProxyFailure {
+    /// No connection came about.
+    Unreachable,
+    /// The proxy's name has no address.
+    Unresolved,
+    /// No connection came about, and the proxy is on the loopback of a container.
+    OnLoopback,
+    /// The client began a TLS handshake, and got an answer in plain HTTP.
+    SchemeWrong,
+    /// The proxy asked for credentials in vain.
+    AuthFailed,
+    /// The proxy refused a tunnel to an external target.
+    Denied,
+    /// A request for an external target was turned away in a manner that need not be policy.
+    Rejected,
+}
+
+/// What is known about a proxy that could not be used.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct FailureEvidence<'a> {
+    /// Who tried.
+    pub sender: Sender<'a>,
+    /// What happened.
+    pub failure: ProxyFailure,
+    /// The proxy, as the sender's settings name it, or else by its address.
+    pub proxy: &'a NamedProxy,
+    /// Another proxy, which works for others on the node.
+    pub working_proxy: Option<&'a NamedProxy>,
+}
+
+/// Says why the proxy in `evidence` could not be used.
+pub fn diagnose_proxy_failure(evidence: &FailureEvidence<'_>) -> Diagnosis {
+    let inquiry = FailureInquiry::new(evidence);
+    let subject = inquiry.subject();
+    let diagnosis = |cause, certain, rest: &str| Diagnosis {
+        certain,
+        ..Diagnosis::new(cause, format!("{subject} {rest}"))
+    };
+    let is_named = !inquiry.settings.is_empty();
+    match evidence.failure {
+        ProxyFailure::Unreachable => inquiry.elsewhere(
+            diagnosis(Cause::ProxyUnreachable, false, "takes no connection from here"),
+            "check that the proxy is up, and that no firewall or NetworkPolicy is in the way",
+        ),
+        ProxyFailure::Unresolved => inquiry.elsewhere(
+            diagnosis(Cause::ProxyUnreachable, false, "has no address in DNS"),
+            "check the spelling of the proxy's name, and that this DNS server knows it",
+        ),
+        ProxyFailure::OnLoopback => inquiry.elsewhere(
+            diagnosis(
+                Cause::ProxyOnLoopback,
+                false,
+                "is on the container's own loopback, where nothing listens",
+            ),
+            "give a proxy on the node the node's address, or have one in a sidecar start first",
+        ),
+        ProxyFailure::SchemeWrong => {
+            let rest = "speaks plain HTTP, and the client began with TLS";
+            let mut plain = evidence.proxy.clone();
+            (plain.written_port, plain.scheme) = (Some(plain.port()), Scheme::Http);
+            let step = format!("Write http:// in place of https:// in {}.", inquiry.names());
+            inquiry.pointing_at(&plain, diagnosis(Cause::ProxySchemeWrong, is_named, rest), step)
+        }
+        ProxyFailure::AuthFailed => {
+            inquiry.credentials(&|certain, rest| diagnosis(Cause::ProxyAuthFailed, certain, rest))
+        }
+        ProxyFailure::Denied | ProxyFailure::Rejected => {
+            let is_policy = evidence.failure == ProxyFailure::Denied;
+            let rest = if is_policy {
+                "does not allow this target"
+            } else {
+                "does not allow this target, or has passed on a refusal from elsewhere"
+            };
+            let fix = Fix::by_hand(
+                "If this is not policy, ask the proxy's owners to allow the host and port.",
+            );
+            Diagnosis { fix, ..diagnosis(Cause::ProxyDenied, is_policy, rest) }
+        }
+    }
+}
+
+struct FailureInquiry<'a> {
+    evidence: &'a FailureEvidence<'a>,
+    /// The sender's settings that name the proxy.
+    settings: Vec<&'a ProxySetting>,
+}
+
+impl<'a> FailureInquiry<'a> {
+    fn new(evidence: &'a FailureEvidence<'a>) -> Self {
+        let settings = evidence.sender.environment.into_iter().flat_map(|environment| {
+            let names_it = move |it: &&ProxySetting| {
+                environment.proxy_named_by(it).as_ref() == Some(evidence.proxy)
+            };
+            environment.proxies().filter(names_it)
+        });
+        // A setting without `https://` cannot have led to a TLS handshake.
+        let is_innocent =
+            evidence.failure == ProxyFailure::SchemeWrong && evidence.proxy.scheme != Scheme::Https;
+        let settings = settings.filter(|_| !is_innocent);
+        Self { evidence, settings: settings.collect() }
+    }
+
+    fn names(&self) -> String {
+        if self.settings.is_empty() {
+            return "the proxy setting".to_owned();
+        }
+        series(self.settings.iter().map(|setting| shown(&setting.name)), "and")
+    }
+
+    fn subject(&self) -> String {
+        let proxy = shown(&self.evidence.proxy.authority());
+        if self.settings.is_empty() {
+            format!("the proxy {proxy}")
+        } else {
+            format!("the proxy {proxy}, from {},", self.names())
+        }
+    }
+
+    fn by_hand(&self, diagnosis: Diagnosis, step: String) -> Diagnosis {
+        let setting = self.settings.first().map(|setting| setting.name.clone());
+        Diagnosis { setting, fix: diagnosis.fix.noting([step]), ..diagnosis }
+    }
+
+    /// For a proxy that is not where the settings say. `check` is what to do if they are right.
+    fn elsewhere(&self, diagnosis: Diagnosis, check: &str) -> Diagnosis {
+        let names = self.names();
+        let Some(working) = self.evidence.working_proxy else {
+            let step =
+                format!("If the address in {names} is right, {check}. Otherwise correct it.");
+            return self.by_hand(diagnosis, step);
+        };
+        let other = shown(&working.authority());
+        let diagnosis = self.pointing_at(working, diagnosis, format!("Set {names} to {other}."));
+        let remarks = [
+            format!("{other} works for others on this node."),
+            format!("If the present address is meant, {check}."),
+        ];
+        Diagnosis { fix: diagnosis.fix.noting(remarks), ..diagnosis }
+    }
+
+    fn credentials(&self, diagnosis: &dyn Fn(bool, &str) -> Diagnosis) -> Diagnosis {
+        const UNANSWERED: &str = "asks for credentials, and got none that it accepts";
+        if self.settings.iter().any(|setting| setting.is_property()) {
+            let fix = Fix::by_hand(
+                "Give the JVM an Authenticator. For HTTPS with a password, also give \
+                 -Djdk.http.auth.tunneling.disabledSchemes an empty value.",
+            );
+            return Diagnosis { fix, ..diagnosis(false, UNANSWERED) };
+        }
+        let check = "Check the user and the password";
+        let with_credentials = self.settings.iter().filter(|it| it.value.has_credentials).count();
+        let (diagnosis, step) = match (with_credentials, self.settings.len()) {
+            (_, 0) => (diagnosis(false, UNANSWERED), check),
+            (0, _) => (
+                diagnosis(true, "asks for credentials, and the setting has none"),
+                "Put USER:PASSWORD@ before the host",
+            ),
+            _ => (
+                diagnosis(false, "does not accept the credentials, or wants NTLM or Kerberos"),
+                check,
+            ),
+        };
+        let names = self.names();
+        self.by_hand(
+            diagnosis,
+            format!("{step} in {names}. Write special characters in them as %XX."),
+        )
+    }
+
+    /// Makes the settings name `proxy`. A password cannot be written out again, so a person must
+    /// take that `step` where there is one.
+    fn pointing_at(&self, proxy: &NamedProxy, diagnosis: Diagnosis, step: String) -> Diagnosis {
+        if self.settings.is_empty() || self.settings.iter().any(|it| it.value.has_credentials) {
+            return self.by_hand(diagnosis, step);
+        }
+        let edits = self.settings.iter().flat_map(|it| match it.name.strip_suffix("Host") {
+            Some(prefix) => vec![
+                Edit::set(&it.name, &proxy.host.to_string()),
+                Edit::set(&format!("{prefix}Port"), &proxy.port().to_string()),
+            ],
+            None => vec![Edit::set(&it.name, &proxy.url())],
+        });
+        Diagnosis { fix: edits.collect::<Vec<_>>().into(), ..diagnosis }
+    }
+}

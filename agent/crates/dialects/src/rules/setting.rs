@@ -1,0 +1,105 @@
+//! Finds what is wrong with settings, whatever the destination.
+
+use foldhash::HashSet;
+
+use super::cause::Cause;
+use super::diagnosis::Diagnosis;
+use crate::fix::{Edit, mending};
+use crate::syntax::environment::ListSetting;
+use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
+use crate::syntax::{Environment, ListFlaw, list};
+use crate::wording::{distinct, series};
+
+/// The flaws of `environment`. One is certain if the setting cannot work in any client.
+pub fn flaws(environment: &Environment) -> Vec<Diagnosis> {
+    let malformed = environment.lists().flat_map(|it| [spoiled(it, environment), unwritten(it)]);
+    let hidden = [shadowed(environment), unread_property(environment)];
+    malformed.chain(hidden).flatten().chain(invalid_urls(environment)).collect()
+}
+
+fn malformed(summary: String) -> Diagnosis {
+    Diagnosis { certain: true, ..Diagnosis::new(Cause::MalformedList, summary) }
+}
+
+fn spoiled(
+    ListSetting { name, value }: &ListSetting,
+    environment: &Environment,
+) -> Option<Diagnosis> {
+    let flaws = Some(ListFlaw::serious(name, value)).filter(|flaws| !flaws.is_empty())?;
+    let fix = mending(&[name], environment).into();
+    Some(Diagnosis { fix, ..malformed(format!("{name} has {}", series(flaws, "and"))) })
+}
+
+/// What only the author can put right.
+fn unwritten(ListSetting { name, value }: &ListSetting) -> Option<Diagnosis> {
+    if value.contains('$') {
+        let diagnosis = malformed(format!("{name} refers to a variable that was never expanded"));
+        Some(diagnosis.by_hand(name, format!("Write out what each $ in {name} refers to.")))
+    } else if value.contains(char::REPLACEMENT_CHARACTER) {
+        let diagnosis = malformed(format!("{name} has a byte that is not UTF-8"));
+        Some(diagnosis.by_hand(name, format!("Type {name} again, in plain ASCII.")))
+    } else {
+        None
+    }
+}
+
+fn shadowed(environment: &Environment) -> Option<Diagnosis> {
+    let entries = |list: &ListSetting| -> HashSet<_> {
+        list::mended_entries(&list.value.to_lowercase()).into_iter().collect()
+    };
+    let summary = match BOTH_CASES.map(|name| environment.get(name)) {
+        [Some(lower), Some(upper)] if entries(lower) == entries(upper) => return None,
+        [Some(lower), Some(_)] if lower.value.is_empty() => {
+            "the empty no_proxy hides NO_PROXY from Python, Ruby and git"
+        }
+        [Some(_), Some(upper)] if upper.value.is_empty() => {
+            "the empty NO_PROXY hides no_proxy from reqwest"
+        }
+        [Some(_), Some(_)] => {
+            "no_proxy and NO_PROXY differ: Go obeys NO_PROXY, and most others no_proxy"
+        }
+        // wget and gRPC read lower case only, for the proxy as for the list.
+        [None, Some(upper)] if !upper.value.is_empty() && environment.is_complete() => {
+            environment.proxies().find(|it| ["http_proxy", "https_proxy"].contains(&&*it.name))?;
+            "only NO_PROXY is set, which GNU wget and gRPC's C core do not read"
+        }
+        _ => return None,
+    };
+    // Any further entry would take the meaning from a lone `*`, whose removal is another fix.
+    let mut variables = BOTH_CASES.to_vec();
+    variables.retain(|name| environment.get(name).is_none_or(|list| list.value != "*"));
+    let diagnosis = Diagnosis::new(Cause::VariableShadowed, summary);
+    Some(Diagnosis {
+        fix: mending(&variables, environment).into(),
+        setting: Some(BOTH_CASES[0].into()),
+        ..diagnosis
+    })
+}
+
+fn unread_property(environment: &Environment) -> Option<Diagnosis> {
+    let unread = environment.get(UNREAD_JVM_LIST).filter(|_| environment.is_complete())?;
+    let read = environment.get(JVM_LIST).map_or("", |list| &list.value);
+    let read: HashSet<_> = list::entries(read).chain(["*"]).collect();
+    list::entries(&unread.value).any(|entry| !read.contains(entry)).then(|| Diagnosis {
+        fix: vec![Edit::align(JVM_LIST)].into(),
+        ..Diagnosis::new(
+            Cause::VariableShadowed,
+            format!("the JVM does not read {UNREAD_JVM_LIST}"),
+        )
+    })
+}
+
+/// One for each flaw, however many variables have it.
+fn invalid_urls(environment: &Environment) -> Vec<Diagnosis> {
+    let settings = || environment.proxy_settings().iter();
+    let of_flaw = |flaw| {
+        let names: Vec<_> =
+            settings().filter(|it| it.value.flaw == Some(flaw)).map(|it| &it.name).collect();
+        let verb = if names.len() == 1 { "has" } else { "have" };
+        let summary = format!("{} {verb} {}", series(&names, "and"), flaw.what);
+        let diagnosis =
+            Diagnosis { certain: flaw.is_fatal, ..Diagnosis::new(Cause::ProxyUrlInvalid, summary) };
+        diagnosis.by_hand(names[0], flaw.remedy)
+    };
+    distinct(settings().filter_map(|it| it.value.flaw)).into_iter().map(of_flaw).collect()
+}

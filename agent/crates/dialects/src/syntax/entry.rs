@@ -1,0 +1,56 @@
+//! The forms that one entry of a list can take.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::RangeInclusive;
+
+use ipnet::IpNet;
+
+use super::host::{number, split_host};
+
+/// What comes before `suffix` in `text`, comparing without regard to case.
+pub fn before<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
+    let (start, end) = text.split_at_checked(text.len().checked_sub(suffix.len())?)?;
+    end.eq_ignore_ascii_case(suffix).then_some(start)
+}
+
+/// Whether `host` is a subdomain of `domain`.
+pub fn is_below(host: &str, domain: &str) -> bool {
+    before(host, domain).is_some_and(|start| start.ends_with('.'))
+}
+
+/// Whether `entry` has only what a name, an address or a range is written with.
+pub fn is_plain(entry: &str) -> bool {
+    entry.bytes().all(|b| b.is_ascii_alphanumeric() || b".-/:".contains(&b))
+}
+
+/// Takes a numeric port off an entry. Brackets stay.
+pub fn split_port(entry: &str) -> (&str, Option<u32>) {
+    let (host, rest) = split_host(entry);
+    match rest.strip_prefix(':').and_then(number) {
+        Some(port) if !host.is_empty() => (host, Some(port)),
+        _ => (entry, None),
+    }
+}
+
+/// Takes any digits after the last colon for a port, even those of an IPv6 address.
+pub fn split_last_colon(entry: &str) -> (&str, Option<u32>) {
+    let split = entry.rsplit_once(':').filter(|(host, _)| !host.is_empty());
+    split.and_then(|(host, port)| Some((host, Some(number(port)?)))).unwrap_or((entry, None))
+}
+
+/// Reads `address/bits`, and if `netmask`, also `address/255.255.0.0`.
+pub fn range(entry: &str, netmask: bool) -> Option<IpNet> {
+    let (address, size) = entry.split_once('/')?;
+    let address: IpAddr = address.parse().ok()?;
+    match number(size) {
+        Some(bits) => IpNet::new(address, bits).ok(),
+        None if netmask => IpNet::with_netmask(address, size.parse::<Ipv4Addr>().ok()?.into()).ok(),
+        None => None,
+    }
+}
+
+/// Reads `first-last`.
+pub fn dash_range(entry: &str) -> Option<RangeInclusive<IpAddr>> {
+    let (first, last) = entry.split_once('-')?;
+    Some(IpAddr::V4(first.trim().parse().ok()?)..=IpAddr::V4(last.trim().parse().ok()?))
+}

@@ -1,0 +1,44 @@
+//! A finding as it leaves its table. Its new values are worked out only when it is written.
+
+use std::sync::Arc;
+
+use proxywatch_core::diagnostic::{Present, changes};
+use proxywatch_core::render::json::WrittenFinding;
+use proxywatch_core::traffic::finding::{Finding, Sighting};
+use proxywatch_dialects::Fix;
+use serde::{Serialize, Serializer};
+
+use super::tally::Tally;
+
+/// A finding with the count of all its requests.
+pub struct ListedFinding {
+    /// The finding, with its sender's settings if they are still known.
+    pub seen: Tally<Finding>,
+    /// What mends all its workload's misroutes, if it is one.
+    pub(super) of_workload: Option<Arc<Fix>>,
+}
+
+impl ListedFinding {
+    /// What its edits are applied to.
+    pub fn present(&self) -> Present {
+        self.seen.what.settings.clone().map_or(Present::Unknown, Present::Read)
+    }
+
+    /// The finding with its new values.
+    pub fn sighting(&self) -> Sighting {
+        let own = &self.seen.what.diagnosis.fix.edits;
+        // The workload's fix may have been full when this one came.
+        let shared = self.of_workload.iter().filter(|_| !own.is_empty()).flat_map(|fix| &fix.edits);
+        let edits: Vec<_> = shared.chain(own).cloned().collect();
+        let finding = Finding { settings: None, ..self.seen.what.clone() };
+        Sighting { finding, changes: changes(&edits, &[self.present()]) }
+    }
+}
+
+impl Serialize for ListedFinding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Tally { first_seen, last_seen, .. } = self.seen;
+        Tally { what: WrittenFinding::from(self.sighting()), first_seen, last_seen }
+            .serialize(serializer)
+    }
+}
