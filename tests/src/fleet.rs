@@ -25,6 +25,7 @@ pub fn status(findings: &[Value]) -> Value {
 /// Three requests for `host` by container `app` of the pod with this `uid`, whose `no_proxy` was
 /// `localhost` and came from the `ConfigMap` called `egress`.
 pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Value {
+    let lists = ["no_proxy", "NO_PROXY"];
     json!({
         "fault": "misroute",
         "severity": "error",
@@ -44,8 +45,8 @@ pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Val
             "cause": "entry_missing",
             "certain": true,
             "summary": format!("nothing in no_proxy covers {host}"),
-            "edits": [{"op": "add", "variable": "no_proxy", "entry": host}],
-            "changes": [{"variable": "no_proxy", "value": format!("localhost,{host}")}],
+            "edits": lists.map(|it| json!({"op": "add", "variable": it, "entry": host})),
+            "changes": lists.map(|it| json!({"variable": it, "value": format!("localhost,{host}")})),
             "origin": {"kind": "config_map", "name": "egress"},
         },
     })

@@ -73,7 +73,7 @@ impl Real {
         program: OsString,
         arguments: &'static [&str],
     ) -> Result<Self> {
-        let client = format!("{name}@{version}").parse()?;
+        let client = format!("{name}@{version}").parse().map_err(anyhow::Error::msg)?;
         let user_agent = format!("{product}/{version}");
         Ok(Self { client, user_agent, program, arguments, unreachable: REFUSED })
     }

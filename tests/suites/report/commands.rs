@@ -74,7 +74,7 @@ fn names_from_the_cluster_stay_single_words() -> Result<()> {
     let mut fleet = Fleet::default();
     fleet.add_node("n1", status(&[finding]));
     let want = format!(
-        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,db"
+        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,db|NO_PROXY=localhost,db"
     );
     assert_eq!(calls(fleet, "")?, [want]);
     Ok(())

@@ -94,8 +94,7 @@ fn a_proxy_that_is_down_for_everyone_is_one_item() -> Result<()> {
         let mut fault = misroute(name, name, name, "");
         (fault["fault"], fault["proxy"], fault["target"]) =
             ("proxy_failure".into(), "198.51.100.1:3128".into(), Value::Null);
-        (fault["diagnosis"]["cause"], fault["diagnosis"]["changes"]) =
-            ("proxy_unreachable".into(), json!([]));
+        fault["diagnosis"] = json!({"cause": "proxy_unreachable", "certain": true, "summary": "s"});
         fleet.add_node(name, status(&[fault]));
     }
     assert_eq!(outline(&run_json(fleet, "")?.1), ["proxy 198.51.100.1:3128 error seen"]);
