@@ -255,6 +255,28 @@ fn what_an_allow_rule_covers_is_left_out() {
 }
 
 #[test]
+fn a_source_that_may_send_anything_to_the_proxy_may_have_any_list() {
+    let pod = pod("localhost;.svc", &json!({})).to_string();
+    for (rule, code) in [("source: {workload: Pod}", 0), ("kind: pod", 1)] {
+        let config = file(format!("allow: [{{reason: meant, {rule}}}]"));
+        let options = format!("--config {}", config.path().display());
+        assert_eq!(check(&[("a.json", &pod)], &options).code, code, "{rule}");
+    }
+}
+
+#[test]
+fn a_public_suffix_is_too_broad_unless_it_may_be_a_namespace() {
+    for (entry, code) in
+        [(".org", 1), (".co.uk", 1), (".net", 1), (".dev", 0), (".qa", 0), (".corp.com", 0)]
+    {
+        let ran =
+            check(&[("a.json", &pod(&format!("{LIST},{entry}"), &json!({})).to_string())], "");
+        let is_removed = ran.stdout.contains(r#""op":"remove""#);
+        assert_eq!((ran.code, is_removed), (code, code == 1), "{entry}: {}", ran.stdout);
+    }
+}
+
+#[test]
 fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() {
     let text = |variables: &[(&str, &str)]| {
         let mut command = proxywatch(&format!("{CHECK} . --output text"));

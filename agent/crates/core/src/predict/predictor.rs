@@ -58,7 +58,7 @@ struct Question {
     targets: Vec<usize>,
     /// The same for the requests that its spec names.
     calls: Vec<Call>,
-    /// The faults other than misroutes that no rule allows it.
+    /// The faults that no rule allows it altogether.
     faults: Vec<Fault>,
 }
 
@@ -100,12 +100,14 @@ impl Predictor {
             target.is_some_and(|it| !self.allows(&caller, Fault::Misroute, &it.example, it.kind))
         };
         // Settings name no external host, so only a rule without a target can cover these.
-        let is_fault_wanted = |fault: &Fault| {
+        let is_fault_wanted = |&fault: &Fault| {
+            let anywhere = &Target::new(b"", Some(0));
             !self.exempts(source)
-                && !self.allows(source, *fault, &Target::new(b"", Some(0)), Kind::External)
+                && (fault == Fault::Misroute
+                    || !self.allows(source, fault, anywhere, Kind::External))
         };
         let tried = self.targets.tried.iter().enumerate();
-        let faults = [Fault::Bypass, Fault::ProxyFailure].into_iter();
+        let faults = [Fault::Misroute, Fault::Bypass, Fault::ProxyFailure].into_iter();
         let question = Question {
             environment: Arc::clone(&subject.environment),
             process: source.process.clone().filter(|name| self.clients.named_by(name).is_some()),
@@ -173,7 +175,6 @@ impl Predictor {
                 others.push(Diagnostic::predicted(bypass, Grounds::PredictedBypass));
             }
         }
-        others.retain(|it| it.fault == Fault::Misroute || faults.contains(&it.fault));
 
         // The cause is that of the most telling: a malformed list, or else the worst misroute.
         of_list.sort_by_key(|it| {
@@ -185,7 +186,8 @@ impl Predictor {
             first.absorb(&other);
             first
         });
-        prediction.diagnostics = joined.into_iter().chain(others).collect();
+        let is_wanted = |it: &Diagnostic| faults.contains(&it.fault);
+        prediction.diagnostics = joined.into_iter().chain(others).filter(is_wanted).collect();
         prediction
     }
 

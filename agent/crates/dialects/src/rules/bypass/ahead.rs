@@ -1,5 +1,6 @@
 //! Says from its settings alone whether a process would skip its proxy.
 
+use super::broad_entry::{REGISTRIES, is_public_suffix};
 use super::case::{BypassCase, BypassEvidence, Familiarity};
 use super::seen::in_settings;
 use crate::clients::{Client, Program};
@@ -8,9 +9,6 @@ use crate::rules::diagnosis::{Diagnosis, Sender};
 use crate::syntax::environment::ProxySetting;
 use crate::syntax::{Environment, Url};
 
-/// Stands for any host outside. Only an entry that is far too broad covers it.
-const EXTERNAL_HOST: &str = "any-external-host.com";
-
 /// The scheme for which a process of this name would skip the proxy that `environment` names, and
 /// why. `cluster_list` is for a process that has no list.
 pub fn foresee_bypass(
@@ -18,17 +16,21 @@ pub fn foresee_bypass(
     process: Option<&str>,
     cluster_list: &str,
 ) -> Option<(&'static str, Diagnosis)> {
+    // Other public suffixes, such as `.dev` and `.qa`, may well be meant as namespaces.
+    let is_registry = |it: &&str| it.split('.').nth(1).is_some_and(|it| REGISTRIES.contains(&it));
+    let listed = environment.list_entries().filter(is_registry).find(|it| is_public_suffix(it));
+    let host = &format!("any-external-host{}", listed.unwrap_or(".com").trim_start_matches('*'));
     let program = &Program::default();
     let evidence = &BypassEvidence {
         sender: Sender { environment: Some(environment), process, program },
-        host: EXTERNAL_HOST,
+        host,
         port: None,
         node_proxy: None,
         cluster_list,
         proxy_reaches_host: false,
     };
     let ask = |secure| {
-        let case = BypassCase::new(evidence, environment, Url::new(secure, EXTERNAL_HOST, None));
+        let case = BypassCase::new(evidence, environment, Url::new(secure, host, None));
         let (scheme, variable) = (case.url.scheme(), format!("{}_proxy", case.url.scheme()));
         let is_wanted = environment.proxies().any(|it| it.name.eq_ignore_ascii_case(&variable));
         // Whoever gives properties to a program has a JVM, whatever starts it.

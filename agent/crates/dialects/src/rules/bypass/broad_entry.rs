@@ -12,6 +12,7 @@ use crate::wording::{distinct, series, shown};
 
 /// A list may cover one host in several ways.
 const MAX_ENTRIES: usize = 8;
+pub(super) const REGISTRIES: [&str; 7] = ["ac", "co", "com", "edu", "gov", "net", "org"];
 
 pub(super) struct BroadEntry {
     list: String,
@@ -116,8 +117,7 @@ fn covers_all(entry: &str) -> bool {
 }
 
 /// Whether `entry` covers the hosts of many unrelated owners, as `.com` and `.co.uk` do.
-fn is_public_suffix(entry: &str) -> bool {
-    const REGISTRIES: [&str; 7] = ["ac", "co", "com", "edu", "gov", "net", "org"];
+pub(super) fn is_public_suffix(entry: &str) -> bool {
     let suffix = entry.trim_start_matches(['*', '.']).to_ascii_lowercase();
     match suffix.split_once('.') {
         Some((first, country)) => country.len() == 2 && REGISTRIES.contains(&first),
