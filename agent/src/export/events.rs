@@ -208,6 +208,3 @@ impl AggregatedEvent {
         Ok(result.map(drop)?)
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -137,6 +137,30 @@ fn cases() -> Vec<Case> {
     ]
 }
 
+/// Fixes that would do harm if they only copied what is there.
+fn traps() -> Vec<Case> {
+    let case = |program, variables, problems, edits| Case {
+        program,
+        variables,
+        problems,
+        edits,
+        deeds: &[],
+    };
+    let upper_case = |proxy, list| {
+        let all = variables(proxy, list, list).into_iter();
+        all.filter(|(name, _)| *name == name.to_uppercase()).collect()
+    };
+    vec![
+        case(
+            "curl",
+            variables(PROXY, LIST, &format!("{LIST},.com")),
+            &["warning variable_shadowed"][..],
+            &["remove NO_PROXY .com"][..],
+        ),
+        case("curl", upper_case("http://localhost:3128", LIST), &["error proxy_on_loopback"], &[]),
+    ]
+}
+
 fn container(program: &str, variables: &[(&str, String)]) -> Value {
     let env: Vec<_> =
         variables.iter().map(|(name, it)| json!({"name": name, "value": it})).collect();
@@ -195,7 +219,7 @@ fn answer(
 
 #[test]
 fn check_audit_and_report_agree_and_their_values_leave_nothing_to_edit() {
-    for Case { program, mut variables, problems, edits, .. } in cases() {
+    for Case { program, mut variables, problems, edits, .. } in cases().into_iter().chain(traps()) {
         let has_error = problems.iter().any(|problem| problem.starts_with("error"));
         let want = (
             i32::from(has_error),
@@ -229,6 +253,26 @@ fn check_audit_and_report_agree_and_their_values_leave_nothing_to_edit() {
             let (_, _, edits_left) = answer("check", &container(program, &variables)).0;
             assert_eq!(edits_left, BTreeSet::new(), "{variables:?}");
         }
+    }
+}
+
+#[test]
+fn the_advised_values_leave_no_error_behind() {
+    let upper_case =
+        with_list("localhost").into_iter().filter(|(name, _)| *name == name.to_uppercase());
+    for (program, mut variables, code) in
+        [("wget", upper_case.collect(), 0), ("app", variables(PROXY, LIST, "*"), 1)]
+    {
+        let ((exit, ..), values) = answer("audit --cluster", &container(program, &variables));
+        assert_eq!(exit, code, "{variables:?}");
+        for change in &values {
+            let mut names = with_list("").into_iter().map(|(name, _)| name);
+            let name = names.find(|it| change["variable"] == *it).unwrap();
+            variables.retain(|(old, _)| *old != name);
+            variables.push((name, change["value"].as_str().unwrap().to_owned()));
+        }
+        let (exit, _, edits_left) = answer("check", &container(program, &variables)).0;
+        assert_eq!((exit, edits_left), (0, BTreeSet::new()), "{variables:?}");
     }
 }
 

@@ -267,13 +267,25 @@ fn a_source_that_may_send_anything_to_the_proxy_may_have_any_list() {
 #[test]
 fn a_public_suffix_is_too_broad_unless_it_may_be_a_namespace() {
     for (entry, code) in
-        [(".org", 1), (".co.uk", 1), (".net", 1), (".dev", 0), (".qa", 0), (".corp.com", 0)]
+        [(".org", 1), (".co.uk", 1), (".io", 1), (".dev", 0), (".qa", 0), (".corp.com", 0)]
     {
         let ran =
             check(&[("a.json", &pod(&format!("{LIST},{entry}"), &json!({})).to_string())], "");
         let is_removed = ran.stdout.contains(r#""op":"remove""#);
         assert_eq!((ran.code, is_removed), (code, code == 1), "{entry}: {}", ran.stdout);
     }
+}
+
+#[test]
+fn a_runtime_without_a_list_is_an_error_even_where_no_range_is_known() {
+    let unit = format!("[Service]\nEnvironment=HTTPS_PROXY={PROXY}");
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("containerd.service"), unit).unwrap();
+    let ran = run(proxywatch("check .").current_dir(folder.path()));
+    assert_eq!(
+        (ran.code, problems(&ran)),
+        (1, vec!["containerd.service:2 error no_proxy_unset".into()])
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rig::fleet::{Fleet, misroute, status};
 use rig::process::output;
 use serde_json::{Value, json};
 
-use crate::{FULL_LIST, pull, run_json};
+use crate::{FULL_LIST, from_egress, pull, run_json};
 
 /// Each call's words between bars, and what was piped into it.
 fn calls(fleet: Fleet, flags: &str) -> Result<Vec<String>> {
@@ -44,6 +44,28 @@ fn a_variable_is_set_under_the_key_that_feeds_it() -> Result<()> {
             "--context=c|--namespace=shop|rollout|restart|deployment/web".to_owned(),
         ]
     );
+    Ok(())
+}
+
+#[test]
+fn a_config_map_is_not_patched_with_a_list_that_would_hide_a_neighbours_own() -> Result<()> {
+    let proxy = "http://proxy:3128";
+    for (own, is_patched) in [(FULL_LIST.to_owned(), true), (format!("{FULL_LIST},.team"), false)] {
+        let mut fleet = Fleet::default();
+        let data = json!({"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": FULL_LIST});
+        fleet.add_config_map("shop", &data);
+        let (mut web, mut neighbour) = (from_egress(), from_egress());
+        (web["command"], neighbour["command"]) = (json!(["curl"]), json!(["python3"]));
+        neighbour["env"] = json!([{"name": "NO_PROXY", "value": own}]);
+        fleet.add_pod("shop", "web", "web", &web);
+        fleet.add_pod("shop", "b", "b", &neighbour);
+        let item = run_json(fleet, "")?.1["items"][0].take();
+        assert_eq!(item["edit"]["kind"], "config_map");
+        assert_eq!(
+            [&item["changes"], &item["commands"]].map(|it| *it != json!([])),
+            [is_patched; 2]
+        );
+    }
     Ok(())
 }
 

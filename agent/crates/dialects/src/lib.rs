@@ -23,6 +23,7 @@ pub use rules::{
     Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, flaws,
     foresee_bypass, recommend, route, why_skipped,
 };
+pub use syntax::entry::is_too_broad;
 pub use syntax::{
     Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw, ListedHosts,
     NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, is_list, is_property,

@@ -95,16 +95,20 @@ impl Item {
         }
         self.pods.extend(source.pod.clone().filter(|_| new.example.is_some()));
         for present in presents.into_iter().filter(|_| !new.diagnosis.fix.edits.is_empty()) {
-            let present =
-                if self.presents.len() < MAX_PRESENTS { present } else { Present::Unknown };
-            if !self.presents.contains(&present) {
-                self.presents.push(present);
-            }
+            self.must_suit(present);
         }
         let key = |it: &Diagnostic| (it.severity, it.state, it.diagnosis.cause, it.fault);
         match self.diagnostics.binary_search_by_key(&key(&new), key) {
             Ok(at) => self.diagnostics[at].absorb(&new),
             Err(at) => self.diagnostics.insert(at, new),
+        }
+    }
+
+    /// Notes settings that its new values would replace too.
+    pub(crate) fn must_suit(&mut self, present: Present) {
+        let present = if self.presents.len() < MAX_PRESENTS { present } else { Present::Unknown };
+        if !self.presents.contains(&present) {
+            self.presents.push(present);
         }
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use proxywatch_dialects::{Environment, Host, Recommendation, jvm_list, recommend};
+use proxywatch_dialects::{Environment, Host, Recommendation, is_too_broad, jvm_list, recommend};
 use serde::Serialize;
 
 use super::targets::InternalTargets;
@@ -87,7 +87,7 @@ fn own_entries<'a>(environments: impl Iterator<Item = &'a Environment>) -> Vec<S
     let is_plain = |entry: &&str| {
         entry.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._:/*".contains(&b))
             && entry.bytes().any(|b| b.is_ascii_alphanumeric())
-            && !entry.ends_with("/0")
+            && !is_too_broad(entry)
     };
     let mut counts = HashMap::<_, usize>::default();
     let environments = environments.filter(|it| it.is_complete());

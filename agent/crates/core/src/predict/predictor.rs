@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use proxywatch_dialects::{
-    Cause, Client, ClientSet, Destination, Diagnosis, Environment, Fault, Fix, ForeseenMisroute,
-    Host, ListedHosts, PossibleClients, Surroundings, Target, flaws, foresee_bypass,
+    Cause, Client, ClientSet, Destination, Diagnosis, Edit, Environment, Fault, Fix,
+    ForeseenMisroute, Host, ListedHosts, PossibleClients, Surroundings, Target, apply, flaws,
+    foresee_bypass,
 };
 use serde::Serialize;
 
@@ -47,7 +48,7 @@ pub struct Exposure {
 }
 
 /// All that a prediction depends on.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
     environment: Arc<Environment>,
     /// The program's name, if it tells its clients.
@@ -156,7 +157,7 @@ impl Predictor {
     }
 
     fn answer(&mut self, question: &Question) -> Prediction {
-        let Question { environment, process, faults, .. } = question;
+        let Question { environment, faults, role, .. } = question;
         let mut prediction = Prediction { flaws: flaws(environment), ..Prediction::default() };
         prediction.flaws.extend(on_loopback(environment, &question.loopback));
         let of_flaw = |flaw: &Diagnosis| Diagnostic::predicted(flaw.clone(), Grounds::Setting);
@@ -168,9 +169,13 @@ impl Predictor {
             let (misroutes, of_probes) = self.misroutes(question, &mut prediction.exposures);
             of_list.extend(misroutes);
             others.extend(of_probes);
-            if let Some((scheme, bypass)) =
-                foresee_bypass(environment, process.as_deref(), &self.cluster_list)
-            {
+            let is_set = |name| environment.names().any(|it| it.eq_ignore_ascii_case(name));
+            let lacks_list = is_set("https_proxy") && environment.list_entries().next().is_none();
+            if of_list.is_empty() && role.speaks_only_https() && lacks_list {
+                of_list.push(Diagnostic::predicted(without_list(), Grounds::Setting));
+            }
+            let is_proxy_sound = others.iter().all(|it| it.fault != Fault::ProxyFailure);
+            if let Some((scheme, bypass)) = self.bypass(question, is_proxy_sound) {
                 prediction.bypassed_scheme = Some(scheme);
                 others.push(Diagnostic::predicted(bypass, Grounds::PredictedBypass));
             }
@@ -189,6 +194,29 @@ impl Predictor {
         let is_wanted = |it: &Diagnostic| faults.contains(&it.fault);
         prediction.diagnostics = joined.into_iter().chain(others).filter(is_wanted).collect();
         prediction
+    }
+
+    /// A fix that turns a proxy on must not send it what goes direct today, or spread a broken URL.
+    fn bypass(
+        &mut self,
+        question: &Question,
+        is_proxy_sound: bool,
+    ) -> Option<(&'static str, Diagnosis)> {
+        let Question { environment, process, .. } = question;
+        let (scheme, mut bypass) =
+            foresee_bypass(environment, process.as_deref(), &self.cluster_list)?;
+        if bypass.fix.edits.iter().any(|edit| matches!(edit, Edit::Set { .. })) {
+            let values = is_proxy_sound.then(|| apply(&bypass.fix.edits, environment))?;
+            let values = values.iter().flatten().map(|it| (&*it.variable, &*it.value));
+            let then = Question {
+                environment: environment.with_values(values).into(),
+                ..question.clone()
+            };
+            for misroute in self.misroutes(&then, &mut Vec::new()).0 {
+                bypass.fix.merge(&misroute.diagnosis.fix);
+            }
+        }
+        Some((scheme, bypass))
     }
 
     /// A diagnostic for each target of the subject's own code, and one for each probe.
@@ -273,6 +301,16 @@ impl Predictor {
             _ => listed.is_empty() && !environment.list_entries().any(|entry| entry == "*"),
         }
     }
+}
+
+/// For a part of the node or of the control plane, where none of its targets is known.
+fn without_list() -> Diagnosis {
+    let diagnosis = Diagnosis::new(
+        Cause::NoProxyUnset,
+        "a proxy is set, and no list keeps the cluster from it",
+    );
+    let step = "List the API server and the ranges of nodes, Services and pods in NO_PROXY.";
+    Diagnosis { certain: true, ..diagnosis.by_hand("NO_PROXY", step) }
 }
 
 fn on_loopback(environment: &Environment, loopback: &Loopback) -> Option<Diagnosis> {

@@ -92,6 +92,7 @@ impl<'a> ReportBuilder<'a> {
     pub fn finish(mut self, kubectl: &[String], now: Timestamp) -> Report {
         let mut items = self.items.finish();
         for item in &mut items {
+            self.containers.sharing(item).into_iter().for_each(|it| item.must_suit(it));
             item.commands = commands::of(item, &self.containers, kubectl);
         }
         let reach = |it: &Item| Reverse((it.affected.len(), it.nodes.len()));

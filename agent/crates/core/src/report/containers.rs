@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use proxywatch_dialects::{
-    Cause, Change, Destination, Environment, Fault, ListedHosts, PossibleClients, Surroundings,
-    Target, TargetRole, Url, apply,
+    Cause, Change, Destination, Edit, Environment, Fault, ListedHosts, PossibleClients,
+    Surroundings, Target, TargetRole, Url, apply, is_list,
 };
 
-use crate::cluster::{ContainerName, ContainerSpec};
-use crate::diagnostic::{Affected, OriginKind, Present, SettingOrigin, State};
+use crate::cluster::{ContainerName, ContainerSpec, ObjectKind, ObjectName};
+use crate::diagnostic::{Affected, Item, OriginKind, Owner, Present, SettingOrigin, State};
 use crate::predict::Subject;
 use crate::traffic::attribute::Source;
 use crate::traffic::finding::Finding;
@@ -52,6 +52,19 @@ impl<'a> Containers<'a> {
 
     fn subjects_of(&self, source: &Source) -> &[&'a Subject] {
         name_of(&source.into()).and_then(|name| self.settings.get(&name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The settings of all that would take a list from the `ConfigMap` of `item`, once it is edited.
+    pub(super) fn sharing(&self, item: &Item) -> Vec<Present> {
+        let Owner::ConfigMap { namespace, name } = &item.owner else { return Vec::new() };
+        let (object, edits) =
+            (ObjectName { kind: ObjectKind::ConfigMap, name: name.clone() }, item.fix().edits);
+        let lists = || edits.iter().map(Edit::variable).filter(|name| is_list(name));
+        let takes = |spec: &ContainerSpec| lists().any(|name| spec.key_in(&object, name).is_some());
+        let users = self.settings.iter().filter(|(it, _)| it.namespace == *namespace);
+        let users =
+            users.filter(|(it, _)| self.specs.get(it).is_some_and(|all| all.keys().any(takes)));
+        users.flat_map(|(_, all)| all).map(|it| Present::Read(it.environment.clone())).collect()
     }
 
     /// An agent reads no `ConfigMap`, so among several it can only guess which has the list.

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
+use crate::syntax::entry::is_too_broad;
 use crate::syntax::environment::ListSetting;
 use crate::syntax::list::{self, mended_entries};
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
@@ -89,8 +90,8 @@ pub(super) fn new_list(variable: &str, edits: &[Edit], present: &Environment) ->
     for (name, entry) in kept.chain(added.map(|edit| (edit.variable(), edit.text().to_owned()))) {
         if name == variable {
             entries.push(entry);
-        } else if is_star(&entry) || is_removed(variable, &entry) {
-            // Copying must not give a `*` to a further client.
+        } else if is_too_broad(&entry) || is_removed(variable, &entry) {
+            // Copying must not give a `*` or a `.com` to a further client.
         } else if list::separator(name) == list::separator(variable) {
             entries.push(entry);
         } else {

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 
 use super::apply::{has_spoiled_star, new_list};
 use super::edit::Edit;
+use crate::syntax::entry::is_too_broad;
 use crate::syntax::{Environment, ListFlaw, list};
 
 /// Takes the flaws out of `variables`, and gives each the entries of its other letter cases.
@@ -16,9 +17,10 @@ pub(crate) fn mending(variables: &[&str], environment: &Environment) -> Vec<Edit
         if has_spoiled_star(variable, environment) {
             edits.push(Edit::remove(variable, "*"));
         }
-        let own: HashSet<_> = list::entries(own).chain(["*"]).collect();
+        let own: HashSet<_> = list::entries(own).collect();
+        let is_lacking = |entry| !own.contains(entry) && !is_too_broad(entry);
         let cases = environment.cases_of(variable);
-        if cases.iter().flat_map(|it| list::entries(&it.value)).any(|entry| !own.contains(entry)) {
+        if cases.iter().flat_map(|it| list::entries(&it.value)).any(is_lacking) {
             edits.push(Edit::align(variable));
         }
     }

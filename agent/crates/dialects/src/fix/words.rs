@@ -27,7 +27,9 @@ pub fn sentences(fix: &Fix) -> Vec<String> {
     }
     let aligned = fix.edits.iter().filter(|edit| matches!(edit, Edit::Align { .. }));
     all.extend(distinct(aligned.map(|edit| match shown(edit.variable()) {
-        name if is_property(&name) => format!("Give {name} the entries of the other list."),
+        name if is_property(&name) => {
+            format!("Give {name} the entries of -Dhttps.nonProxyHosts, or else of no_proxy.")
+        }
         name => format!("Give {} and {} the same value.", name.to_lowercase(), name.to_uppercase()),
     })));
     for (entries, names) in gathered(fix, |edit| matches!(edit, Edit::Add { .. })) {

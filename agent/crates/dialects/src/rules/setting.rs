@@ -4,11 +4,12 @@ use foldhash::HashSet;
 
 use super::cause::Cause;
 use super::diagnosis::Diagnosis;
-use crate::fix::{Edit, mending};
+use crate::fix::{Edit, Fix, mending};
+use crate::syntax::entry::{covers_all, is_too_broad};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
 use crate::syntax::{Environment, ListFlaw, list};
-use crate::wording::{distinct, series};
+use crate::wording::{distinct, series, shown};
 
 /// The flaws of `environment`. One is certain if the setting cannot work in any client.
 pub fn flaws(environment: &Environment) -> Vec<Diagnosis> {
@@ -68,12 +69,22 @@ fn shadowed(environment: &Environment) -> Option<Diagnosis> {
     // Any further entry would take the meaning from a lone `*`, whose removal is another fix.
     let mut variables = BOTH_CASES.to_vec();
     variables.retain(|name| environment.get(name).is_none_or(|list| list.value != "*"));
-    let diagnosis = Diagnosis::new(Cause::VariableShadowed, summary);
-    Some(Diagnosis {
-        fix: mending(&variables, environment).into(),
-        setting: Some(BOTH_CASES[0].into()),
-        ..diagnosis
-    })
+    let mut fix = Fix::from(mending(&variables, environment));
+    // What is too broad is not copied, so it has to go from the one list that has it.
+    for (name, other) in BOTH_CASES.into_iter().zip(BOTH_CASES.into_iter().rev()) {
+        let value = environment.get(name).map_or("", |list| &list.value);
+        let other = environment.get(other).map(entries).unwrap_or_default();
+        for entry in list::entries(value).filter(|it| is_too_broad(it) && !other.contains(*it)) {
+            if covers_all(entry) {
+                fix.remarks
+                    .push(format!("Replace {} in {name} by the internal hosts.", shown(entry)));
+            } else {
+                fix.edits.push(Edit::remove(name, entry));
+            }
+        }
+    }
+    let setting = Some(BOTH_CASES[0].into());
+    Some(Diagnosis { fix, setting, ..Diagnosis::new(Cause::VariableShadowed, summary) })
 }
 
 fn unread_property(environment: &Environment) -> Option<Diagnosis> {

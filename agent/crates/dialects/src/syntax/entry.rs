@@ -7,6 +7,8 @@ use ipnet::IpNet;
 
 use super::host::{number, split_host};
 
+const REGISTRIES: [&str; 7] = ["ac", "co", "com", "edu", "gov", "net", "org"];
+
 /// What comes before `suffix` in `text`, comparing without regard to case.
 pub fn before<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
     let (start, end) = text.split_at_checked(text.len().checked_sub(suffix.len())?)?;
@@ -53,4 +55,26 @@ pub fn range(entry: &str, netmask: bool) -> Option<IpNet> {
 pub fn dash_range(entry: &str) -> Option<RangeInclusive<IpAddr>> {
     let (first, last) = entry.split_once('-')?;
     Some(IpAddr::V4(first.trim().parse().ok()?)..=IpAddr::V4(last.trim().parse().ok()?))
+}
+
+/// Whether `entry` means every host, or every address.
+pub fn covers_all(entry: &str) -> bool {
+    entry == "*" || entry.ends_with("/0")
+}
+
+/// Whether `entry` covers the hosts of many unrelated owners, as `.com` and `.co.uk` do.
+pub fn is_public_suffix(entry: &str) -> bool {
+    let suffix = entry.trim_start_matches(['*', '.']).to_ascii_lowercase();
+    match suffix.split_once('.') {
+        Some((first, country)) => country.len() == 2 && REGISTRIES.contains(&first),
+        None => tld::exist(&suffix),
+    }
+}
+
+/// Whether `entry` covers far more than a company's own hosts. A public suffix such as `.dev` or
+/// `.qa` does not count, since it may be meant as a namespace.
+pub fn is_too_broad(entry: &str) -> bool {
+    let is_of_registry = |label| label == "io" || REGISTRIES.contains(&label);
+    covers_all(entry)
+        || (entry.split('.').nth(1).is_some_and(is_of_registry) && is_public_suffix(entry))
 }

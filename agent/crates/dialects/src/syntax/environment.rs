@@ -173,9 +173,15 @@ impl Environment {
     /// The same, with `list` in both letter cases in place of its own.
     #[must_use]
     pub fn with_list(&self, list: &str) -> Self {
+        self.with_values(BOTH_CASES.map(|name| (name, list)))
+    }
+
+    /// The same, with these proxies and lists set.
+    #[must_use]
+    pub fn with_values<'a>(&self, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut edited = self.clone();
-        for name in BOTH_CASES {
-            edited.keep(name, list);
+        for (name, value) in values.into_iter().filter(|(name, _)| *name != NODE_OPT_IN) {
+            edited.keep(name, value);
         }
         edited
     }

@@ -15,9 +15,9 @@ use crate::render::account;
 #[serde(default)]
 pub struct Advice {
     fix: Option<String>,
-    edits: Vec<Edit>,
+    pub(super) edits: Vec<Edit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    remarks: Vec<String>,
+    pub(super) remarks: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) changes: Vec<Change>,
     pub(super) origin: Option<SettingOrigin>,
@@ -51,11 +51,4 @@ pub struct WrittenDiagnosis {
     /// What to do.
     #[serde(flatten)]
     pub advice: Advice,
-}
-
-impl From<&WrittenDiagnosis> for Diagnosis {
-    fn from(WrittenDiagnosis { diagnosis, advice }: &WrittenDiagnosis) -> Self {
-        let fix = Fix { edits: advice.edits.clone(), remarks: advice.remarks.clone() };
-        Self { fix, ..(**diagnosis).clone() }
-    }
 }

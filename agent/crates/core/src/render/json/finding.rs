@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use proxywatch_dialects::Fix;
 use serde::{Deserialize, Serialize};
 
 use super::advice::{Advice, WrittenDiagnosis};
@@ -26,8 +27,9 @@ impl From<Sighting> for WrittenFinding {
 
 impl From<WrittenFinding> for Sighting {
     fn from(WrittenFinding { finding, diagnosis: written }: WrittenFinding) -> Self {
-        let diagnosis = Arc::new((&written).into());
-        let Advice { changes, origin, .. } = written.advice;
+        let Advice { edits, remarks, changes, origin, .. } = written.advice;
+        let mut diagnosis = written.diagnosis;
+        Arc::make_mut(&mut diagnosis).fix = Fix { edits, remarks };
         Self { finding: Finding { diagnosis, origin, ..finding }, changes }
     }
 }

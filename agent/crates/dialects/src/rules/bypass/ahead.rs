@@ -1,11 +1,12 @@
 //! Says from its settings alone whether a process would skip its proxy.
 
-use super::broad_entry::{REGISTRIES, is_public_suffix};
 use super::case::{BypassCase, BypassEvidence, Familiarity};
 use super::seen::in_settings;
 use crate::clients::{Client, Program};
 use crate::model::{Route, Ruling};
+use crate::rules::cause::Cause;
 use crate::rules::diagnosis::{Diagnosis, Sender};
+use crate::syntax::entry::{covers_all, is_too_broad};
 use crate::syntax::environment::ProxySetting;
 use crate::syntax::{Environment, Url};
 
@@ -16,9 +17,7 @@ pub fn foresee_bypass(
     process: Option<&str>,
     cluster_list: &str,
 ) -> Option<(&'static str, Diagnosis)> {
-    // Other public suffixes, such as `.dev` and `.qa`, may well be meant as namespaces.
-    let is_registry = |it: &&str| it.split('.').nth(1).is_some_and(|it| REGISTRIES.contains(&it));
-    let listed = environment.list_entries().filter(is_registry).find(|it| is_public_suffix(it));
+    let listed = environment.list_entries().find(|it| is_too_broad(it) && !covers_all(it));
     let host = &format!("any-external-host{}", listed.unwrap_or(".com").trim_start_matches('*'));
     let program = &Program::default();
     let evidence = &BypassEvidence {
@@ -41,7 +40,10 @@ pub fn foresee_bypass(
         let diagnosis = case.conclude(reason);
         Some((scheme, Diagnosis { certain: diagnosis.certain && is_wanted, ..diagnosis }))
     };
-    [true, false].into_iter().filter_map(ask).min_by_key(|(_, diagnosis)| !diagnosis.certain)
+    [true, false]
+        .into_iter()
+        .filter_map(ask)
+        .min_by_key(|(_, it)| (it.cause != Cause::ListTooBroad, !it.certain))
 }
 
 /// Why `client` would skip the proxy that `environment` names, if only the proxy can reach `url`.

@@ -1,18 +1,18 @@
 //! Finds the entries of a list that keep an external host from the proxy.
 
-use super::case::{BypassCase, Reason, variable_readers};
+use super::case::{BypassCase, variable_readers};
 use crate::clients::Client;
 use crate::fix::{Edit, Fix, additions_to, edited, mending};
 use crate::model::Ruling;
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
+use crate::syntax::entry::{covers_all, is_public_suffix, is_too_broad};
 use crate::syntax::environment::{ListSetting, ProxySetting};
 use crate::syntax::{Environment, is_property, jvm_list, list};
 use crate::wording::{distinct, series, shown};
 
 /// A list may cover one host in several ways.
 const MAX_ENTRIES: usize = 8;
-pub(super) const REGISTRIES: [&str; 7] = ["ac", "co", "com", "edu", "gov", "net", "org"];
 
 pub(super) struct BroadEntry {
     list: String,
@@ -39,7 +39,8 @@ impl BroadEntry {
         };
         // The quirk of one rare client is no reason to blame the list.
         let at_first = covering(environment);
-        let (list, _) = at_first.first().filter(|_| at_first.len() * 4 > readers.len())?;
+        let is_usual = at_first.len() * 4 > readers.len();
+        let (list, _) = at_first.iter().find(|(_, entry)| is_usual || is_too_broad(entry))?;
         let names: Vec<_> = environment.cases_of(list).into_iter().map(|it| &*it.name).collect();
         // A list that loses an entry is written anew, and so loses its flaws too.
         let mut edits = mending(&names, environment);
@@ -62,7 +63,7 @@ impl BroadEntry {
         Some(Self { list: list.clone(), entries, edits, is_laid_bare, mended })
     }
 
-    pub fn reason(&self, case: &BypassCase<'_>) -> Reason {
+    pub fn reason(&self, case: &BypassCase<'_>) -> Diagnosis {
         let (list, host) = (&self.list, shown(&case.url.host));
         // A later entry may be of the other letter case.
         let own = case.environment.get(list);
@@ -83,15 +84,15 @@ impl BroadEntry {
                 "{host} may be a company host that is down. Only if it must be reached through the \
                  proxy, take {entries} out of {list}."
             );
-            return diagnosis.by_hand(list, step).into();
+            return diagnosis.by_hand(list, step);
         }
-        let remark =
-            (entries != host).then_some("List by name the internal hosts that this covered.");
+        let remark = (entries != host)
+            .then(|| format!("List by name the internal hosts that {entries} covered."));
         let mut edits = self.edits.clone();
         edits.retain(|edit| !matches!(edit, Edit::Remove { entry, .. } if !may_go(entry)));
         edits.extend(self.additions(&edits, case));
         let certain = self.entries.iter().any(|entry| covers_all(entry));
-        Diagnosis { certain, fix: Fix::from(distinct(edits)).noting(remark), ..diagnosis }.into()
+        Diagnosis { certain, fix: Fix::from(distinct(edits)).noting(remark), ..diagnosis }
     }
 
     /// The cluster's own hosts must stay out of the proxy when the entry that covered them goes.
@@ -110,19 +111,6 @@ impl BroadEntry {
 
 fn has(list: &ListSetting, entry: &str) -> bool {
     list::entries(&list.value).any(|it| it.eq_ignore_ascii_case(entry))
-}
-
-fn covers_all(entry: &str) -> bool {
-    entry == "*" || entry.ends_with("/0")
-}
-
-/// Whether `entry` covers the hosts of many unrelated owners, as `.com` and `.co.uk` do.
-pub(super) fn is_public_suffix(entry: &str) -> bool {
-    let suffix = entry.trim_start_matches(['*', '.']).to_ascii_lowercase();
-    match suffix.split_once('.') {
-        Some((first, country)) => country.len() == 2 && REGISTRIES.contains(&first),
-        None => tld::exist(&suffix),
-    }
 }
 
 /// A JVM that has no list of its own yet will get a copy of the variables'.

@@ -1,4 +1,4 @@
-//! What is known of one direct request, and the form in which a reason for it is given.
+//! What is known of one direct request.
 
 use crate::clients::{Client, ClientSet};
 use crate::fix::{Fix, sentences};
@@ -34,27 +34,11 @@ pub(super) enum Familiarity {
     Stranger,
 }
 
-/// One reason for the direct route. It is certain if it holds for sure once the client is known.
-pub(super) struct Reason {
-    pub diagnosis: Diagnosis,
-    /// Whether its fix has a step that no edit can take.
-    pub needs_hand: bool,
-}
-
-impl From<Diagnosis> for Reason {
-    fn from(diagnosis: Diagnosis) -> Self {
-        Self { diagnosis, needs_hand: false }
-    }
-}
-
-impl Reason {
-    /// This one, whose fix also does what that of `other` does.
-    pub fn and(mut self, other: &Self) -> Self {
-        self.diagnosis.fix.merge(&other.diagnosis.fix);
-        self.diagnosis.certain &= other.diagnosis.certain;
-        self.needs_hand |= other.needs_hand;
-        self
-    }
+/// The `first` reason for the direct route, with a fix that also ends the `other`.
+pub(super) fn both(mut first: Diagnosis, other: Diagnosis) -> Diagnosis {
+    first.fix.merge(&other.fix);
+    let (certain, setting) = (first.certain && other.certain, first.setting.or(other.setting));
+    Diagnosis { certain, setting, ..first }
 }
 
 pub(super) struct BypassCase<'a> {
@@ -81,11 +65,12 @@ impl<'a> BypassCase<'a> {
         Self { evidence, environment, suspects, familiarity, url }
     }
 
+    /// A reason is certain only once the client is known.
     /// Edits that are only a part of the fix are given in words, so that no program applies them.
-    pub fn conclude(&self, Reason { mut diagnosis, needs_hand }: Reason) -> Diagnosis {
+    pub fn conclude(&self, mut diagnosis: Diagnosis) -> Diagnosis {
         diagnosis.client = self.sole_name().map(str::to_owned);
         diagnosis.certain &= diagnosis.client.is_some();
-        if needs_hand {
+        if diagnosis.setting.is_some() {
             diagnosis.fix = Fix::default().noting(sentences(&diagnosis.fix));
         }
         diagnosis

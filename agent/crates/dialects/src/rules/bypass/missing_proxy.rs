@@ -1,6 +1,6 @@
 //! Finds why a client has no proxy for a URL, and the settings that give it one.
 
-use super::case::{BypassCase, Familiarity, Reason};
+use super::case::{BypassCase, Familiarity, both};
 use crate::clients::Client;
 use crate::fix::{Edit, Fix};
 use crate::model::{Route, Ruling};
@@ -26,7 +26,7 @@ const JVM_LIBRARIES: &str = "Netty, Apache HttpClient and some other libraries m
 const JVM_CREDENTIALS: &str = "A JVM takes the proxy's password only from its own code.";
 
 /// `settings` are the sender's, with its lists as they are to be.
-pub(super) fn missing_proxy(case: &BypassCase<'_>, settings: &Environment) -> Option<Reason> {
+pub(super) fn missing_proxy(case: &BypassCase<'_>, settings: &Environment) -> Option<Diagnosis> {
     let lack = Lack { case, settings };
     if !settings.names_proxy() {
         Some(lack.of_any_setting())
@@ -40,7 +40,7 @@ pub(super) fn missing_proxy(case: &BypassCase<'_>, settings: &Environment) -> Op
 }
 
 /// For settings that most clients would follow to the proxy.
-pub(super) fn unused_settings(case: &BypassCase<'_>) -> Reason {
+pub(super) fn unused_settings(case: &BypassCase<'_>) -> Diagnosis {
     let (lack, set) = (Lack { case, settings: case.environment }, case.set_proxies());
     let summary = format!("{set} set and no list covers the host, but the program went direct");
     let diagnosis = Diagnosis::new(Cause::ClientIgnoresVariables, summary);
@@ -48,14 +48,14 @@ pub(super) fn unused_settings(case: &BypassCase<'_>) -> Reason {
     let unset = if is_known { Vec::new() } else { lack.unset_cases() };
     let (mut reason, step) = match lack.copy_of_source(&unset, &diagnosis) {
         Some(reason) => (reason, "If that changes nothing, the program ignores the variables."),
-        None => (diagnosis.into(), "Turn on the program's own support for a proxy."),
+        None => (diagnosis, "Turn on the program's own support for a proxy."),
     };
     let is_python = case.familiarity == Familiarity::Runtime
         && case.suspects.iter().any(|client| client.name() == "python-aiohttp");
     let for_python =
         is_python.then_some("In Python, aiohttp needs trust_env=True, and urllib3 a ProxyManager.");
     let remarks = [Some(step), case.is_jvm().then_some(JVM_LIBRARIES), for_python];
-    reason.diagnosis.fix = reason.diagnosis.fix.noting(remarks.into_iter().flatten());
+    reason.fix = reason.fix.noting(remarks.into_iter().flatten());
     reason
 }
 
@@ -67,7 +67,7 @@ struct Lack<'a> {
 
 impl<'a> Lack<'a> {
     /// It is never certain: the host may be meant to be reached directly, and merely be down.
-    fn of_any_setting(&self) -> Reason {
+    fn of_any_setting(&self) -> Diagnosis {
         let (is_jvm, is_node) = (self.case.is_jvm(), self.case.is_plain_node());
         let Some(proxy) = self.case.evidence.node_proxy else {
             let summary = "the process has no proxy setting, and this node has a proxy";
@@ -75,7 +75,7 @@ impl<'a> Lack<'a> {
                 if is_jvm { (JVM_LIST, IN_PROPERTIES) } else { (HTTPS[0], IN_VARIABLES) };
             let fix = Vec::from_iter(is_node.then(|| Edit::set(NODE_OPT_IN, "1"))).into();
             let diagnosis = Diagnosis { fix, ..Diagnosis::new(Cause::ProxyUnset, summary) };
-            return Reason { diagnosis: diagnosis.by_hand(setting, step), needs_hand: true };
+            return diagnosis.by_hand(setting, step);
         };
         let edits = if is_jvm {
             self.properties(proxy)
@@ -90,10 +90,10 @@ impl<'a> Lack<'a> {
         let others = proxy.authority();
         let summary =
             format!("the process has no proxy setting, and others on this node use {others}");
-        Diagnosis { fix, ..Diagnosis::new(Cause::ProxyUnset, summary) }.into()
+        Diagnosis { fix, ..Diagnosis::new(Cause::ProxyUnset, summary) }
     }
 
-    fn of_property(&self) -> Option<Reason> {
+    fn of_property(&self) -> Option<Diagnosis> {
         let Self { case, settings } = *self;
         let mut jvms = case.suspects.iter().filter(|client| client.dialect().is_jvm());
         if jvms.any(|client| client.dialect().proxy(settings, case.url.secure).is_some()) {
@@ -110,30 +110,26 @@ impl<'a> Lack<'a> {
             Diagnosis::new(Cause::ClientIgnoresVariables, summary)
         };
         let source = self.source()?;
-        let proxy = settings.proxy_named_by(source);
-        match &proxy {
-            Some(proxy) => diagnosis.fix = self.properties(proxy).into(),
+        match settings.proxy_named_by(source) {
+            Some(proxy) => diagnosis.fix = self.properties(&proxy).into(),
             None => diagnosis = diagnosis.by_hand(&property, IN_PROPERTIES),
         }
         let credentials = source.value.has_credentials.then_some(JVM_CREDENTIALS);
         diagnosis.fix = diagnosis.fix.noting([JVM_OPTIONS, JVM_LIBRARIES]).noting(credentials);
-        Some(Reason { diagnosis, needs_hand: proxy.is_none() })
+        Some(diagnosis)
     }
 
-    fn of_opt_in(&self) -> Reason {
+    fn of_opt_in(&self) -> Diagnosis {
         let set = self.case.set_proxies();
         let summary = format!(
             "{set} set, but Node's fetch and http read no proxy variable without {NODE_OPT_IN}"
         );
         let fix = Fix::from(vec![Edit::set(NODE_OPT_IN, "1")]).noting([NODE_VERSIONS]);
-        let reason = Reason::from(Diagnosis {
-            fix,
-            ..Diagnosis::new(Cause::ClientIgnoresVariables, summary)
-        });
-        self.of_variable().iter().fold(reason, Reason::and)
+        let reason = Diagnosis { fix, ..Diagnosis::new(Cause::ClientIgnoresVariables, summary) };
+        self.of_variable().into_iter().fold(reason, both)
     }
 
-    fn of_variable(&self) -> Option<Reason> {
+    fn of_variable(&self) -> Option<Diagnosis> {
         let Self { case, settings } = *self;
         let url = &case.url;
         let ruling = |client: &Client| client.dialect().judge(settings, url);
@@ -168,7 +164,7 @@ impl<'a> Lack<'a> {
     }
 
     /// Gives the variables of these `names` the proxy that another setting has.
-    fn copy_of_source(&self, names: &[&str], diagnosis: &Diagnosis) -> Option<Reason> {
+    fn copy_of_source(&self, names: &[&str], diagnosis: &Diagnosis) -> Option<Diagnosis> {
         let (first, source) = (names.first()?, self.source()?);
         let proxy = self.settings.proxy_named_by(source).filter(|_| !source.value.has_credentials);
         let proxies =
@@ -176,10 +172,10 @@ impl<'a> Lack<'a> {
         let fix = proxies.chain(self.missing_lists()).collect::<Vec<_>>().into();
         let diagnosis = Diagnosis { fix, ..diagnosis.clone() };
         if proxy.is_some() {
-            return Some(diagnosis.into());
+            return Some(diagnosis);
         }
         let step = format!("Set {} to the value of {}.", series(names, "and"), shown(&source.name));
-        Some(Reason { diagnosis: diagnosis.by_hand(first, step), needs_hand: true })
+        Some(diagnosis.by_hand(first, step))
     }
 
     /// A client that is given a proxy must find a list too, or it would send it the cluster's own

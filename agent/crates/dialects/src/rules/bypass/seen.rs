@@ -1,7 +1,7 @@
 //! Explains a direct connection or a lookup that failed.
 
 use super::broad_entry::BroadEntry;
-use super::case::{BypassCase, BypassEvidence, Reason};
+use super::case::{BypassCase, BypassEvidence, both};
 use super::missing_proxy::{missing_proxy, unused_settings};
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
@@ -28,18 +28,16 @@ pub fn diagnose_bypass(evidence: &BypassEvidence<'_>) -> Diagnosis {
     };
     let cases: Vec<_> = schemes.iter().map(case).collect();
     // The fix must then hold for either.
-    let for_all = cases.iter().filter_map(in_settings).reduce(|first, other| first.and(&other));
+    let for_all = cases.iter().filter_map(in_settings).reduce(both);
     for_all.map_or_else(|| in_code(&cases[0]), |reason| cases[0].conclude(reason))
 }
 
 /// A client may lack a proxy and have too broad a list as well, and then the fix mends both.
-pub(super) fn in_settings(case: &BypassCase<'_>) -> Option<Reason> {
+pub(super) fn in_settings(case: &BypassCase<'_>) -> Option<Diagnosis> {
     let Some(broad) = BroadEntry::find(case) else { return missing_proxy(case, case.environment) };
     let Some(missing) = missing_proxy(case, &broad.mended) else { return Some(broad.reason(case)) };
     // With both, the owner may have meant no proxy at all.
-    let mut both = missing.and(&broad.reason(case));
-    both.diagnosis.certain = false;
-    Some(both)
+    Some(Diagnosis { certain: false, ..both(missing, broad.reason(case)) })
 }
 
 /// The diagnosis where the settings, as most clients read them, lead to the proxy.

@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
+use proxywatch::export::events::{FINDING_ANNOTATION, publish};
 use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::traffic::finding::Sighting;
 use serde_json::json;
 use stand_in_api::{Write, taking_writes};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
-
-use super::{annotation, publish};
 
 struct Publisher {
     findings: mpsc::Sender<Sighting>,
@@ -111,16 +110,20 @@ async fn a_refused_event_counts_and_is_not_tried_again() {
     assert_eq!(seconds(&publisher.writes_within(3600).await), want);
 }
 
-#[test]
-fn an_annotation_beyond_8_kib_loses_its_new_values_or_is_left_out() {
-    let with_summary = |bytes| {
+#[tokio::test(start_paused = true)]
+async fn an_annotation_beyond_8_kib_loses_its_new_values_or_is_left_out() {
+    let with_summary = async |bytes| {
         let mut finding = json!(WrittenFinding::from(finding(0)));
         finding["diagnosis"]["summary"] = "s".repeat(bytes).into();
         finding["diagnosis"]["changes"] = json!([{"variable": "no_proxy", "value": ".svc"}]);
-        annotation(&serde_json::from_value::<WrittenFinding>(finding).unwrap().into())
+        let publisher = Publisher::start(|_| 201);
+        let finding = serde_json::from_value::<WrittenFinding>(finding).unwrap();
+        publisher.findings.send(finding.into()).await.unwrap();
+        let event = publisher.writes_within(1).await.remove(0).body;
+        event["metadata"]["annotations"][FINDING_ANNOTATION].as_str().map(str::to_owned)
     };
-    let room = 8192 - with_summary(0).unwrap().len();
-    assert!(with_summary(room).unwrap().contains("no_proxy"));
-    assert!(!with_summary(room + 1).unwrap().contains("no_proxy"));
-    assert_eq!(with_summary(8192), None);
+    let room = 8192 - with_summary(0).await.unwrap().len();
+    assert!(with_summary(room).await.unwrap().contains("no_proxy"));
+    assert!(!with_summary(room + 1).await.unwrap().contains("no_proxy"));
+    assert_eq!(with_summary(8192).await, None);
 }
