@@ -31,7 +31,10 @@ pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Val
         "severity": "error",
         "time": "2026-01-02T03:04:05Z",
         "count": 3,
+        "protocol": "http",
+        "proxy": "198.51.100.1:3128",
         "outcome": "denied",
+        "status": 403,
         "target": {"kind": "short_name", "host": host, "port": 80},
         "source": {
             "kind": "pod",

@@ -31,7 +31,8 @@ fn fleet(name: Option<&str>) -> Fleet {
         }
     }
     let mut pull = pull();
-    pull["diagnosis"]["changes"][1]["value"] = "localhost,10.44.0.0/16,10.45.0.0/16".into();
+    pull["diagnosis"]["edits"][1]["entry"] = "10.45.0.0/16".into();
+    pull["diagnosis"]["changes"][1]["value"] = "localhost,10.45.0.0/16".into();
     for (node, workload, host) in [("node-1", "web", "db"), ("node-2", "cart", "queue")] {
         let findings = [misroute("shop", workload, workload, host), pull.clone()];
         fleet.add_node(node, status(&findings.map(recently)));
