@@ -22,7 +22,7 @@ mod toolchain;
 mod tools;
 mod vm;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::Parser;
@@ -72,11 +72,7 @@ enum Task {
     /// Check formatting, and run every linter with warnings denied
     Lint,
     /// Check that no files of the product import each other, and that no two types share a name
-    Layout {
-        /// A directory of the checkout to check
-        #[arg(default_value = ".")]
-        directory: PathBuf,
-    },
+    Layout,
     /// Measure what watching costs, against tcpdump and tshark
     Bench {
         /// Default: all
@@ -133,7 +129,7 @@ fn main() -> Result<()> {
         Task::Dist { arch } => dist::run(&sh, &Arch::distinct(&arch))
             .map(|directory| println!("{}", directory.display())),
         Task::Lint => lint::run(&sh),
-        Task::Layout { directory } => layout::run(&directory),
+        Task::Layout => layout::run(root()),
         Task::Ebpf { check } => ebpf::build(&sh, check),
     }
 }

@@ -7,10 +7,9 @@ mod resolve;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use self::modules::Modules;
 
@@ -25,13 +24,7 @@ const PROGRAMS: [&[&str]; 2] = [
     &["agent-ebpf/src/main.rs"],
 ];
 
-/// Checks the checkout that `directory` lies in.
-pub fn run(directory: &Path) -> Result<()> {
-    let directory = env::current_dir()?.join(directory);
-    let checkout = directory
-        .ancestors()
-        .find(|it| it.join("agent-ebpf").is_dir())
-        .with_context(|| format!("{} is not in a checkout of proxywatch", directory.display()))?;
+pub fn run(checkout: &Path) -> Result<()> {
     let mut problems = Vec::new();
     for roots in PROGRAMS {
         problems.extend(problems_of(checkout, roots)?);

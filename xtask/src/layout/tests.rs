@@ -97,9 +97,9 @@ fn a_name_may_not_repeat_in_another_crate() {
 
 #[test]
 fn associated_types_test_types_and_shared_files_repeat_no_name() {
-    let root = "#[path = \"../shared.rs\"] mod shared;
-        impl Iterator for shared::Item { type Item = u8; }
+    let root = "#[path = \"../common.rs\"] mod common;
+        impl Iterator for common::Item { type Item = u8; }
         #[cfg(test)] mod tests { struct Item; }";
-    let files = [("one/lib.rs", root), ("two/lib.rs", root), ("shared.rs", "pub struct Item;")];
+    let files = [("one/lib.rs", root), ("two/lib.rs", root), ("common.rs", "pub struct Item;")];
     assert_eq!(problems(&files), [""; 0]);
 }
