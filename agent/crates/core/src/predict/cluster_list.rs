@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use proxywatch_dialects::{Environment, Host, Recommendation, is_too_broad, jvm_list, recommend};
+use proxywatch_dialects::{
+    DirectHosts, Environment, Host, Recommendation, is_too_broad, jvm_list, recommend,
+};
 use serde::Serialize;
 
 use super::targets::InternalTargets;
@@ -49,16 +51,8 @@ impl ClusterList {
         snapshot: &Snapshot,
         present: impl Iterator<Item = &'a Environment>,
     ) -> Self {
-        let InternalTargets { mut cluster, gaps, .. } = InternalTargets::new(configured, snapshot);
-        let clouds: BTreeSet<_> = snapshot.all_facts().flat_map(|facts| &facts.clouds).collect();
-        let of_clouds =
-            CLOUD_METADATA.iter().filter(|(cloud, _)| clouds.iter().any(|it| it == cloud));
-        for endpoint in [USUAL_METADATA].into_iter().chain(of_clouds.map(|(_, it)| *it)) {
-            match Host::parse(endpoint) {
-                Host::Address(address) => cluster.addresses.push(address),
-                name => cluster.names.push(name.to_string()),
-            }
-        }
+        let InternalTargets { cluster, gaps, .. } = InternalTargets::new(configured, snapshot);
+        let cluster = with_metadata(cluster, snapshot);
         let needed = recommend(&cluster, &[]).value;
         let needed: BTreeSet<_> = needed.split(',').collect();
         let mut kept = own_entries(present);
@@ -79,7 +73,21 @@ impl ClusterList {
 
 /// The list for a process on this cluster that has none.
 pub fn list_for_newcomer(configured: &Layout, snapshot: &Snapshot) -> String {
-    ClusterList::new(configured, snapshot, std::iter::empty()).recommendation.value
+    let cluster = InternalTargets::new(configured, snapshot).cluster;
+    recommend(&with_metadata(cluster, snapshot), &[]).value
+}
+
+/// Adds the metadata endpoints of the clouds that the nodes run in.
+fn with_metadata(mut cluster: DirectHosts, snapshot: &Snapshot) -> DirectHosts {
+    let clouds: BTreeSet<_> = snapshot.all_facts().flat_map(|facts| &facts.clouds).collect();
+    let of_clouds = CLOUD_METADATA.iter().filter(|(cloud, _)| clouds.iter().any(|it| it == cloud));
+    for endpoint in [USUAL_METADATA].into_iter().chain(of_clouds.map(|(_, it)| *it)) {
+        match Host::parse(endpoint) {
+            Host::Address(address) => cluster.addresses.push(address),
+            name => cluster.names.push(name.to_string()),
+        }
+    }
+    cluster
 }
 
 /// The entries of these lists that name a host, a domain or a range, the commonest first.

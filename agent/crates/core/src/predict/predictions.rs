@@ -31,7 +31,10 @@ impl Predicted {
     pub fn diagnostics(&self) -> impl Iterator<Item = (Owner, Diagnostic)> {
         self.prediction.diagnostics.iter().map(|it| {
             let origin = self.subject.origin(&it.diagnosis);
-            (self.subject.owner(&it.diagnosis), Diagnostic { origin, ..it.clone() })
+            (
+                self.subject.owner(&it.diagnosis, origin.as_ref()),
+                Diagnostic { origin, ..it.clone() },
+            )
         })
     }
 

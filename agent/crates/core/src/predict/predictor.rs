@@ -100,10 +100,11 @@ impl Predictor {
             let target = self.target_of(call);
             target.is_some_and(|it| !self.allows(&caller, Fault::Misroute, &it.example, it.kind))
         };
+        let is_exempt = self.exempts(source);
         // Settings name no external host, so only a rule without a target can cover these.
         let is_fault_wanted = |&fault: &Fault| {
             let anywhere = &Target::new(b"", Some(0));
-            !self.exempts(source)
+            !is_exempt
                 && (fault == Fault::Misroute
                     || !self.allows(source, fault, anywhere, Kind::External))
         };

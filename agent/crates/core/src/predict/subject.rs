@@ -74,10 +74,10 @@ impl Subject {
         origin_of(diagnosis, &self.source, Some(&self.environment)).filter(|_| self.start.is_none())
     }
 
-    /// The thing to edit for `diagnosis`.
-    pub fn owner(&self, diagnosis: &Diagnosis) -> Owner {
+    /// The thing to edit for `diagnosis`, which has this `origin`.
+    pub fn owner(&self, diagnosis: &Diagnosis, origin: Option<&SettingOrigin>) -> Owner {
         let Some(start) = &self.start else {
-            return Owner::of(&self.source, self.origin(diagnosis).as_ref());
+            return Owner::of(&self.source, origin);
         };
         let key =
             deciding_key(diagnosis.deciding_setting().unwrap_or("no_proxy"), &self.environment);

@@ -8,7 +8,7 @@ use proxywatch_dialects::{
     Surroundings, Target, TargetRole, Url, apply, is_list,
 };
 
-use crate::cluster::{ContainerName, ContainerSpec, ObjectKind, ObjectName};
+use crate::cluster::{ContainerName, ContainerSpec, ObjectKind, ObjectName, Workload};
 use crate::diagnostic::{Affected, Item, OriginKind, Owner, Present, SettingOrigin, State};
 use crate::predict::Subject;
 use crate::traffic::attribute::Source;
@@ -61,7 +61,10 @@ impl<'a> Containers<'a> {
             (ObjectName { kind: ObjectKind::ConfigMap, name: name.clone() }, item.fix().edits);
         let lists = || edits.iter().map(Edit::variable).filter(|name| is_list(name));
         let takes = |spec: &ContainerSpec| lists().any(|name| spec.key_in(&object, name).is_some());
-        let users = self.settings.iter().filter(|(it, _)| it.namespace == *namespace);
+        // No container of the namespace sorts before this one.
+        let (workload, container) = (Workload::object("", ""), String::new());
+        let first = ContainerName { namespace: namespace.clone(), workload, container };
+        let users = self.settings.range(first..).take_while(|(it, _)| it.namespace == *namespace);
         let users =
             users.filter(|(it, _)| self.specs.get(it).is_some_and(|all| all.keys().any(takes)));
         users.flat_map(|(_, all)| all).map(|it| Present::Read(it.environment.clone())).collect()

@@ -11,12 +11,8 @@ use crate::syntax::{Environment, ListFlaw, list};
 pub(crate) fn mending(variables: &[&str], environment: &Environment) -> Vec<Edit> {
     let mut edits = Vec::new();
     for &variable in variables {
+        edits.extend(repairs(variable, environment));
         let own = environment.get(variable).map_or("", |list| &list.value);
-        let repair = |flaw| Edit::Repair { variable: variable.to_owned(), flaw };
-        edits.extend(ListFlaw::all(variable, own).into_iter().map(repair));
-        if has_spoiled_star(variable, environment) {
-            edits.push(Edit::remove(variable, "*"));
-        }
         let own: HashSet<_> = list::entries(own).collect();
         let is_lacking = |entry| !own.contains(entry) && !is_too_broad(entry);
         let cases = environment.cases_of(variable);
@@ -25,6 +21,14 @@ pub(crate) fn mending(variables: &[&str], environment: &Environment) -> Vec<Edit
         }
     }
     edits
+}
+
+/// Only takes the flaws out of `variable`.
+pub(crate) fn repairs(variable: &str, environment: &Environment) -> impl Iterator<Item = Edit> {
+    let own = environment.get(variable).map_or("", |list| &list.value);
+    let repair = |flaw| Edit::Repair { variable: variable.to_owned(), flaw };
+    let star = has_spoiled_star(variable, environment).then(|| Edit::remove(variable, "*"));
+    ListFlaw::all(variable, own).into_iter().map(repair).chain(star)
 }
 
 /// Adds those of `entries` that `variable` still lacks after the `earlier` edits.

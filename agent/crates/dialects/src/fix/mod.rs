@@ -12,6 +12,6 @@ pub use additions::{Surroundings, TargetRole};
 pub(crate) use apply::edited;
 pub use apply::{Change, apply};
 pub use edit::{Edit, Fix};
-pub(crate) use mending::{additions_to, mending};
+pub(crate) use mending::{additions_to, mending, repairs};
 pub(crate) use planner::Planner;
 pub use words::sentences;

@@ -40,6 +40,11 @@ pub fn is_top_level_domain(label: &str) -> bool {
         || ["corp", "example", "home", "internal", "intranet", "lan", "local"].contains(&label)
 }
 
+/// `name` itself, and then each domain that it is in.
+pub fn domains_of(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |rest| Some(rest.split_once('.')?.1))
+}
+
 /// Reads an address, with or without a zone. A v4-mapped one is IPv4.
 pub(crate) fn address(text: &str) -> Option<IpAddr> {
     let unzoned = text.split_once('%').filter(|(a, _)| a.contains(':')).map_or(text, |(a, _)| a);

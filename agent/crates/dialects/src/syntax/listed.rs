@@ -10,7 +10,7 @@ use ipnet::IpNet;
 
 use super::entry::{dash_range, range, split_port};
 use super::environment::Environment;
-use super::host::{Host, address, unbracket};
+use super::host::{Host, address, domains_of, unbracket};
 use super::list;
 use super::meaning::wildcard;
 use super::target::Target;
@@ -108,9 +108,7 @@ impl ListedHosts {
                     || has_pattern(&target.spelling, true)
             }
             Host::Name(name) => {
-                let mut domains =
-                    std::iter::successors(Some(&**name), |rest| Some(rest.split_once('.')?.1));
-                let has_domain = domains.any(|domain| {
+                let has_domain = domains_of(name).any(|domain| {
                     let is_itself = domain.len() == name.len();
                     self.domains.get(domain).into_iter().flatten().any(|entry| {
                         fits(entry.port) && if is_itself { entry.itself } else { entry.subdomains }

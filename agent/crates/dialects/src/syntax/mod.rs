@@ -18,7 +18,7 @@ mod url;
 mod value;
 
 pub use environment::{Environment, Extent, LIST_TOO_LONG, ListBound};
-pub use host::{Host, is_top_level_domain};
+pub use host::{Host, domains_of, is_top_level_domain};
 pub use jvm_list::jvm_list;
 pub use list::ListFlaw;
 pub use listed::ListedHosts;

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use ipnet::IpNet;
-use proxywatch_dialects::{Host, printable};
+use proxywatch_dialects::{Host, domains_of, printable};
 
 use super::{AllowRule, Candidate, Pattern};
 use crate::cluster::Workload;
@@ -95,7 +95,7 @@ impl AllowRules {
             Host::Unix => (None, None),
         };
         let ports = [None, request.target.port];
-        let domains = std::iter::successors(name, |name| Some(name.split_once('.')?.1));
+        let domains = name.into_iter().flat_map(domains_of);
         let ranges = address.into_iter().chain(request.address).flat_map(|address| {
             self.prefix_lengths.iter().filter_map(move |&length| IpNet::new(address, length).ok())
         });

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use ipnet::IpNet;
 use pattern::below;
-use proxywatch_dialects::{Host, Surroundings, Target, TargetRole};
+use proxywatch_dialects::{Host, Surroundings, Target, TargetRole, domains_of};
 use ranges::Ranges;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
@@ -250,8 +250,8 @@ impl Classifier {
         let (range, domain) = match host {
             Host::Address(address) => (ranges.iter().find_map(|it| it.around(*address)), None),
             Host::Name(name) if kind == Kind::Internal => {
-                let mut domains = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
-                (None, domains.rfind(|domain| self.internal_domains.contains(*domain)))
+                let domains = domains_of(name).skip(1);
+                (None, domains.filter(|domain| self.internal_domains.contains(*domain)).last())
             }
             _ => (None, None),
         };
@@ -295,9 +295,7 @@ impl Classifier {
                 self.internal_ranges.contains(*address).then_some(Kind::Internal)
             }
             Host::Name(name) => {
-                let mut domains =
-                    std::iter::successors(Some(&**name), |n| Some(n.split_once('.')?.1));
-                if domains.any(|domain| self.internal_domains.contains(domain)) {
+                if domains_of(name).any(|domain| self.internal_domains.contains(domain)) {
                     Some(Kind::Internal)
                 } else {
                     (!name.contains('.')).then_some(Kind::ShortName)

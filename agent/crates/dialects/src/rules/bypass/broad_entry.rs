@@ -2,7 +2,7 @@
 
 use super::case::{BypassCase, variable_readers};
 use crate::clients::Client;
-use crate::fix::{Edit, Fix, additions_to, edited, mending};
+use crate::fix::{Edit, Fix, additions_to, edited, mending, repairs};
 use crate::model::Ruling;
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
@@ -43,8 +43,7 @@ impl BroadEntry {
         let (list, _) = at_first.iter().find(|(_, entry)| is_usual || is_too_broad(entry))?;
         let names: Vec<_> = environment.cases_of(list).into_iter().map(|it| &*it.name).collect();
         // A list that loses an entry is written anew, and so loses its flaws too.
-        let mut edits = mending(&names, environment);
-        edits.retain(|edit| !matches!(edit, Edit::Align { .. }));
+        let mut edits: Vec<_> = names.iter().flat_map(|name| repairs(name, environment)).collect();
         let (mut entries, mut is_laid_bare, mut mended) =
             (Vec::new(), false, (*environment).clone());
         while let Some((name, entry)) = covering(&mended).into_iter().next() {
