@@ -60,7 +60,7 @@ fn diagnose_bytes(sent: &str, settings: &[String], sender: &Sender<'_>) -> Diagn
         around: cluster.surroundings(host, kind),
     };
     let found = diagnose(&evidence, &ClientSet::default());
-    let origin = origin_of(&found, source, Some(&environment));
+    let origin = origin_of(&found, source, Some(&environment), None);
     let owner = Owner::of(source, origin.as_ref());
     let advice = json!(Advice::new(&found.fix, Some(&owner), origin.as_ref(), Vec::new()));
     Diagnosis {
@@ -128,7 +128,7 @@ fn nearly_every_cause_of_a_real_program_is_right_and_no_strong_claim_is_wrong() 
     }
     println!("{total} misroutes: {wrong} with a wrong cause, {certain} certain");
     assert!(overclaims.is_empty(), "{}", overclaims.join("\n"));
-    assert!(total > 900 && wrong * 50 <= total && certain * 2 > total);
+    assert!(total > 900 && wrong * 50 <= total && certain * 4 > total);
 }
 
 #[test]
@@ -207,6 +207,52 @@ fn a_script_names_the_client_that_a_layout_only_suggests() {
 }
 
 #[test]
+fn only_a_program_that_is_known_to_read_the_variables_has_a_certain_cause() {
+    let lists = settings(&["no_proxy=x", "NO_PROXY=x"]);
+    for (process, user_agent, is_certain, phrase) in [
+        ("helm", GO, true, ""),
+        ("app", "curl/8.5.0", true, ""),
+        ("app", GO, false, ""),
+        ("python3", "python-requests/2.32.0", false, ""),
+        ("prometheus", GO, false, "proxy_url"),
+        ("app", "Prometheus/2.53.0", false, "proxy_url"),
+    ] {
+        let sender = Sender { process: Some(process), ..Sender::default() };
+        let found = diagnose_bytes(&get(user_agent, "db.shop.svc"), &lists, &sender);
+        assert!(
+            found.certain == is_certain && found.fix.as_ref().unwrap().contains(phrase),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_user_agent_that_clients_share_names_none_and_its_fix_serves_all() {
+    let request = "CONNECT db.shop.svc:443 HTTP/1.1\r\nHost: h\r\nProxy-Connection: Keep-Alive\r\n\
+                   User-Agent: okhttp/4.12.0\r\n\r\n";
+    let both = ["HTTPS_PROXY=http://proxy:3128", "-Dhttps.proxyHost=proxy"].map(String::from);
+    let found = diagnose_bytes(request, &both, &Sender::default());
+    assert_eq!((found.certain, &found.client), (false, &None));
+    for change in ["NO_PROXY=.svc", "-Dhttp.nonProxyHosts=*.svc"] {
+        assert!(changes(&found).iter().any(|it| it == change), "{found:?}");
+    }
+}
+
+#[test]
+fn a_trailing_dot_is_blamed_unless_the_client_overlooks_it() {
+    let lists = settings(&["no_proxy=*.svc", "NO_PROXY=*.svc"]);
+    for (user_agent, cause) in [
+        (GO, Cause::SpellingDiffers),
+        ("Python-urllib/3.11", Cause::SpellingDiffers),
+        ("novel/1", Cause::SpellingDiffers),
+        ("curl/8.5.0", Cause::SyntaxUnsupported),
+    ] {
+        let found = diagnose_bytes(&get(user_agent, "db.shop.svc."), &lists, &Sender::default());
+        assert_eq!(found.cause, cause, "{user_agent}: {found:?}");
+    }
+}
+
+#[test]
 fn each_stray_character_is_named_and_mended() {
     for (list, flaw, mended) in [
         (r"x\,10.45.0.0/16\,y", "backslashes", "x,10.45.0.0/16,y"),
@@ -275,7 +321,7 @@ fn a_fix_on_the_node_says_where_to_make_it() {
         (
             unit("k3s.service"),
             "unit",
-            "unit k3s.service, as with `systemctl edit`, then restart it.",
+            "/etc/systemd/system/k3s.service.env, then restart that unit.",
         ),
         (unit("ssh.service"), "parent_process", "whatever starts curl, which may be"),
     ] {

@@ -149,6 +149,7 @@ fn discovered_objects_are_internal_and_named() {
             DiscoverySource::Nodes,
             Facts {
                 nodes: vec![Node {
+                    platform: None,
                     name: "n1".into(),
                     hosts: vec!["n1".into(), "10.1.0.5".into()],
                 }],

@@ -202,7 +202,7 @@ fn each_fault_gets_its_cause_and_its_fix() {
             (found.cause, &*found.summary, &*sentences(&found.fix).join(" ")),
             (cause, summary, fix)
         );
-        assert!(found.certain, "{found:?}");
+        assert_eq!(found.certain, ![GO, URLLIB, JAVA].contains(&user_agent), "{found:?}");
         assert_eq!(found.fix.edits.is_empty(), cause == Cause::ClientIgnoresNoProxy, "{found:?}");
     }
     let tested: BTreeSet<_> = FAULTS.iter().map(|fault| fault.3).collect();

@@ -192,7 +192,7 @@ fn findings_and_gauges_keep_their_age_when_the_clock_is_set() {
 /// A finding of `process` whose fix adds `host` to a list of about `bytes` that is its own.
 fn with_list(process: &str, host: &str, bytes: usize) -> Finding {
     let variables = ["NO_PROXY", "no_proxy"];
-    let list = format!("{process},{}.example", "é".repeat(bytes / 2));
+    let list = format!("{process},{}example", "éee.".repeat(bytes / 5));
     let settings = Environment::new(variables.map(|name| format!("{name}={list}")), true);
     let edits = variables.map(|name| Edit::Add { variable: name.into(), entry: host.into() });
     let diagnosis = Diagnosis { fix: edits.to_vec().into(), ..Diagnosis::new(Cause::Unknown, "") };
@@ -212,7 +212,7 @@ fn a_workloads_findings_share_one_value_and_each_is_mended_also_when_that_is_ful
     }
     let findings = ledger.lock().findings();
     assert_eq!(findings.len(), 300);
-    for Sighting { finding, changes } in findings.iter().map(ListedFinding::sighting) {
+    for Sighting { finding, changes, .. } in findings.iter().map(ListedFinding::sighting) {
         let host = finding.target.unwrap().host.unwrap();
         let [upper, lower] = &changes[..] else { panic!("{host} has no values") };
         let entries: Vec<_> = upper.value.split(',').collect();
@@ -228,7 +228,7 @@ fn beyond_four_mebibytes_of_lists_the_oldest_finding_has_only_its_edits_until_it
     let has_values = |ledger: &SharedLedger| {
         let findings = ledger.lock().findings();
         let first = findings.iter().find(|it| it.seen.what.source.process.as_deref() == Some("p0"));
-        let Sighting { finding, changes } = first.unwrap().sighting();
+        let Sighting { finding, changes, .. } = first.unwrap().sighting();
         assert_eq!(finding.diagnosis.fix.edits.len(), 2);
         !changes.is_empty()
     };
@@ -293,7 +293,7 @@ fn a_blocked_stdout_has_1024_lines_or_2_mib_waiting() {
         while stdout.write(&[0; 4096]).is_ok() {}
         stdout.set_nonblocking(false).unwrap();
         let mut queue = QueuedStdout::spawn(Output::Json, "n1".into(), stdout).unwrap();
-        let sighting = Sighting { finding, changes: Vec::new() };
+        let sighting = Sighting { finding, changes: Vec::new(), digests: [].into() };
         let taken = (0..2000).take_while(|_| queue.print(&sighting)).count();
         drop(reader);
         taken

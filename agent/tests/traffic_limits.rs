@@ -62,7 +62,8 @@ impl Analysis {
     /// Starts a process with a list of about `list_bytes` that no other has.
     fn start_process(&mut self, name: &str, cgroup: &str, list_bytes: u64) {
         let image = self.caller.map_or(1, |last| last.image + 1);
-        let list = format!("no_proxy=p{image}.{}", "a".repeat(list_bytes.try_into().unwrap()));
+        let list =
+            format!("no_proxy=p{image}.{}", "a.".repeat((list_bytes / 2).try_into().unwrap()));
         let settings = Some(vec![list.into_bytes()]);
         self.pipeline.describe(
             image,

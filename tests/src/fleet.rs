@@ -35,7 +35,7 @@ pub fn misroute(namespace: &str, deployment: &str, uid: &str, host: &str) -> Val
         "proxy": "198.51.100.1:3128",
         "outcome": "denied",
         "status": 403,
-        "target": {"kind": "short_name", "host": host, "port": 80},
+        "target": {"kind": "short_name", "host": host, "port": 80, "object": format!("Service {namespace}/{host}")},
         "source": {
             "kind": "pod",
             "namespace": namespace,
@@ -84,7 +84,7 @@ impl Fleet {
         );
     }
 
-    /// Adds a running pod of a Deployment, with one `container`, which is called `app`.
+    /// Adds a Deployment and its running pod, with one `container`, which is called `app`.
     pub fn add_pod(&mut self, namespace: &str, deployment: &str, uid: &str, container: &Value) {
         let mut container = container.clone();
         container["name"] = "app".into();
@@ -96,17 +96,19 @@ impl Fleet {
             "ownerReferences": owner("ReplicaSet", &format!("{deployment}-h")),
         });
         let status = json!({"phase": "Running", "startTime": "2026-01-01T00:00:00Z"});
-        self.add(
-            "pods",
-            json!({"metadata": metadata, "spec": {"containers": [container]}, "status": status}),
-        );
+        let spec = json!({"containers": [container]});
+        self.add("pods", json!({"metadata": metadata, "spec": spec, "status": status}));
+        let metadata =
+            json!({"namespace": namespace, "name": deployment, "uid": "d", "generation": 7});
+        let object = json!({"metadata": metadata, "spec": {"template": {"spec": spec}}});
+        self.lists.entry("/apis/apps/v1/deployments".into()).or_default().push(object);
     }
 
     /// Adds the `ConfigMap` called `egress`.
     pub fn add_config_map(&mut self, namespace: &str, data: &Value) {
         self.add(
             "configmaps",
-            json!({"metadata": {"namespace": namespace, "name": "egress"}, "data": data}),
+            json!({"metadata": {"namespace": namespace, "name": "egress", "resourceVersion": "9"}, "data": data}),
         );
     }
 

@@ -10,7 +10,10 @@ use crate::{build, cluster, tools};
 
 const SOURCES: &str = "tests/suites/clients/programs";
 
-const FROM_DEBIAN: [&str; 5] = ["aria2", "git", "libwww-perl", "openjdk-17-jdk-headless", "ruby"];
+pub const OKHTTP: &str = "/usr/share/java/okhttp.jar:/usr/share/java/okio.jar";
+
+const FROM_DEBIAN: [&str; 6] =
+    ["aria2", "git", "libokhttp-java", "libwww-perl", "openjdk-17-jdk-headless", "ruby"];
 /// PHP is only unpacked, because installing it enables a timer.
 const PHP: [&str; 2] = ["php8.2-cli", "php8.2-curl"];
 const PHP_LIBRARIES: [&str; 5] = ["libargon2-1", "libcurl4", "libedit2", "libsodium23", "libxml2"];
@@ -43,16 +46,17 @@ pub fn install(sh: &Shell) -> Result<()> {
         cluster::install_helm(sh)?;
         sh.set_var("RIG_PYTHON_BIN", python(sh)?);
         sh.set_var("RIG_NODE_MODULES", tools::npm(sh, "node-clients", &FROM_NPM)?);
-        let classes = ["FetchHttpClient", "FetchUrlConnection"];
+        let classes = ["FetchHttpClient", "FetchOkHttp", "FetchUrlConnection"];
         let sources = classes.map(|class| format!("{SOURCES}/{class}.java"));
-        cmd!(sh, "javac -d {built} {sources...}").run()?;
+        cmd!(sh, "javac -cp {OKHTTP} -d {built} {sources...}").run()?;
+        sh.set_var("RIG_OKHTTP", format!("{}:{OKHTTP}", built.display()));
         compiler.join().map_err(|_| anyhow!("building the Go client panicked"))?
     })
 }
 
 /// Installs the programs and interpreters that come from Debian, and puts them on the path.
 pub fn install_from_debian(sh: &Shell) -> Result<()> {
-    tools::apt(sh, &[FROM_DEBIAN, PHP_LIBRARIES].concat())?;
+    tools::apt(sh, &[&FROM_DEBIAN[..], &PHP_LIBRARIES].concat())?;
     tools::unpack(sh, &PHP)
 }
 

@@ -83,7 +83,9 @@ fn check_client_scripts(sh: &Shell) -> Result<()> {
         }
     }
     let sources = files(sh, "*.java")?;
-    Ok(cmd!(sh, "javac -Xlint:all -Werror -d target/java {sources...}").run()?)
+    // Debian's OkHttp names annotations that it does not bring along.
+    let (libraries, lints) = (clients::OKHTTP, "-Xlint:all,-classfile,-path");
+    Ok(cmd!(sh, "javac {lints} -Werror -cp {libraries} -d target/java {sources...}").run()?)
 }
 
 /// The libraries must stay free of the crates that do I/O.

@@ -103,12 +103,7 @@ fn is_of_old_certificate(error: &RustlsTlsError) -> bool {
 }
 
 /// The objects of a kind that Kubernetes itself does not have.
-pub(super) fn custom(
-    client: Client,
-    group: &str,
-    version: &str,
-    kind: &str,
-) -> kube::Api<DynamicObject> {
+pub fn custom(client: Client, group: &str, version: &str, kind: &str) -> kube::Api<DynamicObject> {
     kube::Api::all_with(
         client,
         &ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)),

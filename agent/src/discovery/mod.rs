@@ -20,7 +20,7 @@ mod proxy_service;
 mod sources;
 
 pub use cache::SnapshotCache;
-pub use client::{Api, each};
+pub use client::{Api, custom, each};
 pub use errors::{describe, is_refusal};
 pub use host::{HostReader, host_snapshot};
 pub use sources::Discovery;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use proxywatch_core::diagnostic::{Present, changes};
+use proxywatch_core::diagnostic::{Present, SettingOrigin, changes, digests};
 use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::traffic::finding::{Finding, Sighting};
 use proxywatch_dialects::Fix;
@@ -21,7 +21,9 @@ pub struct ListedFinding {
 impl ListedFinding {
     /// What its edits are applied to.
     pub fn present(&self) -> Present {
-        self.seen.what.settings.clone().map_or(Present::Unknown, Present::Read)
+        let Finding { settings, origin, .. } = &self.seen.what;
+        let takes_values = origin.as_ref().is_none_or(SettingOrigin::takes_values);
+        settings.clone().filter(|_| takes_values).map_or(Present::Unknown, Present::Read)
     }
 
     /// The finding with its new values.
@@ -31,7 +33,9 @@ impl ListedFinding {
         let shared = self.of_workload.iter().filter(|_| !own.is_empty()).flat_map(|fix| &fix.edits);
         let edits: Vec<_> = shared.chain(own).cloned().collect();
         let finding = Finding { settings: None, ..self.seen.what.clone() };
-        Sighting { finding, changes: changes(&edits, &[self.present()]) }
+        let settings = self.seen.what.settings.as_ref().filter(|_| finding.origin.is_some());
+        let digests = settings.map(|it| digests(&finding.diagnosis, it)).unwrap_or_default();
+        Sighting { finding, changes: changes(&edits, &[self.present()]), digests }
     }
 }
 

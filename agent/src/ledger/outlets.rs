@@ -77,8 +77,8 @@ impl PendingOutput {
         to: &mut Outlets,
     ) {
         let with_count = |count| {
-            let Sighting { finding, changes } = sighting();
-            Sighting { finding: Finding { count, ..finding }, changes }
+            let whole = sighting();
+            Sighting { finding: Finding { count, ..whole.finding }, ..whole }
         };
         let events = to.events.as_mut().map(|printer| (&mut self.events, printer));
         for (backlog, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {

@@ -39,8 +39,8 @@ impl WorkloadFixes {
 
     /// Takes the settings out of `finding`, and notes its edits unless it `is_repeat`.
     pub fn take_from(&mut self, finding: &mut Finding, is_repeat: bool) {
-        let has_edits = !finding.diagnosis.fix.edits.is_empty();
-        let Some(settings) = finding.settings.take().filter(|_| has_edits) else { return };
+        let names_setting = finding.diagnosis.deciding_setting().is_some();
+        let Some(settings) = finding.settings.take().filter(|_| names_setting) else { return };
         let key = self.key(finding);
         if is_repeat && self.known.touch(&key).is_some() {
             return;

@@ -51,6 +51,14 @@ const FOR_STAR: &[&str] = &[
     "add both 192.168.0.0/16",
 ];
 
+/// What gives curl the proxy, and keeps all of the cluster from it.
+const FOR_LOWER_CASE: &[&str] = &[
+    "set http_proxy http://198.51.100.1:3128",
+    "align no_proxy",
+    "add both ::1",
+    "add both 169.254.169.254",
+];
+
 fn cases() -> Vec<Case> {
     let case = |program, variables, problems, edits, deeds| Case {
         program,
@@ -87,8 +95,8 @@ fn cases() -> Vec<Case> {
             "curl",
             upper_case.collect(),
             &["warning variable_not_read"],
-            &["set http_proxy http://198.51.100.1:3128", "align no_proxy"],
-            &[(Deed::GoesDirect, &["set http_proxy http://198.51.100.1:3128", "align no_proxy"])],
+            FOR_LOWER_CASE,
+            &[(Deed::GoesDirect, FOR_LOWER_CASE)],
         ),
         case(
             "helm",

@@ -186,9 +186,6 @@ fn what_would_skip_the_proxy_is_listed_apart_and_only_a_star_is_an_error() {
     ];
     assert_eq!((ran.code, bypasses), (1, want.to_vec()), "{report}");
     let text = run(audit().args(["--output", "text"])).stdout;
-    assert!(
-        text.contains("would skip the proxy") && text.contains("fix: Set http_proxy"),
-        "{text}"
-    );
+    assert!(text.contains("would skip the proxy") && text.contains("Set http_proxy"), "{text}");
     assert!(!(text + &ran.stdout).contains("SESAME"));
 }

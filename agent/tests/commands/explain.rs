@@ -94,6 +94,6 @@ fn a_client_that_skips_the_proxy_for_an_external_host_is_told_why() {
         );
     }
     let text = explain("http://example.com/ --output text").stdout;
-    assert!(text.contains(&format!("fix: Set http_proxy to {proxy}.\n")), "{text}");
+    assert!(text.contains(&format!("fix: Set http_proxy to {proxy}. ")), "{text}");
     assert!(!explain("https://example.com/ --output text").stdout.contains("SESAME"));
 }

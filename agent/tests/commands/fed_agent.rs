@@ -28,6 +28,8 @@ const POD_UID: &str = "0a1b2c3d-0000-4000-8000-00000000abcd";
 pub enum Deed {
     /// It asks the proxy for this host, with this `User-Agent`, and is refused.
     Asks(&'static str, &'static str),
+    /// It sends the proxy this very request, and is answered with this status.
+    Sends(&'static str, u16),
     /// It looks up `www.example.com`, and fails to connect to its port 80.
     GoesDirect,
     /// It fails to connect to port 3128 of its own loopback.
@@ -55,6 +57,22 @@ pub fn pod(container: &Value) -> Value {
         "spec": {"containers": [container]},
         "status": {"containerStatuses": [{"name": "app", "containerID": format!("containerd://{}", "c".repeat(64))}]},
     })
+}
+
+/// Shows `sink` one request, and its answer with this `status`.
+pub fn converse(
+    sink: &mut impl Sink,
+    connection: u64,
+    origin: ConnectionOrigin,
+    request: &str,
+    status: u16,
+) {
+    let answer = format!("HTTP/1.1 {status} Status\r\nContent-Length: 0\r\n\r\n");
+    for activity in
+        [Activity::ClientSent(0, request.as_bytes()), Activity::ProxySent(0, answer.as_bytes())]
+    {
+        sink.observe(&Observation { connection, time: Time::ZERO, origin, activity, last: false });
+    }
 }
 
 /// Lets the program of `container` do `deeds` at the time `now`, with the `variables` that it gives.
@@ -98,19 +116,10 @@ pub fn witness(
             Deed::Asks(host, user_agent) => {
                 let request =
                     format!("CONNECT {host}:443 HTTP/1.1\r\nUser-Agent: {user_agent}\r\n\r\n");
-                let answer = b"HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n";
-                for activity in
-                    [Activity::ClientSent(0, request.as_bytes()), Activity::ProxySent(0, answer)]
-                {
-                    let (time, origin) = (Time::ZERO, to(PROXY));
-                    pipeline.observe(&Observation {
-                        connection,
-                        time,
-                        origin,
-                        activity,
-                        last: false,
-                    });
-                }
+                converse(&mut pipeline, connection, to(PROXY), &request, 403);
+            }
+            Deed::Sends(request, status) => {
+                converse(&mut pipeline, connection, to(PROXY), request, *status);
             }
             Deed::GoesDirect => {
                 let question =

@@ -13,13 +13,18 @@ mod exposed;
 mod fed_agent;
 mod kubeconfig;
 mod long_lists;
+mod node_proxy;
+mod owners;
 mod released_interface;
 mod replay;
 mod replay_faults;
 mod replay_files;
 mod replay_tunnels;
+mod safe_advice;
+mod secrets;
 mod snapshots;
 mod stdout;
+mod watched_cluster;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -40,7 +40,7 @@ fn container() -> Value {
 
 fn config_map() -> Value {
     let data: Value = VARIABLES.into_iter().collect();
-    json!({"kind": "ConfigMap", "metadata": {"name": "egress", "namespace": "shop"}, "data": data})
+    json!({"kind": "ConfigMap", "metadata": {"name": "egress", "namespace": "shop", "resourceVersion": "9"}, "data": data})
 }
 
 fn agent(now: Timestamp) -> Witness {

@@ -20,6 +20,8 @@ component_exec() {
         --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" \
         --client-ca-file "$PKI/ca.crt" --authorization-mode Node,RBAC \
         --enable-admission-plugins NodeRestriction --allow-privileged \
+        --feature-gates MutatingAdmissionPolicy=true \
+        --runtime-config admissionregistration.k8s.io/v1beta1=true \
         --kubelet-client-certificate "$PKI/apiserver-kubelet-client.crt" \
         --kubelet-client-key "$PKI/apiserver-kubelet-client.key" \
         --kubelet-preferred-address-types InternalIP \

@@ -94,6 +94,16 @@ impl<'a> Trial<'a> {
     /// The firewall lets nothing else through, so a request that succeeds has used the proxy.
     fn prove_fix(&self, client: &str, settings: &str, url: &str, fault: &Value) -> Result<()> {
         let mut variables = variables(settings);
+        if client == "node" {
+            // No edit is given, since this Node's version is not known.
+            let fix = fault["diagnosis"]["fix"].as_str().unwrap_or_default();
+            ensure!(fault["diagnosis"]["edits"] == Value::Array(Vec::new()), "{fault:#}");
+            ensure!(fix.contains("or later, set NODE_USE_ENV_PROXY to 1"), "{fault:#}");
+            ensure!(!settings.is_empty() || fix.contains(PROXY_URL), "{fault:#}");
+            variables.extend(self::variables("NODE_USE_ENV_PROXY=1;HTTPS_PROXY=@"));
+            ensure!(self.fetch(client, "mended", &variables, url)?, "the fix fails: {fault:#}");
+            return Ok(());
+        }
         let changes = fault["diagnosis"]["changes"].as_array();
         for change in changes.with_context(|| format!("no changes: {fault:#}"))? {
             let [name, value] =

@@ -23,6 +23,10 @@ pub const PROGRAMS: &[RealProgram] = &[
         "{RIG_PYTHON_BIN}/python {scripts}/fetch_kubernetes.py"),
     program("java-httpclient", &["java-httpclient"], Quarter,
         "java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp {RIG_BUILT_CLIENTS} FetchHttpClient"),
+    // fabric8 sends the same User-Agent, and would read these variables.
+    program("java-okhttp", &["java-okhttp"], Quarter,
+        "env HTTPS_PROXY=http://198.51.100.1:3128 HTTP_PROXY=http://198.51.100.1:3128 \
+         java -XX:TieredStopAtLevel=1 -XX:-UsePerfData -cp {RIG_OKHTTP} FetchOkHttp"),
     program("npm", &["npm"], Quarter,
         "npm view x --no-update-notifier --registry {url}"),
     program("pip", &["python-requests"], Quarter,
@@ -52,6 +56,8 @@ pub const PROGRAMS: &[RealProgram] = &[
         "/usr/bin/perl {scripts}/fetch.pl"),
     program("urllib", &["python-urllib"], Half,
         "{RIG_PYTHON_BIN}/python {scripts}/fetch_urllib.py"),
+    program("prometheus", &["go"], Quarter,
+        "sh {scripts}/fetch_prometheus.sh"),
     program("helm", &["go"], Half,
         "helm repo add x"),
     program("uv", &["uv", "reqwest"], Full,
@@ -83,7 +89,11 @@ const fn program(
 
 impl RealProgram {
     pub fn style(&self) -> Style {
-        if self.command.starts_with("java ") { Style::Properties } else { Style::Variables }
+        if self.command.split(' ').any(|word| word == "java") {
+            Style::Properties
+        } else {
+            Style::Variables
+        }
     }
 
     pub fn command(&self) -> Result<Vec<String>> {

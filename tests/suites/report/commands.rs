@@ -1,4 +1,4 @@
-//! The printed commands, run in a real shell against a `kubectl` and a `sudo` that only record.
+//! The printed commands, run in a real shell against a `kubectl` that only records.
 
 use std::process::Command;
 
@@ -7,12 +7,11 @@ use rig::fleet::{Fleet, misroute, status};
 use rig::process::output;
 use serde_json::{Value, json};
 
-use crate::{FULL_LIST, from_egress, pull, run_json};
+use crate::{FULL_LIST, from_egress, run_json, variables};
 
-/// Each call's words between bars, and what was piped into it.
+/// Each call's words between bars.
 fn calls(fleet: Fleet, flags: &str) -> Result<Vec<String>> {
-    let recorders =
-        r#"kubectl() { (IFS='|'; echo "$*"); }; sudo() { kubectl "$@"; [ "$1" != tee ] || cat; }"#;
+    let recorders = r#"kubectl() { (IFS='|'; echo "$*"); };"#;
     let (_, report) = run_json(fleet, flags)?;
     let lines =
         report["items"][0]["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -34,7 +33,7 @@ fn a_variable_is_set_under_the_key_that_feeds_it() -> Result<()> {
     ];
     fleet.add_pod("shop", "web", "old", &json!({"command": ["curl"], "env": env}));
     fleet.add_node("n1", status(&[misroute("shop", "web", "old", "db")]));
-    let patch = json!({"data": {"direct": format!("{FULL_LIST},db")}});
+    let patch = json!({"metadata": {"resourceVersion": "9"}, "data": {"direct": format!("{FULL_LIST},db")}});
     assert_eq!(
         calls(fleet, "--context c")?,
         [
@@ -69,54 +68,39 @@ fn a_config_map_is_not_patched_with_a_list_that_would_hide_a_neighbours_own() ->
     Ok(())
 }
 
-#[test]
-fn a_unit_gets_a_drop_in() -> Result<()> {
+/// A cluster whose `finding` is of a Deployment that has its variables in its `env`.
+fn with_own_env(name: &str, mut finding: Value) -> Fleet {
+    finding["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
+    let all = variables(FULL_LIST);
+    let env =
+        all.as_object().into_iter().flatten().map(|(name, it)| json!({"name": name, "value": it}));
     let mut fleet = Fleet::default();
-    fleet.add_node("n1", status(&[pull()]));
-    assert_eq!(
-        calls(fleet, "")?,
-        [
-            "mkdir|-p|/etc/systemd/system/containerd.service.d",
-            "tee|-a|/etc/systemd/system/containerd.service.d/zz-proxy.conf",
-            "[Service]",
-            r#"Environment="HTTPS_PROXY=http://proxy.corp.example:3128""#,
-            r#"Environment="NO_PROXY=localhost,fe80::1%%eth0""#,
-            "systemctl|daemon-reload",
-            "systemctl|restart|containerd.service",
-        ]
-    );
-    Ok(())
+    fleet.add_pod(name, name, "u", &json!({"command": ["curl"], "env": env.collect::<Vec<_>>()}));
+    fleet.add_node("n1", status(&[finding]));
+    fleet
 }
 
 #[test]
 fn names_from_the_cluster_stay_single_words() -> Result<()> {
     let name = "a'; echo $(echo b) `echo c` \"d";
-    let mut finding = misroute(name, name, "u", "db");
-    finding["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
-    let mut fleet = Fleet::default();
-    fleet.add_node("n1", status(&[finding]));
-    let want = format!(
-        "--namespace={name}|set|env|deployment/{name}|--containers=app|no_proxy=localhost,db|NO_PROXY=localhost,db"
-    );
-    assert_eq!(calls(fleet, "")?, [want]);
+    let calls = calls(with_own_env(name, misroute(name, name, "u", "db")), "")?;
+    let want = format!("--namespace={name}|patch|deployment/{name}|--type=json|--patch|[{{");
+    assert!(calls.len() == 1 && calls[0].starts_with(&want), "{calls:?}");
     Ok(())
 }
 
 #[test]
-fn an_edit_that_is_no_plain_entry_or_is_for_a_secret_gets_no_command() -> Result<()> {
+fn an_edit_that_is_no_plain_entry_gets_no_command() -> Result<()> {
     let add = |variable, entry| json!({"op": "add", "variable": variable, "entry": entry});
-    for (origin, edit, commands) in [
-        ("env", add("no_proxy", "db"), 1),
-        ("secret", add("no_proxy", "db"), 0),
-        ("env", add("no_proxy", "db TOKEN=x"), 0),
-        ("env", json!({"op": "set", "variable": "LD_PRELOAD", "value": "/tmp/a.so"}), 0),
+    for (edit, commands) in [
+        (add("no_proxy", "db"), 1),
+        (add("no_proxy", "db TOKEN=x"), 0),
+        (add("no_proxy", "$(TOKEN)"), 0),
+        (add("LD_PRELOAD", "a.so"), 0),
     ] {
-        let mut finding = misroute("shop", "web", "u", "db");
-        finding["diagnosis"]["origin"] = json!({"kind": origin, "name": "app"});
+        let mut finding = misroute("shop", "shop", "u", "db");
         finding["diagnosis"]["edits"] = json!([edit]);
-        let mut fleet = Fleet::default();
-        fleet.add_node("n1", status(&[finding]));
-        assert_eq!(calls(fleet, "")?.len(), commands, "{origin} {edit}");
+        assert_eq!(calls(with_own_env("shop", finding), "")?.len(), commands, "{edit}");
     }
     Ok(())
 }

@@ -58,12 +58,13 @@ fn pull() -> Value {
             "summary": "the process has no proxy setting",
             "edits": [
                 {"op": "set", "variable": "HTTPS_PROXY", "value": "http://proxy.corp.example:3128"},
-                {"op": "add", "variable": "NO_PROXY", "entry": "fe80::1%eth0"},
+                {"op": "add", "variable": "NO_PROXY", "entry": "10.45.0.0/16"},
             ],
             "changes": [
                 {"variable": "HTTPS_PROXY", "value": "http://proxy.corp.example:3128"},
-                {"variable": "NO_PROXY", "value": "localhost,fe80::1%eth0"},
+                {"variable": "NO_PROXY", "value": "localhost,10.45.0.0/16"},
             ],
+            "digests": {"HTTPS_PROXY": "01ba4719", "NO_PROXY": "d906aecb"},
             "origin": {"kind": "unit", "name": "containerd.service"},
         },
     })

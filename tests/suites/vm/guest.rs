@@ -160,6 +160,7 @@ mod systemd {
     use anyhow::Context;
     use rig::agent::http_get;
     use rig::eventually;
+    use rig::fleet::{Fleet, report};
     use rig::netns::Netns;
     use rig::script::{Script, connect};
     use rig::stand_in::StandIn;
@@ -169,6 +170,57 @@ mod systemd {
 
     const UNIT: &str = include_str!("../../../deploy/systemd/proxywatch.service");
     const CONFIG: &str = include_str!("../../../deploy/systemd/config.yaml");
+
+    /// A unit that asks the proxy for a Service, and notes the variables that it was started with.
+    const APP: &str = "[Service]\nType=oneshot\nRemainAfterExit=yes\n\
+        Environment=https_proxy=http://127.0.0.1:3128 \"no_proxy=localhost, .corp.example\"\n\
+        ExecStartPre=/bin/sh -c 'env >/run/%N.variables'\nExecStart=/rig/rig-client\n\
+        StandardInput=file:/run/script\nStandardOutput=null\n";
+
+    #[test]
+    fn the_reports_command_mends_a_unit_with_or_without_an_environment_file() -> Result<()> {
+        let (rig, host) = (Rig::in_virtual_machine("ebpf")?, Netns::of(1)?);
+        let (agent, proxy) = (rig.agent("")?, StandIn::answering(&host, PROXY, Some(403))?);
+        let script = Script::new(proxy.address, connect("db.shop.svc:443"));
+        rig.host_file("run/script", serde_json::to_string(&script)? + "\n")?;
+        let units = ["edited", "filed", "plain"];
+        for unit in units {
+            let files = format!("EnvironmentFile=-/etc/none\nEnvironmentFile=/etc/{unit}\n");
+            let text = APP.to_owned() + if unit == "plain" { "" } else { &files };
+            rig.host_file(&format!("etc/systemd/system/{unit}.service"), text)?;
+            rig.host_file(&format!("etc/{unit}"), "no_proxy=\"localhost,.filed.example\"")?;
+        }
+        host.sh(&format!("systemctl daemon-reload; systemctl start {}", units.join(" ")))?;
+        let mut fleet = Fleet::default();
+        fleet.add_node(
+            "n1",
+            eventually(|| {
+                let status: Value = serde_json::from_str(&agent.status("json")?)?;
+                ensure!(status["findings"].as_array().map(Vec::len) == Some(3), "{status:#}");
+                Ok(status)
+            })?,
+        );
+        let server = fleet.serve(&rig)?;
+        let report: Value = serde_json::from_slice(&report(&rig, &server)?.output()?.stdout)?;
+
+        let since = "no_proxy=localhost,.added.since\n";
+        rig.host_file("etc/edited", since)?;
+        let wanted = [
+            "localhost,.filed.example",
+            "localhost,.filed.example,.svc",
+            "localhost,.corp.example,.svc",
+        ];
+        for (at, unit) in units.into_iter().enumerate() {
+            let command =
+                report["items"][at]["commands"][0].as_str().context(report.to_string())?;
+            let ran = host.sh(&format!(r#"sudo() {{ "$@"; }}; {command}"#));
+            ensure!(ran.is_ok() == (unit != "edited"), "{unit}: {ran:?}");
+            let list = host.sh(&format!("sed -n s/^no_proxy=//p /run/{unit}.variables"))?;
+            assert_eq!(list.trim(), wanted[at], "{unit}");
+        }
+        assert_eq!(host.sh("cat /etc/edited")?, since);
+        Ok(())
+    }
 
     #[test]
     fn the_hardened_unit_catches_a_misroute_with_either_back_end() -> Result<()> {

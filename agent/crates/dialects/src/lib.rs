@@ -15,7 +15,7 @@ mod syntax;
 mod wording;
 
 pub use clients::{Client, ClientSet, Program};
-pub use fix::{Change, Edit, Fix, Surroundings, TargetRole, apply, sentences};
+pub use fix::{Change, Edit, Fix, Surroundings, TargetRole, apply, is_made, sentences};
 pub use model::Route;
 pub use rules::{
     BypassEvidence, Cause, Decision, Destination, Diagnosis, DirectHosts, Evidence,
@@ -23,7 +23,7 @@ pub use rules::{
     Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, flaws,
     foresee_bypass, recommend, route, why_skipped,
 };
-pub use syntax::entry::is_too_broad;
+pub use syntax::entry::{is_listable, is_public_suffix, is_too_broad};
 pub use syntax::{
     Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw, ListedHosts,
     NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, domains_of, is_list,

@@ -15,6 +15,7 @@ fn diagnose(process: &str, settings: &str, host: &str) -> (Diagnosis, String) {
         port: Some(443),
         node_proxy: None,
         cluster_list: "localhost,.svc",
+        uses_proxy: false,
         proxy_reaches_host: !host.starts_with("down."),
     });
     let values = apply(&diagnosis.fix.edits, &environment).unwrap();
@@ -28,22 +29,22 @@ fn each_case_has_its_cause_its_certainty_and_its_changes() {
     use Cause::{ClientIgnoresVariables, ListTooBroad, ProxyUnset, Unknown, VariableNotRead};
     let (name, address) = ("www.example.com", "203.0.113.7");
     for (process, settings, host, cause, certain, want) in [
-        ("curl", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, true, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=a"),
+        ("curl", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, true, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=a,localhost,.svc;NO_PROXY=a,localhost,.svc"),
         ("app", "http_proxy=p:1", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=localhost,.svc;NO_PROXY=localhost,.svc"),
-        ("wget", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=a"),
-        ("app", "HTTPS_PROXY=p:1;no_proxy=a;NO_PROXY=a", name, ClientIgnoresVariables, false, "https_proxy=http://p:1"),
+        ("wget", "http_proxy=p:1;NO_PROXY=a", name, VariableNotRead, false, "https_proxy=http://p:1;HTTPS_PROXY=http://p:1;no_proxy=a,localhost,.svc;NO_PROXY=a,localhost,.svc"),
+        ("app", "HTTPS_PROXY=p:1;no_proxy=a;NO_PROXY=a", name, ClientIgnoresVariables, false, "https_proxy=http://p:1;no_proxy=a,localhost,.svc;NO_PROXY=a,localhost,.svc"),
         ("curl", "https_proxy=p:1", name, ClientIgnoresVariables, false, ""),
         ("curl", "https_proxy=p:1;no_proxy=*", name, ListTooBroad, true, "no_proxy=localhost,.svc"),
         ("app", "https_proxy=p:1;no_proxy=a,.com,example.com;NO_PROXY=b,.com", name, ListTooBroad, false, "NO_PROXY=b;no_proxy=a"),
         ("helm", "https_proxy=p:1;no_proxy=a,203.0.0.0/8", address, ListTooBroad, false, "no_proxy=a"),
-        ("helm", "http_proxy=p:1;no_proxy=a,.com", name, VariableNotRead, false, "HTTPS_PROXY=http://p:1;https_proxy=http://p:1;no_proxy=a"),
+        ("helm", "http_proxy=p:1;no_proxy=a,.com", name, VariableNotRead, false, "HTTPS_PROXY=http://p:1;https_proxy=http://p:1;no_proxy=a,localhost,.svc"),
         ("curl", "https_proxy=p:1;no_proxy=a,.corp.com", "down.corp.com", ListTooBroad, false, ""),
         ("curl", "https_proxy=p:1;no_proxy=a,.co.uk", "down.corp.co.uk", ListTooBroad, false, "no_proxy=a"),
         ("curl", "https_proxy=p:1;no_proxy=*;NO_PROXY=.corp", name, ListTooBroad, true, "no_proxy=.corp,localhost,.svc;NO_PROXY=.corp,localhost,.svc"),
         ("curl", "https_proxy=p:1;no_proxy=a,.com,.corp.com", "down.corp.com", ListTooBroad, false, "no_proxy=a,.corp.com"),
         ("curl", "https_proxy=p:1;no_proxy=*;NO_PROXY=.corp.com", "down.corp.com", ListTooBroad, true, "no_proxy=.corp.com,localhost,.svc;NO_PROXY=.corp.com,localhost,.svc"),
         ("java", "-Dhttps.proxyHost=p;-Dhttp.nonProxyHosts=a|*.com", name, ListTooBroad, false, "-Dhttp.nonProxyHosts=a"),
-        ("node", "https_proxy=p:1;NODE_USE_ENV_PROXY=0", name, ClientIgnoresVariables, false, "NODE_USE_ENV_PROXY=1"),
+        ("node", "https_proxy=p:1;NODE_USE_ENV_PROXY=0", name, ClientIgnoresVariables, false, ""),
         ("app", "", name, ProxyUnset, false, ""),
         ("helm", "https_proxy=p:1;no_proxy=.corp.example", address, Unknown, false, ""),
         ("curl", "PATH=...", name, Unknown, false, ""),
@@ -55,8 +56,11 @@ fn each_case_has_its_cause_its_certainty_and_its_changes() {
 
 #[test]
 fn a_setting_with_a_password_is_named_and_never_copied() {
-    let (found, values) =
-        diagnose("curl", "http_proxy=http://user:SESAME@p:1;no_proxy=a", "www.example.com");
+    let (found, values) = diagnose(
+        "curl",
+        "http_proxy=http://user:SESAME@p:1;no_proxy=localhost,.svc",
+        "www.example.com",
+    );
     assert_eq!(
         sentences(&found.fix),
         ["Set https_proxy and HTTPS_PROXY to the value of http_proxy."]

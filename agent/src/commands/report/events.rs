@@ -49,12 +49,15 @@ pub(super) async fn stand_in(
 fn sighting(event: &Event) -> Option<Sighting> {
     let written: WrittenFinding =
         serde_json::from_str(event.annotations().get(FINDING_ANNOTATION)?).ok()?;
-    let Sighting { mut finding, changes } = written.into();
+    let mut sighting = Sighting::from(written);
+    let finding = &mut sighting.finding;
+    // The report finds the keeper by itself, so that an Event cannot add to another's item.
+    finding.origin.iter_mut().for_each(|origin| origin.keeper = None);
     let is_of_unit = finding.origin.as_ref().is_some_and(|it| it.kind == OriginKind::Unit);
     let home = finding.source.namespace.as_deref().filter(|_| !is_of_unit).unwrap_or("default");
     if event.namespace()? != home {
         return None;
     }
     finding.count = event.count?.try_into().ok()?;
-    Some(Sighting { finding, changes })
+    Some(sighting)
 }

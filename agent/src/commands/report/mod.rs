@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use proxywatch_core::predict::{Predictions, Survey, fails};
 use proxywatch_core::render::{View, html, json, markdown, text};
-use proxywatch_core::report::{Containers, Report, ReportBuilder};
+use proxywatch_core::report::{Report, ReportBuilder};
 
 use super::survey::{self, Scope};
 use super::{Definition, Found, progress};
@@ -62,8 +62,7 @@ async fn gather(layers: &Layers<'_>, criteria: &Criteria) -> Result<Report> {
         .await
         .map_err(|error| anyhow!("{error}{hint}"))?;
     let predictions = Predictions::new(survey, None, &layout, &found.snapshot, &criteria.allow);
-    let containers = Containers::new(&found.specs, &found.pod_uids, &predictions.survey.subjects);
-    let mut report = ReportBuilder::new(containers, &predictions, namespace);
+    let mut report = ReportBuilder::new(&found.workloads, &found.snapshot, &predictions, namespace);
 
     let answered = agents::ask_all(&api.client, &selector, &mut report).await;
     if answered.is_empty() || !report.coverage.not_asked.is_empty() {

@@ -1,15 +1,15 @@
 //! Reads a cluster's layout and the settings of its containers, for `audit` and `report`.
 
+mod admitters;
 mod specs;
 mod workloads;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use proxywatch_core::cluster::{DiscoverySource, Snapshot};
-use proxywatch_core::predict::Survey;
-use proxywatch_core::report::Specs;
+use proxywatch_core::predict::{Survey, Workloads};
 use proxywatch_core::traffic::classify::Layout;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -24,9 +24,7 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_mins(2);
 /// What was read, apart from the survey.
 pub(super) struct Surveyed {
     pub snapshot: Snapshot,
-    pub specs: Specs,
-    /// Of the pods that have not ended, as the kubelet has them.
-    pub pod_uids: BTreeSet<String>,
+    pub workloads: Workloads,
 }
 
 /// Runs `work`, and erases the progress that it has shown.
@@ -44,14 +42,22 @@ pub(super) async fn of_cluster(
     max_nodes: u32,
     survey: &mut Survey,
 ) -> Result<Surveyed> {
-    let (specs, pod_uids) = specs::list(&api.client, scope, &mut survey.not_read)
+    let mut workloads = Workloads::default();
+    let specs = specs::list(&api.client, scope, &mut workloads, &mut survey.not_read)
         .await
         .map_err(|error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error)))?;
     progress::show("Reading the cluster's ranges, nodes and Services");
     let snapshot = discover(api, max_nodes, layout.node_ranges.is_empty(), survey).await;
     let api_host = layout.api_service_addresses(&snapshot).first().map(ToString::to_string);
-    workloads::survey(&api.client, &specs, api_host.as_deref(), survey).await;
-    Ok(Surveyed { snapshot, specs, pod_uids })
+    workloads::survey(&api.client, &specs, api_host.as_deref(), &mut workloads, survey).await;
+    drop(specs);
+    let is_needed = workloads.has_injected_settings();
+    let admitters = if is_needed { admitters::names(&api.client).await } else { String::new() };
+    workloads.trace_settings(&admitters, snapshot.platform(None));
+    for variant in workloads.containers.values().flatten() {
+        survey.add(variant.subject.clone());
+    }
+    Ok(Surveyed { snapshot, workloads })
 }
 
 /// Reads each source once.

@@ -1,6 +1,6 @@
 //! Lists the containers of pods, and of the templates that will make pods.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use anyhow::Result;
@@ -9,16 +9,23 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::{CronJob, Job};
 use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
-use kube::api::ListParams;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt};
-use proxywatch_core::cluster::{ContainerName, ContainerSpec, Workload, kubelet_uid};
-use proxywatch_core::report::Specs;
+use proxywatch_core::cluster::{ContainerName, ContainerSpec, Template, Workload, kubelet_uid};
+use proxywatch_core::keepers::Keeper;
+use proxywatch_core::predict::Workloads;
 use serde::de::DeserializeOwned;
 
 use crate::commands::progress;
 use crate::discovery::{describe, each};
 
 const PAGE: u32 = 250;
+const IN_TEMPLATE: &str = "/spec/template/spec";
+
+/// Each container's specs, with when the oldest that is running was started. Replicas that are
+/// alike are kept once.
+pub(super) type Specs = BTreeMap<ContainerName, BTreeMap<ContainerSpec, Option<Timestamp>>>;
 
 /// Which pods are audited.
 #[derive(Clone, Copy)]
@@ -29,32 +36,64 @@ pub(in crate::commands) enum Scope<'a> {
     Cluster,
 }
 
-/// The containers in `scope`, and the UIDs of its pods that have not ended. The kinds of template
-/// that cannot be listed are added to `not_read`.
+/// The containers in `scope`. Their templates and their pods' UIDs are added to `workloads`, and the
+/// kinds of template that cannot be listed to `not_read`.
 pub(super) async fn list(
     client: &Client,
     scope: Scope<'_>,
+    workloads: &mut Workloads,
     not_read: &mut Vec<String>,
-) -> Result<(Specs, BTreeSet<String>)> {
-    let mut lister = Lister { client, scope, specs: Specs::new(), not_read };
-    let pod_uids = lister.pods().await?;
-    if !matches!(scope, Scope::Node(_)) {
-        lister.templates(|it: Deployment| it.spec?.template.spec).await;
-        lister.templates(|it: StatefulSet| it.spec?.template.spec).await;
-        lister.templates(|it: DaemonSet| it.spec?.template.spec).await;
-        lister.templates(|it: CronJob| it.spec?.job_template.spec?.template.spec).await;
-        // Any other Job has its pods already, or will never have one again.
-        lister
-            .templates(|it: Job| it.spec.filter(|it| it.suspend == Some(true))?.template.spec)
-            .await;
+) -> Result<Specs> {
+    let mut lister = Lister { client, scope, specs: Specs::new(), workloads, not_read };
+    lister.pods().await?;
+    if matches!(scope, Scope::Node(_)) {
+        return Ok(lister.specs);
     }
-    Ok((lister.specs, pod_uids))
+    let of_deployment = |it: Deployment| {
+        let progress =
+            it.status.map(|it| (it.observed_generation, it.updated_replicas, it.replicas));
+        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+    };
+    lister.templates(IN_TEMPLATE, of_deployment).await;
+    let of_stateful_set = |it: StatefulSet| {
+        let progress =
+            it.status.map(|it| (it.observed_generation, it.updated_replicas, Some(it.replicas)));
+        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+    };
+    lister.templates(IN_TEMPLATE, of_stateful_set).await;
+    let of_daemon_set = |it: DaemonSet| {
+        let progress = it.status.map(|it| {
+            (it.observed_generation, it.updated_number_scheduled, Some(it.current_number_scheduled))
+        });
+        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+    };
+    lister.templates(IN_TEMPLATE, of_daemon_set).await;
+    let of_cron_job = |it: CronJob| Some((it.spec?.job_template.spec?.template.spec?, true));
+    lister.templates("/spec/jobTemplate/spec/template/spec", of_cron_job).await;
+    // Any other Job will never have a pod again, or is its CronJob's.
+    let of_job = |it: Job| {
+        let is_active = it.status.as_ref().and_then(|status| status.active).unwrap_or(0) > 0
+            && it.owner_references().iter().all(|owner| owner.kind != "CronJob");
+        Some((it.spec.filter(|it| is_active || it.suspend == Some(true))?.template.spec?, true))
+    };
+    lister.templates(IN_TEMPLATE, of_job).await;
+    Ok(lister.specs)
+}
+
+/// The generation that a controller has seen, how many pods it has made from that, and how many it has.
+type Progress = (Option<i64>, Option<i32>, Option<i32>);
+
+fn is_rolled_out(meta: &ObjectMeta, progress: Option<Progress>) -> bool {
+    progress.is_none_or(|(seen, updated, all)| {
+        seen == meta.generation && updated.unwrap_or(0) == all.unwrap_or(0)
+    })
 }
 
 struct Lister<'a> {
     client: &'a Client,
     scope: Scope<'a>,
     specs: Specs,
+    workloads: &'a mut Workloads,
     not_read: &'a mut Vec<String>,
 }
 
@@ -66,14 +105,14 @@ impl Lister<'_> {
         }
     }
 
-    async fn pods(&mut self) -> Result<BTreeSet<String>> {
+    async fn pods(&mut self) -> Result<()> {
         let listing = match self.scope {
             Scope::Node(node) => {
                 ListParams::default().fields(&format!("spec.nodeName={node}")).match_any()
             }
             _ => ListParams::default().limit(PAGE),
         };
-        let (mut count, mut uids) = (0_u32, BTreeSet::new());
+        let mut count = 0_u32;
         each(&self.api::<Pod>(), listing, |pod| {
             if count.is_multiple_of(PAGE) {
                 progress::show(&format!("Listing pods: {count}"));
@@ -81,17 +120,37 @@ impl Lister<'_> {
             count += 1;
             let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
             if !matches!(phase, Some("Succeeded" | "Failed")) {
-                uids.insert(kubelet_uid(&pod));
-                let (owner, name) = (Workload::of(&pod), pod.name_any());
-                self.add(pod.namespace(), (&owner, &name), pod.spec, pod.status.as_ref());
+                self.workloads.pod_uids.insert(kubelet_uid(&pod));
+                self.add_pod(pod);
             }
         })
-        .await?;
-        Ok(uids)
+        .await
     }
 
-    /// Adds the templates of one kind of workload, which may have no pod at the moment.
-    async fn templates<K>(&mut self, template: fn(K) -> Option<PodSpec>)
+    fn add_pod(&mut self, pod: Pod) {
+        // Its workload no longer counts it, so it would pass for one that admission has changed.
+        if pod.metadata.deletion_timestamp.is_some() {
+            return;
+        }
+        let workload =
+            (pod.namespace().unwrap_or_default(), Workload::of(&pod).or_pod(&pod.name_any()));
+        // Other pods have their marks from their template, whose own object tells more.
+        let is_of_template =
+            |it: &OwnerReference| it.api_version == "apps/v1" || it.api_version == "batch/v1";
+        if !pod.owner_references().iter().any(is_of_template)
+            && let Some(keeper) = Keeper::of_object(&pod.metadata)
+        {
+            self.workloads.templates.insert(workload.clone(), Template::kept_by(keeper));
+        }
+        for spec in ContainerSpec::all_of(pod.spec.unwrap_or_default()) {
+            let started = pod.status.as_ref().and_then(|status| running_since(status, &spec.name));
+            self.add(&workload, spec, started);
+        }
+    }
+
+    /// Adds the templates of one kind of workload, which may have no pod at the moment. `template`
+    /// gives the spec that is at `pointer`, and whether all pods are made from it.
+    async fn templates<K>(&mut self, pointer: &str, template: fn(K) -> Option<(PodSpec, bool)>)
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + DeserializeOwned + Debug,
@@ -99,9 +158,15 @@ impl Lister<'_> {
         progress::show(&format!("Listing {}", K::plural(&())));
         let api = self.api::<K>();
         let visit = |object: K| {
-            let (namespace, name) = (object.namespace(), object.name_any());
-            let workload = Workload::object(&K::kind(&()), &name);
-            self.add(namespace, (&workload, &name), template(object), None);
+            let name = Workload::object(&K::kind(&()), &object.name_any());
+            let (workload, meta) =
+                ((object.namespace().unwrap_or_default(), name), object.meta().clone());
+            let Some((pod, is_rolled_out)) = template(object) else { return };
+            let template = Template::new(&meta, pointer, pod, is_rolled_out);
+            for spec in template.specs() {
+                self.add(&workload, spec.clone(), None);
+            }
+            self.workloads.templates.insert(workload, template);
         };
         if let Err(error) = each(&api, ListParams::default().limit(PAGE), visit).await {
             self.not_read.push(format!("{}: {}", K::plural(&()), describe(&error)));
@@ -110,22 +175,14 @@ impl Lister<'_> {
 
     fn add(
         &mut self,
-        namespace: Option<String>,
-        (owner, name): (&Workload, &str),
-        pod: Option<PodSpec>,
-        status: Option<&PodStatus>,
+        workload: &(String, Workload),
+        spec: ContainerSpec,
+        started: Option<Timestamp>,
     ) {
-        let namespace = namespace.unwrap_or_default();
-        for spec in ContainerSpec::all_of(pod.unwrap_or_default()) {
-            let container = ContainerName {
-                namespace: namespace.clone(),
-                workload: owner.clone().or_pod(name),
-                container: spec.name.clone(),
-            };
-            let started = status.and_then(|status| running_since(status, &spec.name));
-            let oldest = self.specs.entry(container).or_default().entry(spec).or_default();
-            *oldest = oldest.iter().copied().chain(started).min();
-        }
+        let (namespace, workload) = workload.clone();
+        let container = ContainerName { namespace, workload, container: spec.name.clone() };
+        let oldest = self.specs.entry(container).or_default().entry(spec).or_default();
+        *oldest = oldest.iter().copied().chain(started).min();
     }
 }
 

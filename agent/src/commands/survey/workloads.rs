@@ -10,10 +10,11 @@ use kube::{Api, Client};
 use proxywatch_core::cluster::{
     ConfigMapData, ContainerName, ContainerSpec, ObjectKind, ObjectName,
 };
-use proxywatch_core::predict::{Subject, Survey};
-use proxywatch_core::report::Specs;
+use proxywatch_core::keepers::Keeper;
+use proxywatch_core::predict::{ConfigMapState, Subject, Survey, Variant, Workloads};
 use proxywatch_dialects::ListBound;
 
+use super::specs::Specs;
 use crate::commands::progress;
 use crate::discovery::describe;
 
@@ -24,16 +25,20 @@ const CONCURRENT_READS: usize = 8;
 struct ReadConfigMap {
     data: ConfigMapData,
     changed: Option<Timestamp>,
+    state: ConfigMapState,
 }
 
 /// By namespace and name. One that could not be read is `None`.
 type ConfigMaps = BTreeMap<(String, String), Option<ReadConfigMap>>;
 
+/// Adds the containers to `workloads`, and what cannot be judged of them to `survey`.
+///
 /// `api_host` is what the kubelet gives every container as `KUBERNETES_SERVICE_HOST`.
 pub(super) async fn survey(
     client: &Client,
     specs: &Specs,
     api_host: Option<&str>,
+    workloads: &mut Workloads,
     survey: &mut Survey,
 ) {
     survey.containers += specs.len();
@@ -56,25 +61,33 @@ pub(super) async fn survey(
         let reads = needed.into_iter().map(async |name| (config_map(client, &name).await, name));
         let mut reads = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
         while let Some((result, (namespace, name))) = reads.next().await {
-            if let Err(error) = &result {
-                failures.insert(format!("ConfigMap {namespace}/{name}: {}", describe(error)));
+            match &result {
+                Ok(read) => {
+                    workloads
+                        .config_maps
+                        .insert((namespace.clone(), name.clone()), read.state.clone());
+                }
+                Err(error) => {
+                    failures.insert(format!("ConfigMap {namespace}/{name}: {}", describe(error)));
+                }
             }
             config_maps.insert((namespace, name), result.ok());
         }
         for &(name, spec, started) in batch {
-            add(name, spec, started, (&config_maps, api_host), survey);
+            let variant = resolve(name, spec, started, (&config_maps, api_host), survey);
+            workloads.containers.entry(name.clone()).or_default().push(variant);
         }
     }
     survey.not_read.extend(failures);
 }
 
-fn add(
+fn resolve(
     name: &ContainerName,
     spec: &ContainerSpec,
     started: Option<Timestamp>,
     (config_maps, api_host): (&ConfigMaps, Option<&str>),
     survey: &mut Survey,
-) {
+) -> Variant {
     let find = |object: &ObjectName| {
         let found = config_maps.get(&(name.namespace.clone(), object.name.clone()))?.as_ref()?;
         (object.kind == ObjectKind::ConfigMap).then_some((&found.data, found.changed))
@@ -87,9 +100,11 @@ fn add(
         ObjectKind::Secret => "is never read",
     };
     let mut reasons: BTreeSet<_> = resolved.gaps.iter().map(|it| it.describe(why_unread)).collect();
+    let mut may_be_stale = false;
     for (object, _) in resolved.variables.values().filter_map(|variable| variable.from.as_ref()) {
         let changed = find(object).and_then(|(_, changed)| changed);
         if started.zip(changed).is_some_and(|(started, changed)| started < changed) {
+            may_be_stale = true;
             reasons.insert(format!(
                 "it has run since before {object} was changed, and may have the old values; restart it"
             ));
@@ -101,7 +116,7 @@ fn add(
     for reason in reasons {
         survey.cannot_judge(&subject, reason);
     }
-    survey.add(subject);
+    Variant { spec: spec.clone(), subject, is_running: started.is_some(), may_be_stale }
 }
 
 /// One that does not exist is empty.
@@ -110,11 +125,17 @@ async fn config_map(
     (namespace, name): &(String, String),
 ) -> Result<ReadConfigMap> {
     let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
-    let ConfigMap { data, metadata, .. } = api.get_opt(name).await?.unwrap_or_default();
+    let ConfigMap { data, metadata, immutable, .. } = api.get_opt(name).await?.unwrap_or_default();
+    let state = ConfigMapState {
+        keeper: Keeper::of_object(&metadata),
+        is_immutable: immutable == Some(true),
+        version: metadata.resource_version,
+    };
     // Each manager's entry has the time of its last change. Some manage only labels.
     let managers = metadata.managed_fields.into_iter().flatten();
     let of_data =
         managers.filter(|it| it.fields_v1.as_ref().is_none_or(|it| it.0.get("f:data").is_some()));
     let times = of_data.filter_map(|it| it.time).chain(metadata.creation_timestamp);
-    Ok(ReadConfigMap { data: data.unwrap_or_default(), changed: times.map(|time| time.0).max() })
+    let changed = times.map(|time| time.0).max();
+    Ok(ReadConfigMap { data: data.unwrap_or_default(), changed, state })
 }

@@ -46,7 +46,10 @@ impl HostReader {
     /// The same, for a command that runs on that node, which is called `name`.
     #[must_use]
     pub fn running_on(self, name: &str) -> Self {
-        Self { own: Some(Node { name: name.to_owned(), hosts: addresses::own() }), ..self }
+        Self {
+            own: Some(Node { name: name.to_owned(), hosts: addresses::own(), platform: None }),
+            ..self
+        }
     }
 
     /// What is known now.

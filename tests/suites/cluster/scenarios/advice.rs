@@ -63,7 +63,10 @@ pub fn each_origin_is_named_and_the_fix_made_there_ends_every_finding(
         let finding = agent.finding(&which, &json!({}))?;
         let diagnosis = &finding["diagnosis"];
         ensure!(fits(&diagnosis["origin"], &json!({"kind": kind, "name": object})), "{finding}");
-        for change in diagnosis["changes"].as_array().into_iter().flatten() {
+        // A Secret gets no values, so its owner makes the edits.
+        let by_hand = json!([{"variable": "no_proxy", "value": "localhost,.svc,10.244.9.9,db"}]);
+        ensure!(diagnosis["changes"].is_null() == (kind == "secret"), "{finding}");
+        for change in diagnosis["changes"].as_array().or(by_hand.as_array()).into_iter().flatten() {
             let (variable, value) = (text(&change["variable"]), text(&change["value"]));
             lab.kubectl(&match kind {
                 "config_map" => format!(

@@ -9,6 +9,7 @@ mod installation;
 mod monitoring;
 mod openshift;
 mod outages;
+mod owners;
 mod probes;
 mod proxies;
 mod report;
@@ -58,6 +59,10 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     installation::seccomp_is_lifted_only_for_an_old_cri_o,
     installation::no_pod_is_made_for_fargate_or_a_virtual_node,
     advice::each_origin_is_named_and_the_fix_made_there_ends_every_finding,
+    owners::a_helm_release_is_named_and_can_be_upgraded_and_rolled_back_afterwards,
+    owners::pods_that_a_policy_changes_are_one_item,
+    owners::an_operator_and_gitops_sources_are_named,
+    owners::a_command_changes_nothing_once_someone_else_has_edited_its_object,
     faults::a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_alerts,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::agent::{fits, text};
 use crate::lab::{CURL, Lab, NODE, PROXY_URL};
-use crate::objects::{container, workload};
+use crate::objects::{container, service, workload};
 use crate::second_node::SECOND_NODE;
 
 const NAMESPACE: &str = "reported";
@@ -18,13 +18,13 @@ const WORKLOADS: [(&str, &str, &str, &str); 3] = [
 ];
 
 /// Runs the report on the node, through kubectl, and returns its exit status and its JSON.
-fn report(lab: &Lab) -> Result<(Option<i32>, Value)> {
+pub fn report(lab: &Lab, namespace: &str) -> Result<(Option<i32>, Value)> {
     let plugin = lab.path("run/kubectl-proxywatch");
     if !plugin.exists() {
         std::fs::copy(provided("RIG_AGENT")?, &plugin)?;
     }
     let script =
-        format!("PATH=$PATH:{} kubectl proxywatch -n {NAMESPACE}", lab.path("run").display());
+        format!("PATH=$PATH:{} kubectl proxywatch -n {namespace}", lab.path("run").display());
     let output = lab.command(&["exec", "sh", "-c", &script]).output()?;
     let report = serde_json::from_slice(&output.stdout);
     Ok((output.status.code(), report.with_context(|| format!("{output:?}"))?))
@@ -33,7 +33,7 @@ fn report(lab: &Lab) -> Result<(Option<i32>, Value)> {
 /// Waits until the report has this exit status, and one item, which fits `want`.
 fn await_only_item(lab: &Lab, code: i32, want: &Value) -> Result<Value> {
     eventually(|| {
-        let (status, report) = report(lab)?;
+        let (status, report) = report(lab, NAMESPACE)?;
         let is_alone = report["items"].as_array().is_some_and(|items| items.len() == 1);
         ensure!(status == Some(code) && is_alone && fits(&report["items"][0], want), "{report:#}");
         Ok(report)
@@ -68,6 +68,7 @@ pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(
         .to_vec();
     let data = json!({"http_proxy": PROXY_URL, "https_proxy": PROXY_URL, "no_proxy": "localhost"});
     objects.insert(0, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "egress"}, "data": data}));
+    objects.splice(..0, WORKLOADS.map(|(.., host)| service(host, 80)));
     lab.populate(NAMESPACE, &objects)?;
     await_answers(lab, "403")?;
 

@@ -23,7 +23,11 @@ pub(super) fn in_words<'a>(words: impl Iterator<Item = (&'a str, &'a str)>) -> V
         let (before, url) =
             value.split_at(value.find("http://").or_else(|| value.find("https://"))?);
         let is_of_proxy = [name, before].iter().any(|it| it.to_ascii_lowercase().contains("proxy"));
-        url.split([' ', ',', '"', '\'', '\n']).next().filter(|_| !is_of_proxy)?.parse().ok()
+        let (url, rest) = url.split_at(url.find([' ', ',', '"', '\'', '\n']).unwrap_or(url.len()));
+        // One of those characters may be in a password, whose start would then pass for a host.
+        let next_word = rest.split_whitespace().next().unwrap_or_default();
+        let is_cut = next_word.contains('@') && !next_word.contains("://");
+        url.parse().ok().filter(|_| !is_of_proxy && !is_cut)
     });
     let mut calls: Vec<_> =
         urls.take(MAX_CALLS).map(|url| Call { by: None, url: Some(url) }).collect();

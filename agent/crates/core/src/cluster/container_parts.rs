@@ -33,7 +33,7 @@ impl ObjectName {
             ObjectKind::ConfigMap => OriginKind::ConfigMap,
             ObjectKind::Secret => OriginKind::Secret,
         };
-        SettingOrigin { kind, name: Some(self.name.clone()) }
+        SettingOrigin::new(kind, Some(self.name.clone()))
     }
 }
 

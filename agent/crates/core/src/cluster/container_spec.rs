@@ -136,19 +136,31 @@ impl ContainerSpec {
         &self,
         variables: impl Iterator<Item = (&'a str, Option<&'a ObjectName>)>,
     ) -> VariableSources {
-        let in_spec = || SettingOrigin { kind: OriginKind::Env, name: Some(self.name.clone()) };
+        let in_spec = || SettingOrigin::new(OriginKind::Env, Some(self.name.clone()));
         let options = self.recipe.options.first().map(|_| JVM_OPTIONS);
         let probes = self.calls.iter().filter_map(|call| Some(call.by?.0.title()));
         let named = variables.chain(options.into_iter().chain(probes).map(|name| (name, None)));
         let named = named.map(|(name, object)| {
             (setting_key(name).to_owned(), object.map_or_else(in_spec, ObjectName::origin))
         });
-        VariableSources { named: named.collect(), in_bulk: None }
+        let derived = self.recipe.env.iter().filter(|it| is_proxy_setting(&it.name));
+        let derived = derived.filter(|it| match &it.value {
+            SpecValue::Text(text) => text.contains("$("),
+            SpecValue::Key { .. } => false,
+            SpecValue::OfRunningPod => true,
+        });
+        let in_options = options.filter(|_| self.recipe.options.iter().any(|it| it.contains("$(")));
+        let derived = derived.map(|it| setting_key(&it.name)).chain(in_options);
+        VariableSources {
+            named: named.collect(),
+            derived: derived.map(str::to_owned).collect(),
+            ..VariableSources::default()
+        }
     }
 }
 
 /// The name of the program that `command` starts, unless that is a shell.
 pub(crate) fn program_of(command: &[String]) -> Option<String> {
-    let name = command.first()?.rsplit('/').next()?;
-    (!name.ends_with("sh") && !name.contains(' ')).then(|| printable(name.as_bytes()))
+    let name = command.first().filter(|word| !word.contains(['=', ':']))?.rsplit('/').next()?;
+    (!name.ends_with("sh") && !name.contains([' ', '@'])).then(|| printable(name.as_bytes()))
 }

@@ -10,6 +10,8 @@ use proxywatch_dialects::Environment;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use crate::keepers::Platform;
+
 /// Where knowledge comes from: the `source` label of `proxywatch_discovery_up`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[derive(Serialize, Deserialize, IntoStaticStr)]
@@ -63,6 +65,9 @@ pub struct Node {
     pub name: String,
     /// Its addresses and host names.
     pub hosts: Vec<String>,
+    /// Its platform, if that keeps the node's proxy settings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<Platform>,
 }
 
 /// A part of the cluster's layout.

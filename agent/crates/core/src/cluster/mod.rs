@@ -12,12 +12,15 @@ mod pods;
 mod probe_kind;
 mod proxies;
 mod services;
+mod template;
 mod workload;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proxywatch_dialects::Host;
+
+use crate::keepers::Platform;
 
 pub use calls::Call;
 pub use container_env::{ConfigMapData, ContainerEnv, ContainerVariable, Gap};
@@ -32,6 +35,7 @@ pub use pod_traits::{Loopback, PodTraits};
 pub use pods::{Action, Container, Pod, Pods, Probe, kubelet_uid};
 pub use probe_kind::ProbeKind;
 pub use services::{Service, Services};
+pub use template::Template;
 pub use workload::{ContainerName, Workload};
 
 /// What is known of the cluster at one moment. Parts that have not changed are shared.
@@ -57,6 +61,16 @@ impl Snapshot {
     /// The node's own facts, and then each source's.
     pub fn all_facts(&self) -> impl Iterator<Item = &Facts> {
         [&self.host.facts].into_iter().chain(self.facts.values())
+    }
+
+    /// The platform of the node called `name`. Without a name, that of this node, or else the one
+    /// that all nodes have.
+    pub fn platform(&self, name: Option<&str>) -> Option<Platform> {
+        let sources = [DiscoverySource::OwnNode, DiscoverySource::Nodes];
+        let facts = sources.iter().find_map(|source| self.facts.get(source))?;
+        let mut nodes = facts.nodes.iter().filter(|node| name.is_none_or(|name| node.name == name));
+        let first = nodes.next()?.platform;
+        first.filter(|_| nodes.all(|node| node.platform == first))
     }
 
     /// The Service, Ingress or Route that is reached from outside at `host`.

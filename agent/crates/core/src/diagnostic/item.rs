@@ -9,6 +9,7 @@ use proxywatch_dialects::{Change, Fix};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
+use super::digests::Digests;
 use super::few::Few;
 use super::owner::Owner;
 use super::record::{Diagnostic, State};
@@ -57,13 +58,16 @@ pub struct Item {
     pub pids: Few,
     /// Lines for a shell that make the changes.
     pub commands: Vec<String>,
+    /// The digests of the settings that its senders had. Where they differ, the digest is empty.
+    pub(crate) digests: Digests,
     presents: Vec<Present>,
 }
 
 impl From<&Sighting> for Item {
-    fn from(Sighting { finding, changes }: &Sighting) -> Self {
+    fn from(sighting: &Sighting) -> Self {
+        let finding = &sighting.finding;
         let mut item = Self::new(Owner::of_finding(finding));
-        item.add(&finding.source, finding.clone().into(), [Present::Advised(changes.clone())]);
+        item.add(&finding.source, finding.clone().into(), [Present::of_agent(sighting)]);
         item
     }
 }
@@ -79,6 +83,7 @@ impl Item {
             pods: Few::default(),
             pids: Few::default(),
             commands: Vec::new(),
+            digests: Digests::new(),
             presents: Vec::new(),
         }
     }
@@ -87,13 +92,22 @@ impl Item {
     pub fn add(
         &mut self,
         source: &Source,
-        new: Diagnostic,
+        mut new: Diagnostic,
         presents: impl IntoIterator<Item = Present>,
     ) {
         if source.workload.is_some() || !matches!(self.owner, Owner::File(_)) {
             self.affected.insert(source.into());
         }
         self.pods.extend(source.pod.clone().filter(|_| new.example.is_some()));
+        let mut presents: Vec<_> = presents.into_iter().collect();
+        new.spare_others();
+        if new.state != State::Mended {
+            new.drop_made_edits(&presents);
+        }
+        if new.state == State::Replaced || new.origin.as_ref().is_some_and(|it| !it.takes_values())
+        {
+            presents = vec![Present::Unknown];
+        }
         for present in presents.into_iter().filter(|_| !new.diagnosis.fix.edits.is_empty()) {
             self.must_suit(present);
         }
@@ -105,7 +119,7 @@ impl Item {
     }
 
     /// Notes settings that its new values would replace too.
-    pub(crate) fn must_suit(&mut self, present: Present) {
+    fn must_suit(&mut self, present: Present) {
         let present = if self.presents.len() < MAX_PRESENTS { present } else { Present::Unknown };
         if !self.presents.contains(&present) {
             self.presents.push(present);

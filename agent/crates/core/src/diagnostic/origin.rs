@@ -5,6 +5,8 @@ use std::fmt;
 use proxywatch_dialects::{Environment, is_property, is_proxy_setting, names_proxy};
 use serde::{Deserialize, Serialize};
 
+use crate::keepers::Keeper;
+
 /// The key of whatever gives a JVM its properties.
 pub(crate) const JVM_OPTIONS: &str = "-D";
 
@@ -36,6 +38,43 @@ pub struct SettingOrigin {
     /// Its name. For `env` and for the image, that of the container.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// What writes it, and is the thing to edit in its place.
+    #[serde(default, rename = "owner", skip_serializing_if = "Option::is_none")]
+    pub keeper: Option<Box<Keeper>>,
+    /// What is known of its value.
+    #[serde(skip)]
+    pub access: Access,
+    /// Whether other workloads take their settings from it too.
+    #[serde(skip)]
+    pub is_shared: bool,
+}
+
+/// What is known of the value that an origin gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// Only that of the process is known.
+    #[default]
+    Unread,
+    /// It has been read, and a new one can take its place.
+    Read,
+    /// It is put together from parts, or one value would not suit all its users.
+    Composed,
+    /// It has been read, and the object cannot be changed.
+    Immutable,
+}
+
+impl SettingOrigin {
+    /// One of which nothing else is known.
+    pub fn new(kind: OriginKind, name: Option<String>) -> Self {
+        Self { kind, name, keeper: None, access: Access::Unread, is_shared: false }
+    }
+
+    /// Whether a whole new value can be given for it. Otherwise only the edits can.
+    pub fn takes_values(&self) -> bool {
+        self.kind != OriginKind::Secret
+            && matches!(self.access, Access::Unread | Access::Read)
+            && !self.keeper.as_ref().is_some_and(|keeper| keeper.has_fields())
+    }
 }
 
 /// Where a container takes its proxy settings from.
@@ -45,6 +84,17 @@ pub struct VariableSources {
     pub named: Vec<(String, SettingOrigin)>,
     /// The entry of its `envFrom` that most likely has the others.
     pub in_bulk: Option<SettingOrigin>,
+    /// The keys of those that refer to other variables, to the running pod or to a file.
+    pub derived: Vec<String>,
+    /// What writes the container's spec.
+    pub keeper: Option<Box<Keeper>>,
+}
+
+impl VariableSources {
+    /// The origin of the setting called `name`, if that is known.
+    pub fn of(&self, name: &str) -> Option<&SettingOrigin> {
+        self.named.iter().rfind(|(key, _)| key == setting_key(name)).map(|(_, origin)| origin)
+    }
 }
 
 /// A line of a file. Its name is safe to print.
@@ -67,15 +117,15 @@ pub(crate) fn setting_key(name: &str) -> &str {
     if is_property(name) || name.contains("JAVA_") { JVM_OPTIONS } else { name }
 }
 
-/// The key of the setting beside which `setting` is to be changed: itself if it is set, or else its
-/// other letter case, or else the proxy.
-pub(crate) fn deciding_key<'a>(setting: &'a str, environment: &'a Environment) -> Option<&'a str> {
+/// The setting beside which `setting` is to be changed: itself if it is set, or else its other
+/// letter case, or else the proxy.
+pub(crate) fn deciding_name<'a>(setting: &'a str, environment: &'a Environment) -> Option<&'a str> {
     if !is_proxy_setting(setting) {
         return Some(setting);
     }
-    let (key, keys) = (setting_key(setting), || environment.names().map(setting_key));
-    keys()
-        .find(|it| *it == key)
-        .or_else(|| keys().find(|it| it.eq_ignore_ascii_case(key)))
-        .or_else(|| environment.names().find(|name| names_proxy(name)).map(setting_key))
+    let (key, names) = (setting_key(setting), || environment.names());
+    names()
+        .find(|name| setting_key(name) == key)
+        .or_else(|| names().find(|name| name.eq_ignore_ascii_case(key)))
+        .or_else(|| names().find(|name| names_proxy(name)))
 }

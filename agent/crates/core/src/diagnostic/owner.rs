@@ -1,59 +1,80 @@
 //! The thing to edit.
 
 use std::fmt;
-use std::path::Path;
 
-use proxywatch_dialects::{Cause, Diagnosis, Environment};
+use proxywatch_dialects::Cause;
 use serde::Serialize;
 
-use super::origin::{Location, OriginKind, SettingOrigin, deciding_key};
+use super::origin::{Location, OriginKind, SettingOrigin};
+use super::provenance::{is_service, origin_on_host};
 use crate::cluster::Workload;
+use crate::keepers::{Keeper, KeeperKind};
 use crate::traffic::attribute::Source;
 use crate::traffic::finding::Finding;
 
-const SHELLS: [&str; 9] = ["sh", "ash", "bash", "dash", "ksh", "zsh", "su", "sudo", "make"];
-const SCRIPT_RUNNERS: [&str; 3] = ["ansible", "puppet", "salt-"];
-/// Units that run other people's commands, whose variables are not the unit's.
-const HOSTING_UNITS: [&str; 11] = [
-    "ssh.",
-    "ssh@",
-    "sshd.",
-    "sshd@",
-    "cron.",
-    "crond.",
-    "atd.",
-    "getty@",
-    "serial-getty@",
-    "user@",
-    "cloud-",
-];
+/// Where a process is that has a container and no pod.
+pub(crate) const OUTSIDE_KUBERNETES: &str = "a container outside Kubernetes";
 
 /// The thing to edit.
 ///
-/// A `Workload` stands for a container's `env`, and a `Process` for whatever starts one that takes
-/// nothing from a pod or a unit. A `Proxy` is down or refuses, with no client's setting at fault.
+/// A `Workload` stands for a container's `env`, and a `Process` for whatever starts one that does not
+/// have its settings from a pod's spec or a unit. A `Proxy` is down or refuses, with no client's setting at fault.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Owner {
-    ConfigMap { namespace: String, name: String },
-    Secret { namespace: String, name: String },
-    Workload { namespace: String, name: Workload, container: Option<String> },
-    StaticPod { name: String },
-    Unit { name: String },
-    Process { name: String },
-    Proxy { name: String },
+    ConfigMap {
+        namespace: String,
+        name: String,
+    },
+    Secret {
+        namespace: String,
+        name: String,
+    },
+    Workload {
+        namespace: String,
+        name: Workload,
+        container: Option<String>,
+    },
+    StaticPod {
+        name: String,
+    },
+    Unit {
+        name: String,
+    },
+    Process {
+        name: String,
+    },
+    Proxy {
+        name: String,
+    },
     File(Location),
+    #[serde(untagged)]
+    Kept(Keeper),
 }
 
 impl Owner {
     /// That of a fault that was seen.
     pub fn of_finding(finding: &Finding) -> Self {
         let diagnosis = &finding.diagnosis;
-        let is_of_proxy = matches!(diagnosis.cause, Cause::ProxyUnreachable | Cause::ProxyDenied);
-        match finding.proxy.filter(|_| is_of_proxy && diagnosis.fix.edits.is_empty()) {
+        let is_of_proxy = match diagnosis.cause {
+            Cause::ProxyUnreachable => diagnosis.fix.edits.is_empty(),
+            Cause::ProxyDenied => finding.origin.is_none(),
+            _ => false,
+        };
+        match finding.proxy.filter(|_| is_of_proxy) {
             Some(proxy) => Self::Proxy { name: proxy.to_string() },
             None => Self::of(&finding.source, finding.origin.as_ref()),
+        }
+    }
+
+    /// Whether each node has one of its own.
+    pub fn is_on_each_node(&self) -> bool {
+        match self {
+            Self::Kept(keeper) => keeper.kind == KeeperKind::NodeFile,
+            owner => {
+                matches!(owner, Self::Unit { .. } | Self::StaticPod { .. } | Self::Process { .. })
+            }
         }
     }
 
@@ -61,6 +82,10 @@ impl Owner {
     pub fn of(source: &Source, origin: Option<&SettingOrigin>) -> Self {
         let on_host = origin_on_host(source);
         let origin = origin.or(on_host.as_ref());
+        if let Some(keeper) = origin.and_then(|origin| origin.keeper.as_deref()) {
+            return Self::Kept(keeper.clone());
+        }
+        let is_overridden = origin.is_some_and(|origin| origin.kind == OriginKind::ParentProcess);
         let named = origin.and_then(|origin| Some((origin.kind, origin.name.clone()?)));
         let namespace = source.namespace.clone().filter(|_| !source.by_kubelet);
         match (named, namespace, source.owning_workload()) {
@@ -71,6 +96,10 @@ impl Owner {
             (Some((OriginKind::Secret, name)), Some(namespace), _) => {
                 Self::Secret { namespace, name }
             }
+            (_, Some(namespace), workload) if is_overridden => {
+                let process = source.process.as_deref().unwrap_or("the process");
+                Self::Process { name: format!("{process} in {workload} in {namespace}") }
+            }
             (_, Some(_), Workload::StaticPod(name)) => Self::StaticPod { name },
             (_, Some(namespace), name) => {
                 Self::Workload { namespace, name, container: source.container.clone() }
@@ -78,6 +107,11 @@ impl Owner {
             (_, None, _) if source.by_kubelet => Self::Process { name: "the kubelet".to_owned() },
             (_, None, name) => Self::Process {
                 name: match (&source.process, &source.unit) {
+                    (Some(process), _)
+                        if source.container_id.is_some() && source.pod_uid.is_none() =>
+                    {
+                        format!("{process} in {OUTSIDE_KUBERNETES}")
+                    }
                     (Some(process), Some(unit)) if is_service(unit) => {
                         format!("{process} in {unit}")
                     }
@@ -104,54 +138,7 @@ impl fmt::Display for Owner {
             Self::Process { name } => write!(f, "whatever starts {name}"),
             Self::Proxy { name } => write!(f, "proxy {name}"),
             Self::File(location) => location.fmt(f),
+            Self::Kept(keeper) => keeper.fmt(f),
         }
     }
-}
-
-/// What sets the setting that `diagnosis` would have changed, if it names one.
-pub fn origin_of(
-    diagnosis: &Diagnosis,
-    source: &Source,
-    environment: Option<&Environment>,
-) -> Option<SettingOrigin> {
-    let setting = diagnosis.deciding_setting()?;
-    let in_container = |kind| SettingOrigin { kind, name: source.container.clone() };
-    match &source.workload {
-        _ if source.namespace.is_none() || source.by_kubelet => origin_on_host(source),
-        Some(Workload::StaticPod(name)) => {
-            Some(SettingOrigin { kind: OriginKind::StaticPod, name: Some(name.clone()) })
-        }
-        _ => {
-            let Some(key) = deciding_key(setting, environment?) else {
-                return Some(in_container(OriginKind::Env));
-            };
-            let sources = &source.spec.as_ref()?.sources;
-            let named = sources.named.iter().rfind(|(name, _)| name == key).map(|(_, it)| it);
-            let in_spec = named.or(sources.in_bulk.as_ref()).cloned();
-            Some(in_spec.unwrap_or_else(|| in_container(OriginKind::OutsidePodSpec)))
-        }
-    }
-}
-
-/// What gives `source` its variables, if it is in no pod.
-fn origin_on_host(source: &Source) -> Option<SettingOrigin> {
-    if source.pod_uid.is_some() && !source.by_kubelet {
-        return None;
-    }
-    let by_script = source.parent.as_deref().is_some_and(|parent| {
-        SHELLS.contains(&parent)
-            || SCRIPT_RUNNERS.iter().any(|start| parent.starts_with(start))
-            || Path::new(parent).extension() == Some("sh".as_ref())
-    });
-    let (kind, name) = match source.unit.as_deref() {
-        Some(unit) if is_service(unit) && !by_script => (OriginKind::Unit, &source.unit),
-        None if !by_script => return None,
-        _ => (OriginKind::ParentProcess, &source.parent),
-    };
-    Some(SettingOrigin { kind, name: name.clone() })
-}
-
-/// A scope has no file that could set a variable.
-fn is_service(unit: &str) -> bool {
-    unit.ends_with(".service") && !HOSTING_UNITS.iter().any(|start| unit.starts_with(start))
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use proxywatch_dialects::{Diagnosis, Fault};
+use proxywatch_dialects::{Diagnosis, Edit, Fault, Fix};
 use serde::Serialize;
 
 use super::few::Few;
 use super::origin::SettingOrigin;
 use super::severity::{Grounds, Severity, severity};
+use super::values::Present;
 use crate::traffic::finding::{Finding, FoundTarget};
 
 /// How a problem is known. The surest comes first.
@@ -40,6 +41,8 @@ pub struct Diagnostic {
     pub origin: Option<SettingOrigin>,
     /// Where the requests are meant to go.
     pub targets: Few,
+    /// The hosts that are internal on its subject's word alone, and must enter no shared list.
+    pub own_hosts: Vec<String>,
     /// How many were seen.
     pub count: u64,
     /// When the latest was.
@@ -57,6 +60,7 @@ impl From<Finding> for Diagnostic {
             diagnosis: Arc::clone(&finding.diagnosis),
             origin: finding.origin.clone(),
             targets: finding.target.iter().filter_map(FoundTarget::place).collect(),
+            own_hosts: finding.target.iter().filter_map(FoundTarget::on_senders_word).collect(),
             count: finding.count,
             last_seen: Some(finding.time),
             example: Some(Arc::new(finding)),
@@ -74,9 +78,50 @@ impl Diagnostic {
             diagnosis: Arc::new(diagnosis),
             origin: None,
             targets: Few::default(),
+            own_hosts: Vec::new(),
             count: 0,
             last_seen: None,
             example: None,
+        }
+    }
+
+    /// Takes out the edits that would put one of its own hosts into a list that others share.
+    pub(super) fn spare_others(&mut self) {
+        let hosts = std::mem::take(&mut self.own_hosts);
+        if !self.origin.as_ref().is_some_and(|origin| origin.is_shared) {
+            return;
+        }
+        for host in hosts {
+            let adds_it = |edit: &Edit| matches!(edit, Edit::Add { entry, .. } if entry.eq_ignore_ascii_case(&host));
+            let remark = format!(
+                "Other workloads share this list, so {host} is not added on one workload's word. \
+                 Call a Service by its full name, or give the workload a list of its own."
+            );
+            self.drop_edits(adds_it, |_| Some(remark));
+        }
+    }
+
+    /// Takes out the edits that all of `presents` have already.
+    pub(super) fn drop_made_edits(&mut self, presents: &[Present]) {
+        let is_made = |edit: &Edit| !presents.is_empty() && presents.iter().all(|it| it.has(edit));
+        let remark = "This has been changed already, so restart the pods that are older than that.";
+        self.drop_edits(is_made, |fix| fix.edits.is_empty().then(|| remark.to_owned()));
+    }
+
+    fn drop_edits(
+        &mut self,
+        goes: impl Fn(&Edit) -> bool,
+        remark: impl FnOnce(&Fix) -> Option<String>,
+    ) {
+        if self.diagnosis.fix.edits.iter().any(&goes) {
+            let fix = &mut Arc::make_mut(&mut self.diagnosis).fix;
+            fix.edits.retain(|edit| !goes(edit));
+            // What was said of the edits has gone with them.
+            if fix.edits.is_empty() {
+                fix.remarks.clear();
+            }
+            let remark = remark(fix);
+            fix.remarks.extend(remark);
         }
     }
 
@@ -89,6 +134,9 @@ impl Diagnostic {
             self.targets.extend(other.targets.names.iter().cloned());
             self.targets.has_more |= other.targets.has_more;
         }
+        let is_new = |host: &&String| !self.own_hosts.contains(host);
+        let more: Vec<_> = other.own_hosts.iter().filter(is_new).cloned().collect();
+        self.own_hosts.extend(more);
         self.count = self.count.saturating_add(other.count);
         self.last_seen = self.last_seen.max(other.last_seen);
         if self.diagnosis.fix != other.diagnosis.fix {

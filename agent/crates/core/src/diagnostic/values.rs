@@ -3,13 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use proxywatch_dialects::{Change, Edit, Environment, apply};
+use proxywatch_dialects::{Change, Edit, Environment, apply, is_made};
+
+use super::origin::OriginKind;
+use crate::traffic::finding::Sighting;
 
 /// What is known of the settings that a fix is to change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Present {
     /// They have been read.
     Read(Arc<Environment>),
+    /// A template gives these now, and the edits were found for a pod that is older.
+    Newer(Arc<Environment>),
     /// Only an agent has read them, and has advised these values.
     Advised(Vec<Change>),
     /// Nothing.
@@ -17,9 +22,21 @@ pub enum Present {
 }
 
 impl Present {
+    /// What an agent knows. A `ConfigMap` may have changed since the process read it.
+    pub fn of_agent(Sighting { finding, changes, .. }: &Sighting) -> Self {
+        match &finding.origin {
+            Some(origin) if origin.kind == OriginKind::ConfigMap => Self::Unknown,
+            _ => Self::Advised(changes.clone()),
+        }
+    }
+
     fn after(&self, edits: &[Edit]) -> Option<Vec<Change>> {
         match self {
             Self::Read(environment) => apply(edits, environment),
+            Self::Newer(environment) => {
+                let is_safe = environment.names_proxy() && edits.iter().all(Edit::only_adds);
+                apply(edits, environment).filter(|_| is_safe)
+            }
             Self::Advised(advised) if !advised.is_empty() => {
                 // An edit that has been made changes nothing more, so these can stand for the old values.
                 let settings = advised.iter().map(|it| format!("{}={}", it.variable, it.value));
@@ -31,8 +48,12 @@ impl Present {
         }
     }
 
+    pub(super) fn has(&self, edit: &Edit) -> bool {
+        matches!(self, Self::Read(it) | Self::Newer(it) if it.is_complete() && is_made(edit, it))
+    }
+
     fn holds(&self, change: &Change) -> bool {
-        matches!(self, Self::Read(environment) if environment.holds(&change.variable, &change.value))
+        matches!(self, Self::Read(it) | Self::Newer(it) if it.holds(&change.variable, &change.value))
     }
 }
 

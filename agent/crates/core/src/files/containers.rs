@@ -85,6 +85,7 @@ fn add_object(object: &WrittenObject, file: &str, survey: &mut Survey) {
         },
         environment: Arc::new(Environment::of_values(ListBound::Linux, values, true)),
         traits: PodTraits::new(Loopback::Shared([].into()), None),
+        of_template: None,
         calls: Vec::new(),
         start: lines.clone().map(|(_, &line)| at(line)).min(),
         lines: lines.map(|(name, &line)| (setting_key(name).to_owned(), at(line))).collect(),

@@ -3,6 +3,7 @@
 //! No message from here quotes a value, since any value may hold a password.
 
 mod containers;
+mod cut_password;
 mod dockerfile;
 mod env_file;
 mod expansion;

@@ -1,19 +1,15 @@
 //! The one list for the whole cluster, in the forms that are shipped.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use proxywatch_dialects::{
-    DirectHosts, Environment, Host, Recommendation, is_too_broad, jvm_list, recommend,
+    DirectHosts, Environment, Host, Recommendation, is_listable, is_too_broad, jvm_list, recommend,
 };
 use serde::Serialize;
 
 use super::targets::InternalTargets;
 use crate::cluster::Snapshot;
 use crate::traffic::classify::Layout;
-
-const MAX_KEPT: usize = 128;
 
 /// Nearly every cloud has its metadata service here.
 const USUAL_METADATA: &str = "169.254.169.254";
@@ -38,14 +34,14 @@ pub struct ClusterList {
     pub recommendation: Recommendation,
     /// The same, as the value of `-Dhttp.nonProxyHosts`.
     pub jvm: String,
-    /// The entries that it has only because a present list does.
+    /// The entries that it has only because every present list does.
     pub kept: Vec<String>,
     /// What its user should know.
     pub notes: Vec<String>,
 }
 
 impl ClusterList {
-    /// The list for what is internal, which keeps the entries of the `present` lists.
+    /// The list for what is internal, which keeps the entries that all `present` lists share.
     pub fn new<'a>(
         configured: &Layout,
         snapshot: &Snapshot,
@@ -55,15 +51,17 @@ impl ClusterList {
         let cluster = with_metadata(cluster, snapshot);
         let needed = recommend(&cluster, &[]).value;
         let needed: BTreeSet<_> = needed.split(',').collect();
-        let mut kept = own_entries(present);
+        let (mut kept, mut of_some) = own_entries(present);
         kept.retain(|entry| !needed.contains(&**entry));
+        of_some.retain(|entry| !needed.contains(&**entry));
 
         let mut notes = vec![SHORT_NAMES.to_owned()];
         notes.extend(gaps.iter().map(|gap| format!("The list was made without {gap}.")));
-        if kept.len() > MAX_KEPT {
-            let left_out = kept.drain(MAX_KEPT..).len();
+        if !of_some.is_empty() {
             notes.push(format!(
-                "Of the present lists' entries, the {left_out} rarest are left out."
+                "It leaves out the entries that only some of the present lists have ({}), so add it \
+                 to each list and do not replace any.",
+                of_some.len()
             ));
         }
         let recommendation = recommend(&cluster, &kept);
@@ -90,19 +88,24 @@ fn with_metadata(mut cluster: DirectHosts, snapshot: &Snapshot) -> DirectHosts {
     cluster
 }
 
-/// The entries of these lists that name a host, a domain or a range, the commonest first.
-fn own_entries<'a>(environments: impl Iterator<Item = &'a Environment>) -> Vec<String> {
+/// The entries that all these lists have, and those that only some have. One team's entry must not
+/// reach the others.
+fn own_entries<'a>(
+    environments: impl Iterator<Item = &'a Environment>,
+) -> (Vec<String>, Vec<String>) {
     let is_plain = |entry: &&str| {
-        entry.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._:/*".contains(&b))
+        is_listable(entry)
+            && !entry.contains(['$', '<', '['])
             && entry.bytes().any(|b| b.is_ascii_alphanumeric())
             && !is_too_broad(entry)
     };
-    let mut counts = HashMap::<_, usize>::default();
-    let environments = environments.filter(|it| it.is_complete());
-    for entry in environments.flat_map(Environment::list_entries).filter(is_plain) {
-        *counts.entry(entry).or_default() += 1;
+    let (mut counts, mut lists) = (BTreeMap::<_, usize>::new(), 0);
+    for environment in environments.filter(|it| it.is_complete()) {
+        lists += 1;
+        for entry in environment.list_entries().collect::<BTreeSet<_>>() {
+            *counts.entry(entry).or_default() += 1;
+        }
     }
-    let mut entries: Vec<_> = counts.into_iter().collect();
-    entries.sort_unstable_by_key(|&(entry, count)| (Reverse(count), entry));
-    entries.into_iter().map(|(entry, _)| entry.to_owned()).collect()
+    let entries = counts.keys().copied().filter(is_plain).map(str::to_owned);
+    entries.partition(|entry| counts[&**entry] == lists)
 }

@@ -7,9 +7,11 @@ mod predictor;
 mod role;
 mod subject;
 mod targets;
+mod workloads;
 
 pub use cluster_list::{ClusterList, list_for_newcomer};
 pub use predictions::{Predicted, Predictions, fails};
 pub use predictor::{Exposure, Prediction};
 pub(crate) use role::runs_the_node;
 pub use subject::{Subject, Survey, Unjudged};
+pub use workloads::{ConfigMapState, Variant, Workloads};

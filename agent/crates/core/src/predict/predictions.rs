@@ -9,7 +9,7 @@ use super::predictor::{Prediction, Predictor};
 use super::role::Role;
 use super::subject::{Subject, Survey};
 use crate::cluster::{Snapshot, Workload};
-use crate::diagnostic::{Diagnostic, Grounds, Item, Items, Location, Owner, Present, Severity};
+use crate::diagnostic::{Diagnostic, Grounds, Item, Items, Location, Owner, Severity};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{AllowRule, Layout};
 
@@ -36,14 +36,6 @@ impl Predicted {
                 Diagnostic { origin, ..it.clone() },
             )
         })
-    }
-
-    /// What a fix is applied to. A file's own text may differ from the value that it gives.
-    pub fn present(&self) -> Present {
-        match self.subject.start {
-            None => Present::Read(Arc::clone(&self.subject.environment)),
-            Some(_) => Present::Unknown,
-        }
     }
 }
 
@@ -105,7 +97,7 @@ impl Predictions {
                 // Running processes of one owner may have been started with different settings.
                 let settings = predicted.pids.first().map(|_| &predicted.subject.environment);
                 let item = items.of(owner, settings);
-                item.add(&predicted.subject.source, diagnostic, [predicted.present()]);
+                item.add(&predicted.subject.source, diagnostic, [predicted.subject.present()]);
                 item.pids.extend(predicted.pids.iter().map(u32::to_string));
             }
         }
@@ -135,6 +127,7 @@ fn with_list(subject: &Subject, list: Option<&str>) -> Subject {
     let mut subject = subject.clone();
     if let Some(list) = list {
         subject.environment = Arc::new(subject.environment.with_list(list));
+        subject.of_template = None;
         subject.lines.extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), proposal_line())));
     }
     subject

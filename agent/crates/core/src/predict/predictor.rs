@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use proxywatch_dialects::{
     Cause, Client, ClientSet, Destination, Diagnosis, Edit, Environment, Fault, Fix,
-    ForeseenMisroute, Host, ListedHosts, PossibleClients, Surroundings, Target, apply, flaws,
+    ForeseenMisroute, Host, ListedHosts, PossibleClients, Surroundings, Target, flaws,
     foresee_bypass,
 };
 use serde::Serialize;
@@ -18,7 +18,7 @@ use crate::cluster::{Call, Loopback, Snapshot, Workload};
 use crate::diagnostic::{Diagnostic, Grounds, Severity};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{
-    AllowRule, AllowRules, Candidate, Classifier, Kind, Layout, is_loopback,
+    AllowRule, AllowRules, Candidate, Classifier, Kind, Layout, is_loopback, is_unknown_short_name,
 };
 use crate::traffic::proxies::Proxies;
 
@@ -59,6 +59,8 @@ struct Question {
     targets: Vec<usize>,
     /// The same for the requests that its spec names.
     calls: Vec<Call>,
+    /// The short names among them that the cluster does not know.
+    own_hosts: Vec<String>,
     /// The faults that no rule allows it altogether.
     faults: Vec<Fault>,
 }
@@ -117,6 +119,7 @@ impl Predictor {
             loopback: subject.traits.loopback.clone(),
             targets: tried.filter(is_wanted).map(|(place, _)| place).collect(),
             calls: subject.calls.iter().filter(is_call_wanted).cloned().collect(),
+            own_hosts: subject.calls.iter().filter_map(|it| self.own_host(it, source)).collect(),
             faults: faults.filter(is_fault_wanted).collect(),
         };
         if let Some(known) = self.answers.get(&question) {
@@ -157,6 +160,13 @@ impl Predictor {
         is_called.then_some(InternalTarget { class, kind, example, range: None, is_made_up: false })
     }
 
+    fn own_host(&self, call: &Call, source: &Source) -> Option<String> {
+        let target = self.target_of(call).filter(|it| it.kind == Kind::ShortName)?.example;
+        let namespace = source.namespace.as_deref();
+        let object = self.classifier.identify(&target.host, Kind::ShortName, namespace).object;
+        is_unknown_short_name(&target.spelling, object.as_deref()).then_some(target.spelling)
+    }
+
     fn answer(&mut self, question: &Question) -> Prediction {
         let Question { environment, faults, role, .. } = question;
         let mut prediction = Prediction { flaws: flaws(environment), ..Prediction::default() };
@@ -176,7 +186,13 @@ impl Predictor {
                 of_list.push(Diagnostic::predicted(without_list(), Grounds::Setting));
             }
             let is_proxy_sound = others.iter().all(|it| it.fault != Fault::ProxyFailure);
-            if let Some((scheme, bypass)) = self.bypass(question, is_proxy_sound) {
+            // A fix must not copy a broken URL into a further variable.
+            let is_safe = |(_, bypass): &(&str, Diagnosis)| {
+                is_proxy_sound || !bypass.fix.edits.iter().any(|it| matches!(it, Edit::Set { .. }))
+            };
+            let bypass =
+                foresee_bypass(environment, question.process.as_deref(), &self.cluster_list);
+            if let Some((scheme, bypass)) = bypass.filter(is_safe) {
                 prediction.bypassed_scheme = Some(scheme);
                 others.push(Diagnostic::predicted(bypass, Grounds::PredictedBypass));
             }
@@ -195,29 +211,6 @@ impl Predictor {
         let is_wanted = |it: &Diagnostic| faults.contains(&it.fault);
         prediction.diagnostics = joined.into_iter().chain(others).filter(is_wanted).collect();
         prediction
-    }
-
-    /// A fix that turns a proxy on must not send it what goes direct today, or spread a broken URL.
-    fn bypass(
-        &mut self,
-        question: &Question,
-        is_proxy_sound: bool,
-    ) -> Option<(&'static str, Diagnosis)> {
-        let Question { environment, process, .. } = question;
-        let (scheme, mut bypass) =
-            foresee_bypass(environment, process.as_deref(), &self.cluster_list)?;
-        if bypass.fix.edits.iter().any(|edit| matches!(edit, Edit::Set { .. })) {
-            let values = is_proxy_sound.then(|| apply(&bypass.fix.edits, environment))?;
-            let values = values.iter().flatten().map(|it| (&*it.variable, &*it.value));
-            let then = Question {
-                environment: environment.with_values(values).into(),
-                ..question.clone()
-            };
-            for misroute in self.misroutes(&then, &mut Vec::new()).0 {
-                bypass.fix.merge(&misroute.diagnosis.fix);
-            }
-        }
-        Some((scheme, bypass))
     }
 
     /// A diagnostic for each target of the subject's own code, and one for each probe.
@@ -274,7 +267,9 @@ impl Predictor {
             let grounds = Grounds::PredictedMisroute { is_usual, is_called, is_list_useless };
             let targets = [title].into_iter().collect();
             let diagnostics = if probe.is_some() { &mut of_probes } else { &mut own };
-            diagnostics.push(Diagnostic { targets, ..Diagnostic::predicted(diagnosis, grounds) });
+            let (own_hosts, new) =
+                (question.own_hosts.clone(), Diagnostic::predicted(diagnosis, grounds));
+            diagnostics.push(Diagnostic { targets, own_hosts, ..new });
         }
         (own, of_probes)
     }

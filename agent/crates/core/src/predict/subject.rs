@@ -9,7 +9,9 @@ use serde::Serialize;
 use crate::cluster::{
     Call, ContainerEnv, ContainerName, ContainerSpec, PodTraits, SpecSettings, Workload,
 };
-use crate::diagnostic::{Location, Owner, SettingOrigin, deciding_key, origin_of};
+use crate::diagnostic::{
+    Location, Owner, Present, SettingOrigin, deciding_name, origin_of, setting_key,
+};
 use crate::traffic::attribute::{Source, SourceKind};
 
 /// A process, a container, a unit, an image, or whatever loads a file of variables.
@@ -19,6 +21,8 @@ pub struct Subject {
     pub source: Source,
     /// Its proxy settings.
     pub environment: Arc<Environment>,
+    /// Those that its template gives now, if it is a pod that was made from an older one.
+    pub of_template: Option<Arc<Environment>>,
     /// What its pod gives it.
     pub traits: PodTraits,
     /// The requests that its spec names.
@@ -35,6 +39,7 @@ impl Subject {
         Self {
             source,
             environment: Arc::new(environment),
+            of_template: None,
             traits: PodTraits::default(),
             calls: Vec::new(),
             start: None,
@@ -69,9 +74,19 @@ impl Subject {
         }
     }
 
+    /// What a fix is applied to. A file's own text may differ from the value that it gives.
+    pub fn present(&self) -> Present {
+        match (&self.start, &self.of_template) {
+            (Some(_), _) => Present::Unknown,
+            (_, Some(newer)) if *newer != self.environment => Present::Newer(Arc::clone(newer)),
+            _ => Present::Read(Arc::clone(&self.environment)),
+        }
+    }
+
     /// What sets the setting that `diagnosis` would have changed.
     pub fn origin(&self, diagnosis: &Diagnosis) -> Option<SettingOrigin> {
-        origin_of(diagnosis, &self.source, Some(&self.environment)).filter(|_| self.start.is_none())
+        origin_of(diagnosis, &self.source, Some(&self.environment), None)
+            .filter(|_| self.start.is_none())
     }
 
     /// The thing to edit for `diagnosis`, which has this `origin`.
@@ -79,9 +94,11 @@ impl Subject {
         let Some(start) = &self.start else {
             return Owner::of(&self.source, origin);
         };
-        let key =
-            deciding_key(diagnosis.deciding_setting().unwrap_or("no_proxy"), &self.environment);
-        Owner::File(key.and_then(|key| self.lines.get(key)).unwrap_or(start).clone())
+        let name =
+            deciding_name(diagnosis.deciding_setting().unwrap_or("no_proxy"), &self.environment);
+        Owner::File(
+            name.and_then(|name| self.lines.get(setting_key(name))).unwrap_or(start).clone(),
+        )
     }
 }
 

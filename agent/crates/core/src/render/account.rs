@@ -6,7 +6,10 @@ use proxywatch_dialects::{Fault, Fix, Protocol, sentences};
 
 use super::page::some_of;
 use crate::cluster::{ProbeKind, Workload};
-use crate::diagnostic::{Affected, Diagnostic, Few, OriginKind, Owner, SettingOrigin, Severity};
+use crate::diagnostic::{
+    Access, Affected, Diagnostic, Few, OUTSIDE_KUBERNETES, OriginKind, Owner, SettingOrigin,
+    Severity,
+};
 use crate::predict::Unjudged;
 use crate::traffic::attribute::{Source, SourceKind};
 use crate::traffic::decode::Outcome;
@@ -20,20 +23,44 @@ pub(super) fn fix(
     owner: Option<&Owner>,
     origin: Option<&SettingOrigin>,
 ) -> Option<String> {
-    let mut all = sentences(fix);
+    let mut all = match owner {
+        Some(Owner::Kept(keeper)) => sentences(&keeper.in_own_terms(fix)),
+        _ => sentences(fix),
+    };
     let is_of_setting = origin.is_some() || !fix.edits.is_empty();
     all.extend(owner.filter(|_| is_of_setting && !all.is_empty()).and_then(|it| place(it, origin)));
     (!all.is_empty()).then(|| all.join(" "))
 }
 
 fn place(owner: &Owner, origin: Option<&SettingOrigin>) -> Option<String> {
-    let then = match (owner, origin.map(|origin| origin.kind)) {
+    let (kind, access) = (origin.map(|it| it.kind), origin.map(|it| it.access).unwrap_or_default());
+    let then = match (owner, kind) {
+        (Owner::Process { name }, _) if name.ends_with(OUTSIDE_KUBERNETES) => {
+            ". Docker gives each new container the proxies in ~/.docker/config.json"
+        }
         (Owner::File(_) | Owner::Proxy { .. }, _) | (Owner::Process { .. }, None) => return None,
+        (Owner::Kept(keeper), Some(OriginKind::ConfigMap)) => {
+            let (how, name) = (keeper.instruction(), origin?.name.as_ref()?);
+            return Some(format!("{how} Then restart the pods that use its ConfigMap {name}."));
+        }
+        (Owner::Kept(keeper), _) => return Some(keeper.instruction()),
+        (Owner::ConfigMap { .. } | Owner::Secret { .. }, _) if access == Access::Unread => {
+            return Some(format!(
+                "Unless the process sets its own value, make the change in {owner}, then restart \
+                 the pods that use it."
+            ));
+        }
+        (Owner::ConfigMap { .. }, _) if access == Access::Immutable => {
+            ", which is immutable and so must be made anew. Then restart the pods that use it"
+        }
         (Owner::ConfigMap { .. } | Owner::Secret { .. }, _) => {
             ", then restart the pods that use it"
         }
-        (Owner::Unit { .. }, _) => ", as with `systemctl edit`, then restart it",
-        (Owner::Process { .. }, _) => ", which may be a shell, a script, a playbook or a unit",
+        (Owner::Unit { .. }, _) => {
+            ": in its EnvironmentFile= if that has the variable, or else with `systemctl edit`. \
+             Then restart it"
+        }
+        (Owner::Process { .. }, _) => ", which may be a shell, a script, a playbook or an image",
         (_, Some(OriginKind::OutsidePodSpec)) => {
             ", whose env overrides the image. If the image's entry point sets the proxy, make it there"
         }

@@ -58,8 +58,8 @@ impl Card {
         let values = changes.iter().map(|it| assignment(&it.variable, &it.value));
 
         let title = match (&item.owner, item.nodes.len()) {
-            (Owner::Unit { .. } | Owner::StaticPod { .. } | Owner::Process { .. }, nodes @ 1..) => {
-                format!("{}, on {}", item.owner, counted(nodes, "node"))
+            (owner, nodes @ 1..) if owner.is_on_each_node() => {
+                format!("{owner}, on {}", counted(nodes, "node"))
             }
             (owner, _) => owner.to_string(),
         };
@@ -156,12 +156,17 @@ fn instruction(item: &Item, has_property: bool) -> Option<&'static str> {
         _ if has_property => "Each -D goes among the JVM's options.",
         _ if item.commands.is_empty() => return None,
         Owner::Unit { .. } => {
-            "Run this on each of those nodes, one at a time. If the unit has an EnvironmentFile with \
-             these variables, edit that instead."
+            "Run this on each of those nodes, one at a time. It restarts the unit, and changes \
+             nothing if the unit's values are no longer those that were seen."
         }
         Owner::ConfigMap { .. } => {
-            "Run this. A pod that it does not restart keeps the old values until it is replaced."
+            "Run this, and make the same change in any file that the object is applied from. It \
+             changes nothing if the object has changed since this report. A pod that it does not \
+             restart keeps the old values until it is replaced."
         }
-        _ => "Run this, which replaces the pods.",
+        _ => {
+            "Run this, and make the same change in any file that the object is applied from. It \
+             replaces the pods, and changes nothing if the object has changed since this report."
+        }
     })
 }

@@ -97,9 +97,7 @@ fn age(time: Timestamp, now: Timestamp) -> String {
 
 /// A line that can be pasted into a shell or an env file.
 pub(super) fn assignment(variable: &str, value: &str) -> String {
-    let is_plain = value.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/".contains(c));
-    let quoted = if is_plain { None } else { shlex::try_quote(value).ok() };
-    format!("{variable}={}", quoted.as_deref().unwrap_or(value))
+    format!("{variable}={}", crate::shell::word(value))
 }
 
 /// What a table does with a row that is wider than the terminal.

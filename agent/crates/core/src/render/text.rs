@@ -59,7 +59,7 @@ pub fn cluster_list(list: &ClusterList) -> String {
     page.line(&assignment("-Dhttp.nonProxyHosts", &list.jvm));
     if !list.kept.is_empty() {
         let kept = some_of(&list.kept, SHOWN_ENTRIES, ", ");
-        page.paragraph(0, &format!("These are kept from the present lists, so check them: {kept}"));
+        page.paragraph(0, &format!("These are kept because every present list has them: {kept}"));
     }
     for note in &list.notes {
         page.paragraph(0, note);

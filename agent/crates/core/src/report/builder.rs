@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::commands;
-use super::containers::Containers;
+use super::containers::{state_of, trace};
 use super::coverage::ReportCoverage;
-use crate::diagnostic::{Diagnostic, Grounds, Item, Items, Owner, State, severity};
-use crate::predict::Predictions;
+use crate::cluster::Snapshot;
+use crate::diagnostic::{Diagnostic, Grounds, Item, Items, Owner, State, on_node, severity};
+use crate::predict::{Predictions, Workloads};
 use crate::traffic::finding::Sighting;
 
 const MAX_ITEMS: usize = 10_000;
@@ -28,7 +29,8 @@ pub struct Report {
 
 /// A report that is being put together.
 pub struct ReportBuilder<'a> {
-    containers: Containers<'a>,
+    workloads: &'a Workloads,
+    snapshot: &'a Snapshot,
     namespace: Option<&'a str>,
     /// What has been mended stands apart from what is still open in the same object.
     items: Items<bool>,
@@ -38,9 +40,10 @@ pub struct ReportBuilder<'a> {
 }
 
 impl<'a> ReportBuilder<'a> {
-    /// Starts from the `predictions` for these `containers`. With a `namespace`, all else is left out.
+    /// Starts from the `predictions` for these `workloads`. With a `namespace`, all else is left out.
     pub fn new(
-        containers: Containers<'a>,
+        workloads: &'a Workloads,
+        snapshot: &'a Snapshot,
         predictions: &Predictions,
         namespace: Option<&'a str>,
     ) -> Self {
@@ -51,11 +54,11 @@ impl<'a> ReportBuilder<'a> {
             ..ReportCoverage::default()
         };
         let mut this =
-            Self { containers, namespace, items: Items::default(), left_out: 0, coverage };
+            Self { workloads, snapshot, namespace, items: Items::default(), left_out: 0, coverage };
         for predicted in &predictions.found {
             for (owner, diagnostic) in predicted.diagnostics() {
                 if let Some(item) = this.item(owner, State::Predicted) {
-                    item.add(&predicted.subject.source, diagnostic, [predicted.present()]);
+                    item.add(&predicted.subject.source, diagnostic, [predicted.subject.present()]);
                 }
             }
         }
@@ -63,21 +66,31 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// Takes what the agent on `node` has seen.
-    pub fn add_sighting(&mut self, node: &str, Sighting { mut finding, changes }: Sighting) {
-        if self.namespace.is_some_and(|it| finding.source.namespace.as_deref() != Some(it)) {
+    pub fn add_sighting(&mut self, node: &str, sighting: Sighting) {
+        let source = &sighting.finding.source;
+        if self.namespace.is_some_and(|it| source.namespace.as_deref() != Some(it)) {
             return;
         }
-        finding.origin = self.containers.origin_of(&finding);
-        let state = self.containers.state_of(&finding);
+        let (origin, present) = trace(&sighting, self.workloads);
+        let Sighting { mut finding, digests, .. } = sighting;
+        if origin.is_some() || finding.diagnosis.deciding_setting().is_some() {
+            finding.origin = on_node(origin, &finding.source, self.snapshot.platform(Some(node)));
+        }
+        let state = state_of(&finding, self.workloads);
         match state {
             State::Replaced => finding.severity = severity(&finding.diagnosis, Grounds::Replaced),
             State::Mended => finding.severity = severity(&finding.diagnosis, Grounds::Mended),
             State::Seen | State::Predicted => {}
         }
-        let presents = self.containers.presents_of(&finding, changes);
         let Some(item) = self.item(Owner::of_finding(&finding), state) else { return };
         let source = finding.source.clone();
-        item.add(&source, Diagnostic { state, ..finding.into() }, presents);
+        item.add(&source, Diagnostic { state, ..finding.into() }, [present]);
+        for (name, digest) in digests {
+            let known = item.digests.entry(name).or_insert_with(|| digest.clone());
+            if *known != digest {
+                known.clear();
+            }
+        }
         item.nodes.insert(node.to_owned());
     }
 
@@ -92,8 +105,7 @@ impl<'a> ReportBuilder<'a> {
     pub fn finish(mut self, kubectl: &[String], now: Timestamp) -> Report {
         let mut items = self.items.finish();
         for item in &mut items {
-            self.containers.sharing(item).into_iter().for_each(|it| item.must_suit(it));
-            item.commands = commands::of(item, &self.containers, kubectl);
+            item.commands.extend(commands::of(item, self.workloads, kubectl));
         }
         let reach = |it: &Item| Reverse((it.affected.len(), it.nodes.len()));
         items.sort_by_cached_key(|it| (it.severity(), it.state(), reach(it), it.owner.clone()));
@@ -112,15 +124,14 @@ impl<'a> ReportBuilder<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Containers, MAX_ITEMS, Owner, Predictions, ReportBuilder, State, Timestamp};
+    use super::{MAX_ITEMS, Owner, Predictions, ReportBuilder, State, Timestamp};
     use crate::predict::Survey;
 
     #[test]
     fn items_beyond_the_limit_are_counted() {
         let predictions = Predictions { survey: Survey::default(), found: Vec::new() };
-        let (specs, pods) = Default::default();
-        let mut builder =
-            ReportBuilder::new(Containers::new(&specs, &pods, &[]), &predictions, None);
+        let (workloads, snapshot) = Default::default();
+        let mut builder = ReportBuilder::new(&workloads, &snapshot, &predictions, None);
         for n in 0..=MAX_ITEMS {
             builder.item(Owner::Unit { name: n.to_string() }, State::Seen);
         }

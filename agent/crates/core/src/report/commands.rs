@@ -1,108 +1,115 @@
-//! The lines for a shell that make an item's changes. Every word from the cluster is quoted, and
-//! none can be taken for a flag.
+//! The line for a shell that makes an item's changes. It is safe to run unread: it changes only an
+//! object that nothing else writes, and only if that is still as it was read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proxywatch_dialects::{Change, is_property, printable};
+use proxywatch_dialects::{Change, is_property};
 use serde_json::json;
 
-use super::containers::Containers;
-use crate::cluster::{ObjectKind, ObjectName, Workload};
-use crate::diagnostic::{Affected, Item, Owner};
+use super::containers::name_of;
+use super::unit_command;
+use crate::cluster::{ContainerName, ObjectKind, ObjectName, Workload};
+use crate::diagnostic::{Item, OriginKind, Owner};
+use crate::predict::{Variant, Workloads};
+use crate::shell::line;
 
 /// The kinds whose pods `kubectl rollout restart` replaces.
 const RESTARTABLE: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-/// None, if a part of the change has to be made by hand. A JVM's options are such a part.
-pub(super) fn of(item: &Item, containers: &Containers<'_>, kubectl: &[String]) -> Vec<String> {
+/// `None`, if a part of the change has to be made by hand. A JVM's options are such a part.
+pub(super) fn of(item: &Item, workloads: &Workloads, kubectl: &[String]) -> Option<String> {
     let changes = item.changes();
     let changes: Vec<_> = changes.iter().collect();
-    if changes.is_empty() || changes.iter().any(|change| is_property(&change.variable)) {
-        return Vec::new();
+    let mut origins = item.diagnostics.iter().filter_map(|it| it.origin.as_ref());
+    // What one process had from its image or its entry point need not suit the container's others.
+    let is_unknown = origins.any(|origin| origin.kind == OriginKind::OutsidePodSpec);
+    if changes.is_empty() || is_unknown || changes.iter().any(|it| is_property(&it.variable)) {
+        return None;
     }
-    let commands = match &item.owner {
+    let kubectl = |namespace| Kubectl { start: kubectl, namespace, workloads };
+    match &item.owner {
         Owner::ConfigMap { namespace, name } => {
-            Kubectl { start: kubectl, namespace }.patch(name, item, &changes, containers)
+            kubectl(namespace).patch_config_map(name, item, &changes)
         }
-        Owner::Workload { namespace, name, container } => {
-            let kubectl = Kubectl { start: kubectl, namespace };
-            kubectl.set_env(name, container.as_deref(), &changes).map(|it| vec![it])
+        Owner::Workload { namespace, .. } => {
+            kubectl(namespace).patch_env(&name_of(item.affected.first()?)?, &changes)
         }
-        Owner::Unit { name } => drop_in(name, &changes),
+        Owner::Unit { name } => unit_command::of(name, &changes, &item.digests),
         _ => None,
-    };
-    commands.unwrap_or_default()
-}
-
-fn line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quoted = |word: &str| {
-        let word = printable(word.as_bytes());
-        let is_plain = !word.is_empty()
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || ",.-_:/=@".contains(c));
-        if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    words.into_iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+    }
 }
 
 struct Kubectl<'a> {
     start: &'a [String],
     namespace: &'a str,
+    workloads: &'a Workloads,
 }
 
 impl Kubectl<'_> {
-    /// The words of a `command`, and then the `rest`.
+    /// The words of a `command`, and then the `rest`. No word from the cluster starts one.
     fn run(&self, command: &[&str], rest: impl IntoIterator<Item = String>) -> String {
         let namespace = format!("--namespace={}", self.namespace);
         let command = command.iter().map(ToString::to_string);
         line(self.start.iter().cloned().chain([namespace]).chain(command).chain(rest))
     }
 
-    /// Patches a `ConfigMap`, and replaces the pods. A variable that a container does not take from
-    /// it is set in that container.
-    fn patch(
-        &self,
-        name: &str,
-        item: &Item,
-        changes: &[&Change],
-        containers: &Containers<'_>,
-    ) -> Option<Vec<String>> {
+    /// Patches a `ConfigMap`, and if that worked, replaces the pods. A variable that a container does
+    /// not take from it is set in that container.
+    fn patch_config_map(&self, name: &str, item: &Item, changes: &[&Change]) -> Option<String> {
+        let state =
+            self.workloads.config_maps.get(&(self.namespace.to_owned(), name.to_owned()))?;
         let object = &ObjectName { kind: ObjectKind::ConfigMap, name: name.to_owned() };
-        let (mut data, mut settings, mut restarts) = (BTreeMap::new(), Vec::new(), BTreeSet::new());
-        for affected @ Affected { workload, container, .. } in &item.affected {
-            let (spec, mut elsewhere) = (containers.spec_of(affected), Vec::new());
+        let (mut data, mut patches, mut restarts) = (BTreeMap::new(), Vec::new(), BTreeSet::new());
+        for affected in &item.affected {
+            let container = name_of(affected)?;
+            let Some(variant) = self.workloads.containers.get(&container).and_then(|it| it.first())
+            else {
+                continue;
+            };
+            let mut elsewhere = Vec::new();
             for &change in changes {
-                match spec.map_or(Some(&*change.variable), |it| it.key_in(object, &change.variable))
-                {
-                    Some(key) => drop(data.insert(key, &*change.value)),
+                match key_in(variant, object, &change.variable) {
+                    Some(key) if *data.entry(key).or_insert(&*change.value) == &*change.value => {}
+                    Some(_) => return None,
                     None => elsewhere.push(change),
                 }
             }
-            if !elsewhere.is_empty() {
-                settings.push(self.set_env(workload, container.as_deref(), &elsewhere)?);
-            } else if spec.is_some() {
-                restarts.extend(reference(workload, &RESTARTABLE));
+            if elsewhere.is_empty() {
+                restarts.extend(reference(&container.workload, &RESTARTABLE));
+            } else {
+                patches.push(self.patch_env(&container, &elsewhere)?);
             }
         }
+        let patch = json!({"metadata": {"resourceVersion": state.version.as_ref()?}, "data": data});
         let command = ["patch", &format!("configmap/{name}"), "--type=merge", "--patch"];
-        let patch =
-            (!data.is_empty()).then(|| self.run(&command, [json!({"data": data}).to_string()]));
+        let patch = (!data.is_empty()).then(|| self.run(&command, [patch.to_string()]));
         let restart = (!restarts.is_empty()).then(|| self.run(&["rollout", "restart"], restarts));
-        Some(patch.into_iter().chain(settings).chain(restart).collect())
+        let steps: Vec<_> = patch.into_iter().chain(patches).chain(restart).collect();
+        (!steps.is_empty()).then(|| steps.join(" && "))
     }
 
-    /// `None` for a workload whose template cannot be changed.
-    fn set_env(
-        &self,
-        workload: &Workload,
-        container: Option<&str>,
-        changes: &[&Change],
-    ) -> Option<String> {
-        let workload =
-            reference(workload, &RESTARTABLE).or_else(|| reference(workload, &["CronJob"]))?;
-        let container = container.map(|name| format!("--containers={name}"));
-        let values = changes.iter().map(|change| format!("{}={}", change.variable, change.value));
-        Some(self.run(&["set", "env", &workload], container.into_iter().chain(values)))
+    /// Sets variables in a template's `env`, unless something else decides what its pods get.
+    fn patch_env(&self, name: &ContainerName, changes: &[&Change]) -> Option<String> {
+        let template = self.workloads.template(name).filter(|it| it.keeper.is_none())?;
+        let specs =
+            self.workloads.containers.get(name)?.iter().flat_map(|it| &it.subject.source.spec);
+        let mut origins = specs
+            .flat_map(|it| changes.iter().filter_map(|change| it.sources.of(&change.variable)));
+        if origins.any(|origin| origin.kind != OriginKind::Env || origin.keeper.is_some()) {
+            return None;
+        }
+        let workload = reference(&name.workload, &RESTARTABLE)
+            .or_else(|| reference(&name.workload, &["CronJob"]))?;
+        let patch = template.patch(&name.container, changes)?;
+        Some(self.run(&["patch", &workload, "--type=json", "--patch"], [patch.to_string()]))
     }
+}
+
+/// The key of `object` that would give `variable` to `variant`.
+fn key_in<'a>(variant: &'a Variant, object: &ObjectName, variable: &'a str) -> Option<&'a str> {
+    let origin = variant.subject.source.spec.as_ref()?.sources.of(variable);
+    let is_hidden = origin.is_some_and(|origin| origin.name.as_ref() != Some(&object.name));
+    variant.spec.key_in(object, variable).filter(|_| !is_hidden)
 }
 
 /// How kubectl names `workload`, if it is of one of these `kinds`.
@@ -113,25 +120,4 @@ fn reference(workload: &Workload, kinds: &[&str]) -> Option<String> {
         }
         _ => None,
     }
-}
-
-/// The file is appended to, since a later assignment wins, and its name sorts last.
-fn drop_in(unit: &str, changes: &[&Change]) -> Option<Vec<String>> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || ":-_.\\@".contains(c);
-    if !unit.starts_with(|c: char| c.is_ascii_alphanumeric()) || !unit.chars().all(is_allowed) {
-        return None;
-    }
-    let folder = format!("/etc/systemd/system/{unit}.d");
-    let assignment = |Change { variable, value }: &&Change| {
-        let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%");
-        format!("Environment=\"{variable}={value}\"")
-    };
-    let printf = ["printf", r"%s\n", "[Service]"].map(String::from);
-    let text = line(printf.into_iter().chain(changes.iter().map(assignment)));
-    Some(vec![
-        line(["sudo", "mkdir", "-p", &folder]),
-        format!("{text} | {}", line(["sudo", "tee", "-a", &format!("{folder}/zz-proxy.conf")])),
-        "sudo systemctl daemon-reload".to_owned(),
-        line(["sudo", "systemctl", "restart", unit]),
-    ])
 }

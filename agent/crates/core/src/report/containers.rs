@@ -1,24 +1,21 @@
-//! What the cluster's containers are set to now, which tells whether a finding has been mended.
+//! What the cluster's containers are set to now, which tells where a finding's settings came from,
+//! and whether it has been mended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use jiff::Timestamp;
 use proxywatch_dialects::{
-    Cause, Change, Destination, Edit, Environment, Fault, ListedHosts, PossibleClients,
-    Surroundings, Target, TargetRole, Url, apply, is_list,
+    Cause, Destination, Edit, Environment, Fault, ListedHosts, PossibleClients, Surroundings,
+    Target, TargetRole, Url, is_made,
 };
 
-use crate::cluster::{ContainerName, ContainerSpec, ObjectKind, ObjectName, Workload};
-use crate::diagnostic::{Affected, Item, OriginKind, Owner, Present, SettingOrigin, State};
-use crate::predict::Subject;
-use crate::traffic::attribute::Source;
-use crate::traffic::finding::Finding;
+use crate::cluster::ContainerName;
+use crate::diagnostic::{Affected, OriginKind, Present, SettingOrigin, State, digest};
+use crate::predict::{Variant, Workloads};
+use crate::traffic::finding::{Finding, Sighting};
 
-/// Each container's specs, with when the oldest that is running was started. Replicas that are
-/// alike are kept once.
-pub type Specs = BTreeMap<ContainerName, BTreeMap<ContainerSpec, Option<Timestamp>>>;
-
-fn name_of(Affected { namespace, workload, container }: &Affected) -> Option<ContainerName> {
+pub(super) fn name_of(
+    Affected { namespace, workload, container }: &Affected,
+) -> Option<ContainerName> {
     Some(ContainerName {
         namespace: namespace.clone()?,
         workload: workload.clone(),
@@ -26,103 +23,96 @@ fn name_of(Affected { namespace, workload, container }: &Affected) -> Option<Con
     })
 }
 
-/// The containers of the cluster.
-pub struct Containers<'a> {
-    specs: &'a Specs,
-    pod_uids: &'a BTreeSet<String>,
-    /// Those whose specs name a proxy, once for each of their specs.
-    settings: BTreeMap<ContainerName, Vec<&'a Subject>>,
+fn variants_of<'a>(finding: &Finding, workloads: &'a Workloads) -> &'a [Variant] {
+    let is_of_node = finding.origin.as_ref().is_some_and(|it| it.kind == OriginKind::Unit);
+    let name = name_of(&(&finding.source).into()).filter(|_| !is_of_node);
+    name.and_then(|name| workloads.containers.get(&name)).map_or(&[], Vec::as_slice)
 }
 
-impl<'a> Containers<'a> {
-    /// `pod_uids` has the pods that have not ended, and `subjects` the settings that `specs` give.
-    pub fn new(specs: &'a Specs, pod_uids: &'a BTreeSet<String>, subjects: &'a [Subject]) -> Self {
-        let mut settings = BTreeMap::<_, Vec<_>>::new();
-        for subject in subjects {
-            if let Some(name) = name_of(&(&subject.source).into()) {
-                settings.entry(name).or_default().push(subject);
-            }
+fn has_gone(finding: &Finding, workloads: &Workloads) -> bool {
+    finding.source.pod_uid.as_ref().is_some_and(|uid| !workloads.pod_uids.contains(uid))
+}
+
+/// What sets the setting that `sighting` would have changed, and what its edits are applied to.
+///
+/// An agent reads no `ConfigMap`, so it can only guess. An object is blamed only if it gives the
+/// values that the process had, or may have given them and cannot be harmed by the edits.
+pub(super) fn trace(
+    sighting: &Sighting,
+    workloads: &Workloads,
+) -> (Option<SettingOrigin>, Present) {
+    let Sighting { finding, digests, .. } = sighting;
+    let (variants, guessed) = (variants_of(finding, workloads), finding.origin.clone());
+    let Some(first) = variants.first().filter(|_| guessed.is_some()) else {
+        return (guessed, Present::of_agent(sighting));
+    };
+    let guessed_kind = guessed.as_ref().map(|origin| origin.kind);
+    if guessed_kind == Some(OriginKind::ParentProcess) {
+        return (guessed, Present::of_agent(sighting));
+    }
+    let gives_them = |it: &&Variant| {
+        let settings = &it.subject.environment;
+        !digests.is_empty()
+            && digests.iter().all(|(name, had)| digest(&settings.text_of(name)) == *had)
+    };
+    let may_have_given_them = |it: &&Variant| {
+        let settings = &it.subject.environment;
+        let is_harmless = |edit: &Edit| edit.only_adds() || is_made(edit, settings);
+        (it.may_be_stale || digests.is_empty() || has_gone(finding, workloads))
+            && settings.names_proxy()
+            && finding.diagnosis.fix.edits.iter().all(is_harmless)
+    };
+    let known = || variants.iter().filter(|it| it.subject.environment.is_complete());
+    if let Some(Variant { subject, .. }) =
+        known().find(gives_them).or_else(|| known().find(may_have_given_them))
+    {
+        return (subject.origin(&finding.diagnosis).or(guessed), subject.present());
+    }
+    let is_known = known().count() == variants.len() && !digests.is_empty();
+    let kind = match guessed_kind {
+        Some(OriginKind::OutsidePodSpec) => OriginKind::OutsidePodSpec,
+        Some(OriginKind::Secret) => return (guessed, Present::Unknown),
+        _ if !is_known => {
+            let of_spec = first.subject.origin(&finding.diagnosis);
+            return (
+                of_spec.filter(|it| Some(it.kind) == guessed_kind).or(guessed),
+                Present::Unknown,
+            );
         }
-        Self { specs, pod_uids, settings }
+        _ if first.subject.environment.names_proxy() => OriginKind::ParentProcess,
+        _ => OriginKind::OutsidePodSpec,
+    };
+    let mut origin = SettingOrigin::new(kind, None);
+    if kind == OriginKind::OutsidePodSpec {
+        origin.name.clone_from(&finding.source.container);
+        origin.keeper = first.subject.source.spec.as_ref().and_then(|it| it.sources.keeper.clone());
     }
+    (Some(origin), Present::Advised(sighting.changes.clone()))
+}
 
-    pub(super) fn spec_of(&self, affected: &Affected) -> Option<&ContainerSpec> {
-        self.specs.get(&name_of(affected)?)?.keys().next()
+/// A finding is mended once its pod has gone, and no spec of its container would repeat it.
+pub(super) fn state_of(finding: &Finding, workloads: &Workloads) -> State {
+    let variants = variants_of(finding, workloads);
+    if variants.is_empty() || !has_gone(finding, workloads) {
+        return State::Seen;
     }
-
-    fn subjects_of(&self, source: &Source) -> &[&'a Subject] {
-        name_of(&source.into()).and_then(|name| self.settings.get(&name)).map_or(&[], Vec::as_slice)
+    // With admission, the template does not show what a new pod gets.
+    let has_proxy = |it: &&Arc<Environment>| it.names_proxy();
+    let settings: Vec<_> =
+        variants.iter().map(|it| &it.subject.environment).filter(has_proxy).collect();
+    let is_from_spec =
+        finding.origin.as_ref().is_none_or(|it| it.kind != OriginKind::ParentProcess);
+    let is_known =
+        is_from_spec && !settings.is_empty() && settings.iter().all(|it| it.is_complete());
+    if is_known && !finding.diagnosis.fix.edits.is_empty() {
+        let is_mended = settings.iter().all(|environment| is_mended_by(finding, environment));
+        return if is_mended { State::Mended } else { State::Seen };
     }
-
-    /// The settings of all that would take a list from the `ConfigMap` of `item`, once it is edited.
-    pub(super) fn sharing(&self, item: &Item) -> Vec<Present> {
-        let Owner::ConfigMap { namespace, name } = &item.owner else { return Vec::new() };
-        let (object, edits) =
-            (ObjectName { kind: ObjectKind::ConfigMap, name: name.clone() }, item.fix().edits);
-        let lists = || edits.iter().map(Edit::variable).filter(|name| is_list(name));
-        let takes = |spec: &ContainerSpec| lists().any(|name| spec.key_in(&object, name).is_some());
-        // No container of the namespace sorts before this one.
-        let (workload, container) = (Workload::object("", ""), String::new());
-        let first = ContainerName { namespace: namespace.clone(), workload, container };
-        let users = self.settings.range(first..).take_while(|(it, _)| it.namespace == *namespace);
-        let users =
-            users.filter(|(it, _)| self.specs.get(it).is_some_and(|all| all.keys().any(takes)));
-        users.flat_map(|(_, all)| all).map(|it| Present::Read(it.environment.clone())).collect()
-    }
-
-    /// An agent reads no `ConfigMap`, so among several it can only guess which has the list.
-    pub(super) fn origin_of(&self, finding: &Finding) -> Option<SettingOrigin> {
-        let guessed = finding.origin.clone();
-        let is_open = guessed
-            .as_ref()
-            .is_none_or(|it| matches!(it.kind, OriginKind::ConfigMap | OriginKind::Secret));
-        let is_telling = |it: &&&Subject| is_open && it.environment.is_complete();
-        let subject = self.subjects_of(&finding.source).first().filter(is_telling);
-        subject.and_then(|subject| subject.origin(&finding.diagnosis)).or(guessed)
-    }
-
-    /// What the edits of `finding` are to be applied to. An object may have changed since its pod
-    /// started, so the values that the agent has `advised` count only where no spec gives any.
-    pub(super) fn presents_of(&self, finding: &Finding, advised: Vec<Change>) -> Vec<Present> {
-        let subjects = self.subjects_of(&finding.source);
-        match finding.origin.as_ref().map(|origin| origin.kind) {
-            Some(OriginKind::Secret) => vec![Present::Unknown],
-            Some(OriginKind::ConfigMap) if subjects.is_empty() => vec![Present::Unknown],
-            Some(OriginKind::ConfigMap | OriginKind::Env | OriginKind::StaticPod) | None
-                if !subjects.is_empty() =>
-            {
-                subjects.iter().map(|it| Present::Read(it.environment.clone())).collect()
-            }
-            _ => vec![Present::Advised(advised)],
-        }
-    }
-
-    /// A finding is mended once its pod has gone, and no spec of its container would repeat it.
-    pub(super) fn state_of(&self, finding: &Finding) -> State {
-        let origin = finding.origin.as_ref().map(|origin| origin.kind);
-        let has_gone =
-            finding.source.pod_uid.as_ref().is_some_and(|uid| !self.pod_uids.contains(uid));
-        let name = name_of(&(&finding.source).into())
-            .filter(|_| has_gone && origin != Some(OriginKind::Unit));
-        let Some(specs) = name.and_then(|name| self.specs.get(&name)) else {
-            return State::Seen;
-        };
-        let settings: Vec<_> =
-            self.subjects_of(&finding.source).iter().map(|it| &it.environment).collect();
-        let is_known = settings.len() == specs.len() && settings.iter().all(|it| it.is_complete());
-        if is_known && !finding.diagnosis.fix.edits.is_empty() {
-            let is_mended = settings.iter().all(|environment| is_mended_by(finding, environment));
-            return if is_mended { State::Mended } else { State::Seen };
-        }
-        let is_running = specs.values().any(Option::is_some);
-        if is_running { State::Replaced } else { State::Seen }
-    }
+    if variants.iter().any(|it| it.is_running) { State::Replaced } else { State::Seen }
 }
 
 fn is_mended_by(finding: &Finding, environment: &Environment) -> bool {
-    let values = apply(&finding.diagnosis.fix.edits, environment);
-    let is_made =
-        values.is_some_and(|all| all.iter().all(|it| environment.holds(&it.variable, &it.value)));
+    let is_made = finding.diagnosis.fix.edits.iter().all(|edit| is_made(edit, environment));
     let target = finding.target.as_ref();
     let address = target.and_then(|it| it.address).map(|address| address.to_string());
     let Some((target, host)) = target.and_then(|it| Some((it, it.host.clone().or(address)?)))

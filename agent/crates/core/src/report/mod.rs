@@ -5,7 +5,7 @@ mod builder;
 mod commands;
 mod containers;
 mod coverage;
+mod unit_command;
 
 pub use builder::{Report, ReportBuilder};
-pub use containers::{Containers, Specs};
 pub use coverage::{NodeGap, ReportCoverage};

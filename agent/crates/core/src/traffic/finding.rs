@@ -8,9 +8,9 @@ use proxywatch_dialects::{Cause, Change, Diagnosis, Environment, Fault, Protocol
 use serde::{Deserialize, Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
-use crate::diagnostic::{SettingOrigin, Severity};
+use crate::diagnostic::{Digests, SettingOrigin, Severity};
 use crate::traffic::attribute::Source;
-use crate::traffic::classify::{Kind, KnownBy};
+use crate::traffic::classify::{Kind, KnownBy, is_unknown_short_name};
 use crate::traffic::decode::Outcome;
 
 /// Requests from one source to one target that met the same fault.
@@ -67,6 +67,8 @@ pub struct Sighting {
     pub finding: Finding,
     /// The new values, which mend its workload's other misroutes too.
     pub changes: Vec<Change>,
+    /// The digests of the settings that it would have changed, as the sender has them.
+    pub digests: Digests,
 }
 
 /// A target.
@@ -88,6 +90,18 @@ pub struct FoundTarget {
 }
 
 impl FoundTarget {
+    /// Its host, if nothing but its sender says that it is internal.
+    pub fn on_senders_word(&self) -> Option<String> {
+        let host = self.host.as_ref()?;
+        let is_on_word = match self.known_by? {
+            KnownBy::SenderList | KnownBy::SenderEnvironment => true,
+            _ => {
+                self.kind == Kind::ShortName && is_unknown_short_name(host, self.object.as_deref())
+            }
+        };
+        is_on_word.then(|| host.clone())
+    }
+
     /// Its host or else its address, with its port, or else its object.
     pub fn place(&self) -> Option<String> {
         let Some(host) = self.host.clone().or_else(|| Some(self.address?.to_string())) else {

@@ -13,6 +13,7 @@ pub const ARIA2: ClientEntry = ClientEntry {
     familiar_names: &["aria2c"],
     recognition: Recognition {
         user_agents: &["aria2/*"],
+        program_agents: &["aria2/*"],
         programs: &["aria2c"],
         libraries: &["libaria2*"],
         layouts: &[

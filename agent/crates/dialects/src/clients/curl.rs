@@ -12,6 +12,7 @@ pub const CURL: ClientEntry = ClientEntry {
     familiar_names: &[],
     recognition: Recognition {
         user_agents: &["curl/#", "libcurl/#"],
+        program_agents: &["curl/*"],
         programs: &["curl"],
         libraries: LIBCURL,
         layouts: &[
@@ -44,6 +45,7 @@ pub const GIT: ClientEntry = ClientEntry {
     familiar_names: &[],
     recognition: Recognition {
         user_agents: &["git/*"],
+        program_agents: &["git/*"],
         programs: &["git", "git-remote-htt*"],
         libraries: LIBCURL,
         layouts: &[

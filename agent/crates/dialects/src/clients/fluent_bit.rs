@@ -11,6 +11,7 @@ pub const FLUENT_BIT: ClientEntry = ClientEntry {
     familiar_names: &[],
     recognition: Recognition {
         user_agents: &["Fluent-Bit"],
+        program_agents: &["Fluent-Bit"],
         // Its threads have names such as `flb-pipeline`.
         programs: &["fluent-bit", "td-agent-bit", "flb-*"],
         libraries: &["libfluent-bit*"],

@@ -4,8 +4,8 @@ use super::usual::{DOMAINS, UPPER_THEN_LOWER, USUAL};
 use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstFilled;
 use crate::model::{
-    Address, ClientEntry, Dialect, Exempt, Hosts, Lists, Port, Range, Reading, Recognition,
-    RequestLayout, Rule, Split, Text,
+    Address, ClientEntry, Dialect, Exempt, Hosts, Lists, OwnSetting, Port, Range, Reading,
+    Recognition, RequestLayout, Rule, Split, Text,
 };
 use crate::syntax::Protocol;
 
@@ -33,8 +33,10 @@ pub const GO: ClientEntry = ClientEntry {
             "Helm/*",
             "containerd/*",
             "Prometheus/*",
+            "Alertmanager/*",
             "go/go1*",
         ],
+        program_agents: &["Helm/*", "containerd/*", "kube-probe/*", "kube-lifecycle/*", "go/go1*"],
         programs: &[
             "kubelet",
             "kubectl",
@@ -47,10 +49,20 @@ pub const GO: ClientEntry = ClientEntry {
             "crictl",
             "crane",
             "grpcurl",
+        ],
+        runtime: &[
+            "alertmanager",
             "coredns",
             "prometheus",
+            "telegraf",
+            "kube-*",
+            "k3s*",
+            "rke2*",
+            "etcd*",
+            "containerd*",
+            "calico*",
+            "cilium*",
         ],
-        runtime: &["kube-*", "k3s*", "rke2*", "etcd*", "containerd*", "calico*", "cilium*"],
         layouts: &[
             RequestLayout::connect(&["Host", "User-Agent"]),
             RequestLayout::plain(&["Host", "User-Agent"]),
@@ -58,6 +70,18 @@ pub const GO: ClientEntry = ClientEntry {
             RequestLayout::plain(&["Host", "User-Agent", "Accept", "Accept-Encoding"]),
         ],
         socks: &[Protocol::Socks5],
+        own_settings: &[
+            OwnSetting {
+                signs: &["prometheus", "Prometheus/*", "alertmanager", "Alertmanager/*"],
+                remark: "Prometheus and Alertmanager read the variables only with \
+                         proxy_from_environment. Otherwise proxy_url and no_proxy in their own \
+                         configuration decide, so make the change there.",
+            },
+            OwnSetting {
+                signs: &["telegraf", "Telegraf/*"],
+                remark: "Many of Telegraf's plugins read the variables only with use_system_proxy.",
+            },
+        ],
         ..Recognition::NONE
     },
     versions: &[

@@ -13,6 +13,8 @@ const MAX_WORDS: usize = 16;
 pub(crate) enum Basis {
     /// A `User-Agent`, or the name of a program or of its script.
     Name,
+    /// A `User-Agent` that several clients send, and that so names none of them.
+    SharedName,
     /// The layout of the request, which a client that is not in the model may share.
     Layout,
     /// Nothing, so the sender may behave like any client that reads a list.
@@ -27,6 +29,11 @@ pub(crate) struct Fitting {
 }
 
 impl Fitting {
+    /// Whether the sender has said that it is one of these clients.
+    pub fn is_named(&self) -> bool {
+        matches!(self.basis, Basis::Name | Basis::SharedName)
+    }
+
     /// The one name that `among` have, unless it would be a guess.
     pub fn sole_name(&self, among: &[Client]) -> Option<String> {
         let name = among.first().filter(|_| self.basis == Basis::Name)?.name();
@@ -79,6 +86,10 @@ impl ClientSet {
                 || client.recognition().sends(protocol, shape)
         };
         let by_program = by_program.and_then(|all| nonempty(all.into_iter().filter(is_borne_out)));
+        let is_shared = |all: &Vec<Client>| all.iter().any(|it| it.name() != all[0].name());
+        if let (None, Some(clients)) = (&by_program, announced.clone().filter(is_shared)) {
+            return Fitting { clients, basis: Basis::SharedName };
+        }
         // A flag can set a `User-Agent` to anything, so the program's own name comes first.
         if let Some(clients) = narrowest([by_program, announced]) {
             return Fitting {
@@ -102,6 +113,21 @@ impl ClientSet {
             alike.retain(|client| client.reads_list());
         }
         Fitting { clients: alike, basis: Basis::Layout }
+    }
+
+    /// Whether the sender is a program that is known to take its proxy from the environment.
+    pub(crate) fn knows_program(&self, signs: Signs<'_>) -> bool {
+        let mut words = signs.user_agent.into_iter().flat_map(|it| it.split(' ').take(MAX_WORDS));
+        self.by_program(signs.process, signs.program).is_some()
+            || words.any(|word| self.by_name(Some(word), |it| it.program_agents).is_some())
+    }
+
+    /// Where the sender's proxy is set, if it is a program that has a setting of its own. Any of its
+    /// `names` may tell.
+    pub(crate) fn own_setting(&self, names: [Option<&str>; 3]) -> Option<&'static str> {
+        let mut settings = self.0.iter().flat_map(|client| client.recognition().own_settings);
+        let is_named = |signs| names.iter().flatten().any(|name| version_in(name, signs).is_some());
+        settings.find(|setting| is_named(setting.signs)).map(|setting| setting.remark)
     }
 
     /// Every way of reading a list, for a client that may be none of those in the model.

@@ -36,7 +36,7 @@ pub const FABRIC8: ClientEntry = ClientEntry {
     recognition: Recognition {
         // A tunnel is opened by the HTTP library below it, which was `OkHttp` until version 7.
         user_agents: &["fabric8-kubernetes-client/#", "okhttp/*"],
-        layouts: &[RequestLayout::connect(&["Host", "Proxy-Connection", "User-Agent"])],
+        layouts: &[OKHTTP_CONNECT],
         socks: EVERY_SOCKS,
         ..IN_JVM
     },
@@ -66,7 +66,7 @@ pub const HTTP_CLIENT: ClientEntry = ClientEntry {
     name: "java-httpclient",
     familiar_names: &[],
     recognition: Recognition {
-        user_agents: &["Java-http-client/*", "okhttp/*"],
+        user_agents: &["Java-http-client/*"],
         layouts: &[
             RequestLayout::connect(&["Host"]),
             RequestLayout::plain(&["Host", "User-Agent"]),
@@ -85,18 +85,26 @@ pub const URL_CONNECTION: ClientEntry = ClientEntry {
     name: "java-httpurlconnection",
     familiar_names: &["java"],
     recognition: Recognition {
-        user_agents: &["Java/*", "okhttp/*"],
+        user_agents: &["Java/*"],
         // A Jenkins agent obeys the properties where they name a proxy.
         scripts: JENKINS_AGENT,
         layouts: &[URL_CONNECTION_CONNECT, URL_CONNECTION_PLAIN],
         socks: EVERY_SOCKS,
         ..IN_JVM
     },
-    versions: &[Dialect {
-        http: &[FirstFilled(&["-Dhttp.proxyHost", "-DproxyHost", "-DsocksProxyHost"])],
-        https: &[FirstFilled(&["-Dhttps.proxyHost", "-DproxyHost", "-DsocksProxyHost"])],
-        ..JVM
-    }],
+    versions: &[JVM_WITH_SOCKS],
+};
+
+pub const OKHTTP: ClientEntry = ClientEntry {
+    name: "java-okhttp",
+    familiar_names: &["okhttp"],
+    recognition: Recognition {
+        user_agents: &["okhttp/*"],
+        layouts: &[OKHTTP_CONNECT],
+        socks: EVERY_SOCKS,
+        ..IN_JVM
+    },
+    versions: &[Dialect { measured: &[], ..JVM_WITH_SOCKS }],
 };
 
 pub const JENKINS: ClientEntry = ClientEntry {
@@ -133,6 +141,8 @@ const JENKINS_AGENT: Patterns = &[
     "hudson.remoting.jnlp.Main",
 ];
 
+const OKHTTP_CONNECT: RequestLayout =
+    RequestLayout::connect(&["Host", "Proxy-Connection", "User-Agent"]);
 const URL_CONNECTION_HEADERS: &[&str] = &["User-Agent", "Host", "Accept", "Proxy-Connection"];
 const URL_CONNECTION_CONNECT: RequestLayout = RequestLayout::connect(URL_CONNECTION_HEADERS);
 const URL_CONNECTION_PLAIN: RequestLayout = RequestLayout::plain(URL_CONNECTION_HEADERS);
@@ -143,6 +153,12 @@ const JVM: Dialect = Dialect {
     lists: Lists::Read(&[LIST]),
     exempt: Exempt::Defaults(&["localhost", "127.*", "[::1]", "0.0.0.0", "[::0]"]),
     ..USUAL
+};
+
+const JVM_WITH_SOCKS: Dialect = Dialect {
+    http: &[FirstFilled(&["-Dhttp.proxyHost", "-DproxyHost", "-DsocksProxyHost"])],
+    https: &[FirstFilled(&["-Dhttps.proxyHost", "-DproxyHost", "-DsocksProxyHost"])],
+    ..JVM
 };
 
 /// `sun.net.spi.DefaultProxySelector`, which uses this property for HTTPS too.

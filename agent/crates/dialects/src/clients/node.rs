@@ -130,6 +130,7 @@ pub const NPM: ClientEntry = ClientEntry {
     familiar_names: &["npx"],
     recognition: Recognition {
         user_agents: &["npm/#"],
+        program_agents: &["npm/#"],
         // npm renames its process after its command, as in `npm install`.
         programs: &["npm", "npm *"],
         scripts: &["npm", "npm-cli.js", "npx", "npx-cli.js"],

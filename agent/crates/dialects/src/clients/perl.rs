@@ -11,6 +11,7 @@ pub const LWP: ClientEntry = ClientEntry {
     familiar_names: &["lwp", "perl"],
     recognition: Recognition {
         user_agents: &["libwww-perl/*", "lwp-request/*", "lwp-download/*", "LWP::Simple/*"],
+        program_agents: &["lwp-request/*", "lwp-download/*"],
         scripts: &["lwp-request", "lwp-download", "lwp-mirror"],
         libraries: &["libperl*"],
         runtime: &["perl*"],

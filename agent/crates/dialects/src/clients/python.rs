@@ -14,6 +14,7 @@ pub const AIOHTTP: ClientEntry = ClientEntry {
     familiar_names: &["aiohttp"],
     recognition: Recognition {
         user_agents: &["aiohttp/*"],
+        opt_in: Some("If the program uses aiohttp, it must also pass trust_env=True."),
         layouts: &[RequestLayout::connect(AIOHTTP_HEADERS), RequestLayout::plain(AIOHTTP_HEADERS)],
         ..IN_PYTHON
     },
@@ -31,6 +32,7 @@ pub const BOTOCORE: ClientEntry = ClientEntry {
     familiar_names: &["aws", "boto3", "botocore"],
     recognition: Recognition {
         user_agents: &["Botocore/*", "Boto3/*", "aws-cli/*"],
+        program_agents: &["aws-cli/*"],
         programs: &["aws"],
         scripts: &["aws", "awscli"],
         layouts: &[
@@ -146,6 +148,7 @@ pub const REQUESTS: ClientEntry = ClientEntry {
     familiar_names: &["pip", "requests"],
     recognition: Recognition {
         user_agents: &["python-requests/#", "pip/*"],
+        program_agents: &["pip/*"],
         programs: PIP,
         scripts: PIP,
         layouts: &[
@@ -182,6 +185,7 @@ pub const URLLIB: ClientEntry = ClientEntry {
     familiar_names: &["ansible", "python", "urllib"],
     recognition: Recognition {
         user_agents: &["Python-urllib/*", "ansible-httpget", "ansible-galaxy/*"],
+        program_agents: &["ansible-httpget", "ansible-galaxy/*"],
         // Other modules of Ansible bring libraries of their own.
         scripts: &["AnsiballZ_uri.py", "AnsiballZ_get_url.py", "ansible-galaxy"],
         layouts: &[

@@ -48,6 +48,7 @@ pub const UV: ClientEntry = ClientEntry {
     familiar_names: &["uvx"],
     recognition: Recognition {
         user_agents: &["uv/*"],
+        program_agents: &["uv/*"],
         programs: &["uv", "uvx"],
         layouts: &[
             RequestLayout::connect(&["Host", "user-agent"]),

@@ -18,6 +18,7 @@ pub(crate) static CLIENTS: &[ClientEntry] = &[
     java::FABRIC8,
     java::HTTP_CLIENT,
     java::URL_CONNECTION,
+    java::OKHTTP,
     java::JENKINS,
     node::AXIOS,
     node::FETCH,

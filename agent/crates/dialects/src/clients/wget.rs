@@ -12,6 +12,7 @@ pub const BUSYBOX: ClientEntry = ClientEntry {
     familiar_names: &["busybox"],
     recognition: Recognition {
         user_agents: &["Wget"],
+        program_agents: &["Wget"],
         programs: &["wget", "busybox"],
         layouts: &[RequestLayout::plain(&["Host", "User-Agent", "Connection"])],
         ..Recognition::NONE
@@ -31,6 +32,7 @@ pub const GNU: ClientEntry = ClientEntry {
     familiar_names: &["wget"],
     recognition: Recognition {
         user_agents: &["Wget/*"],
+        program_agents: &["Wget/*"],
         programs: &["wget"],
         layouts: &[
             RequestLayout::connect(&["User-Agent", "Host"]),

@@ -2,7 +2,7 @@
 
 use ipnet::IpNet;
 
-use crate::syntax::entry::is_below;
+use crate::syntax::entry::{is_below, is_too_broad};
 use crate::syntax::{Url, is_property, jvm_list, list};
 use crate::wording::distinct;
 
@@ -80,7 +80,9 @@ pub(crate) fn additions(url: &Url, around: Surroundings<'_>) -> Vec<Addition> {
             .collect();
     }
     let is_name = host.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._".contains(&b));
-    if !is_name || !host.starts_with(|c: char| c != '.') {
+    // Most clients would take an entry such as `com` for all that ends in it.
+    let covers_others = is_too_broad(&format!(".{}", host.trim_end_matches('.')));
+    if !is_name || covers_others || !host.starts_with(|c: char| c != '.') {
         return Vec::new();
     }
     let (name, dot) = host.strip_suffix('.').map_or((&*host, ""), |name| (name, "."));

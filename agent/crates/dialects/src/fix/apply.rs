@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
-use crate::syntax::entry::is_too_broad;
+use crate::syntax::entry::{is_listable, is_too_broad};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::list::{self, mended_entries};
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
@@ -32,7 +32,7 @@ pub fn apply(edits: &[Edit], present: &Environment) -> Option<Vec<Change>> {
     let change = |variable: &str| {
         let value = if is_list(variable) {
             let value = present.is_complete().then(|| new_list(variable, edits, present))?;
-            let is_safe = list::entries(&value).all(is_plain)
+            let is_safe = list::entries(&value).all(is_listable)
                 && !(has_spoiled_star(variable, present) && list::entries(&value).any(is_star));
             is_safe.then_some(value)?
         } else {
@@ -44,6 +44,22 @@ pub fn apply(edits: &[Edit], present: &Environment) -> Option<Vec<Change>> {
         Some(Change { variable: variable.to_owned(), value: value.into() })
     };
     distinct(edits.iter().map(Edit::variable)).into_iter().map(change).collect()
+}
+
+/// Whether the `present` settings have `edit` already.
+pub fn is_made(edit: &Edit, present: &Environment) -> bool {
+    let variable = edit.variable();
+    let own = present.get(variable).map_or("", |list| &list.value);
+    let has = |entry: &str| list::entries(own).any(|it| it.eq_ignore_ascii_case(entry));
+    match edit {
+        Edit::Add { entry, .. } => list::entries(own).any(|it| it == entry),
+        Edit::Remove { entry, .. } => !has(entry),
+        Edit::Repair { flaw, .. } => !ListFlaw::all(variable, own).contains(flaw),
+        Edit::Align { .. } => {
+            list::entries(&new_list(variable, std::slice::from_ref(edit), present)).all(has)
+        }
+        Edit::Set { value, .. } => present.holds(variable, value),
+    }
 }
 
 /// The `present` settings with the lists that `edits` give them, for the model to try.
@@ -119,15 +135,11 @@ fn is_star(entry: &str) -> bool {
     entry == "*"
 }
 
-/// Anything else may be a secret, or may have been masked when it was read.
-fn is_plain(entry: &str) -> bool {
-    entry.chars().all(|c| c.is_alphanumeric() || ".-_:/*[]%$(){}<>".contains(c))
-}
-
 /// An edit may come from an Event, which anyone with a namespace can write.
 fn is_sound(edit: &Edit) -> bool {
     let variable = edit.variable();
     is_proxy_setting(variable)
         && is_list(variable) != matches!(edit, Edit::Set { .. })
-        && is_plain(edit.text())
+        && (edit.text().is_empty() || is_listable(edit.text()))
+        && !edit.text().contains('$')
 }

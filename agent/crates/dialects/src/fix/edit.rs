@@ -54,6 +54,23 @@ impl Edit {
         variable
     }
 
+    /// Whether it takes nothing from the value that it is made to.
+    pub fn only_adds(&self) -> bool {
+        !matches!(self, Self::Set { .. } | Self::Remove { .. })
+    }
+
+    /// The same edit, to a setting that goes by another `name`.
+    #[must_use]
+    pub fn renamed(mut self, name: &str) -> Self {
+        let (Self::Add { variable, .. }
+        | Self::Remove { variable, .. }
+        | Self::Repair { variable, .. }
+        | Self::Align { variable }
+        | Self::Set { variable, .. }) = &mut self;
+        name.clone_into(variable);
+        self
+    }
+
     /// Its entry or its value.
     pub(crate) fn text(&self) -> &str {
         match self {

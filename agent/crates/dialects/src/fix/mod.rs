@@ -10,7 +10,7 @@ mod words;
 pub(crate) use additions::{Addition, additions, why_it_will_not_last};
 pub use additions::{Surroundings, TargetRole};
 pub(crate) use apply::edited;
-pub use apply::{Change, apply};
+pub use apply::{Change, apply, is_made};
 pub use edit::{Edit, Fix};
 pub(crate) use mending::{additions_to, mending, repairs};
 pub(crate) use planner::Planner;

@@ -5,7 +5,7 @@ use super::apply::edited;
 use super::edit::Edit;
 use super::mending::{additions_to, mending};
 use crate::clients::Client;
-use crate::syntax::entry::is_below;
+use crate::syntax::entry::{is_below, is_too_broad};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::names::BOTH_CASES;
 use crate::syntax::{Environment, Url, is_property, list};
@@ -119,6 +119,7 @@ impl<'a> Planner<'a> {
             return Vec::new();
         }
         let entries = domains.iter().map(|domain| format!("{own_form}{domain}"));
+        let entries = entries.filter(|entry| !is_too_broad(entry));
         additions_to(variable, entries, earlier, self.environment)
     }
 

@@ -12,7 +12,7 @@ pub(crate) use client_entry::ClientEntry;
 pub use dialect::Route;
 pub(crate) use dialect::{Dialect, Exempt, Lists, Reading, Ruling};
 pub(crate) use lookup::Lookup;
-pub(crate) use recognition::{Patterns, Recognition, RequestLayout, version_in};
+pub(crate) use recognition::{OwnSetting, Patterns, Recognition, RequestLayout, version_in};
 pub(crate) use rule::{Address, Range, Rule};
 pub(crate) use split::Split;
 pub(crate) use text::{Case, Compared, Coverage, Hosts, Port, Text, Trim};

@@ -10,7 +10,11 @@ pub type Patterns = &'static [&'static str];
 pub struct Recognition {
     /// Words of its `User-Agent`.
     pub user_agents: Patterns,
-    /// Its own process names. They outweigh a `User-Agent`, which a flag can set to anything.
+    /// Those of these words that name a whole program which takes its proxy from the environment.
+    /// Any other names a library, which its program may give any proxy.
+    pub program_agents: Patterns,
+    /// The process names of such programs. They outweigh a `User-Agent`, which a flag can set to
+    /// anything.
     pub programs: Patterns,
     /// The scripts, modules or archives that an interpreter is started with to run it, without
     /// their folder: `npm-cli.js`, `pip`, `agent.jar`.
@@ -24,6 +28,19 @@ pub struct Recognition {
     pub socks: &'static [Protocol],
     /// Its other signs are those of a far commoner client, so they count only beside its script.
     pub needs_script: bool,
+    /// What a program must do before it uses the proxy settings, in a sentence.
+    pub opt_in: Option<&'static str>,
+    /// Programs that are built on it but have a proxy setting of their own.
+    pub own_settings: &'static [OwnSetting],
+}
+
+/// A program that does not take its proxy from the environment unless it is told to.
+#[derive(Clone, Copy, Debug)]
+pub struct OwnSetting {
+    /// Its process names, and the words of its `User-Agent`.
+    pub signs: Patterns,
+    /// Where its proxy is set, in whole sentences.
+    pub remark: &'static str,
 }
 
 /// The headers that a client sends with one kind of request, in their order and letter case.
@@ -51,6 +68,7 @@ impl Recognition {
     /// A client that shows no sign at all.
     pub const NONE: Self = Self {
         user_agents: &[],
+        program_agents: &[],
         programs: &[],
         scripts: &[],
         libraries: &[],
@@ -58,6 +76,8 @@ impl Recognition {
         layouts: &[],
         socks: &[],
         needs_script: false,
+        opt_in: None,
+        own_settings: &[],
     };
 
     /// Whether the client is known to send requests that look like this.

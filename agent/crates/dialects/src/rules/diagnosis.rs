@@ -26,7 +26,8 @@ pub struct Diagnosis {
     /// The client, if the evidence leaves one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
-    /// Whether nothing had to be assumed about the client: it has named itself, or none would differ.
+    /// Whether nothing had to be assumed about the client: it is a known program, or no client
+    /// would differ.
     pub certain: bool,
     /// The fault, in one sentence.
     pub summary: String,

@@ -7,6 +7,9 @@ use crate::syntax::environment::ProxySetting;
 use crate::syntax::{NamedProxy, Scheme};
 use crate::wording::{series, shown};
 
+/// Stands where a setting would be named, for a change to the pod's own spec.
+const SIDECAR: &str = "sidecar";
+
 /// How the use of a proxy failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ProxyFailure {
@@ -37,6 +40,8 @@ pub struct FailureEvidence<'a> {
     pub proxy: &'a NamedProxy,
     /// Another proxy, which works for others on the node.
     pub working_proxy: Option<&'a NamedProxy>,
+    /// If the sender's pod has a mesh's sidecar, how to keep that from answering for the proxy.
+    pub sidecar_remedy: Option<&'static str>,
 }
 
 /// Says why the proxy in `evidence` could not be used.
@@ -75,17 +80,24 @@ pub fn diagnose_proxy_failure(evidence: &FailureEvidence<'_>) -> Diagnosis {
         ProxyFailure::AuthFailed => {
             inquiry.credentials(&|certain, rest| diagnosis(Cause::ProxyAuthFailed, certain, rest))
         }
-        ProxyFailure::Denied | ProxyFailure::Rejected => {
-            let is_policy = evidence.failure == ProxyFailure::Denied;
-            let rest = if is_policy {
-                "does not allow this target"
-            } else {
-                "does not allow this target, or has passed on a refusal from elsewhere"
-            };
-            let fix = Fix::by_hand(
+        ProxyFailure::Denied => Diagnosis {
+            fix: Fix::by_hand(
                 "If this is not policy, ask the proxy's owners to allow the host and port.",
-            );
-            Diagnosis { fix, ..diagnosis(Cause::ProxyDenied, is_policy, rest) }
+            ),
+            ..diagnosis(Cause::ProxyDenied, true, "does not allow this target")
+        },
+        ProxyFailure::Rejected => {
+            let Some(remedy) = evidence.sidecar_remedy else {
+                let rest =
+                    "does not allow this target, or something else has answered in its place";
+                let fix = Fix::by_hand(
+                    "Look for the request in the proxy's log. If it is missing, a mesh or a \
+                     firewall on the way has answered.",
+                );
+                return Diagnosis { fix, ..diagnosis(Cause::ProxyDenied, false, rest) };
+            };
+            let rest = "may never have got the request, since the pod's sidecar gives such answers";
+            diagnosis(Cause::ProxyDenied, false, rest).by_hand(SIDECAR, remedy)
         }
     }
 }

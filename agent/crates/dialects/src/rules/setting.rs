@@ -8,7 +8,7 @@ use crate::fix::{Edit, Fix, mending};
 use crate::syntax::entry::{covers_all, is_too_broad};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
-use crate::syntax::{Environment, ListFlaw, list};
+use crate::syntax::{Environment, ListFlaw, list, redact};
 use crate::wording::{distinct, series, shown};
 
 /// The flaws of `environment`. One is certain if the setting cannot work in any client.
@@ -40,7 +40,11 @@ fn unwritten(ListSetting { name, value }: &ListSetting) -> Option<Diagnosis> {
         let diagnosis = malformed(format!("{name} has a byte that is not UTF-8"));
         Some(diagnosis.by_hand(name, format!("Type {name} again, in plain ASCII.")))
     } else {
-        None
+        let at = redact::first_hidden(value)?;
+        let summary =
+            format!("entry {at} of {name} is no host, range or wildcard, and is not shown");
+        let diagnosis = Diagnosis::new(Cause::MalformedList, summary);
+        Some(diagnosis.by_hand(name, format!("Correct entry {at} of {name}, or take it out.")))
     }
 }
 

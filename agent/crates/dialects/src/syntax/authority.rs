@@ -3,7 +3,7 @@
 //! An `@` after the first `/`, `?` or `#` is either part of the path or query, or ends a password
 //! in which that character was not escaped.
 
-use super::host::{address, split_host};
+use super::host::{address, split_host, unbracket};
 
 /// The most `@` in a path that are weighed. With more, the host is unclear.
 const MAX_RIVALS: usize = 8;
@@ -15,6 +15,8 @@ pub(crate) enum Authority<'a> {
     Standard(&'a str),
     /// After a password that holds one of those.
     AfterPassword(&'a str),
+    /// Before the first `/`, with a port that may be the start of a password, and is left out.
+    WithoutPort(&'a str),
     /// In one of several places, and all but one of those are secret.
     Unclear {
         /// Whether each of them holds a name of one label.
@@ -33,7 +35,11 @@ impl<'a> Authority<'a> {
         };
         let standard = without_strays(written);
         let has_sound_port = has_sound_port(written.trim_ascii());
-        if has_sound_port && !has_userinfo {
+        let host = split_host(standard).0;
+        let may_be_credentials = has_number_for_port(standard)
+            && address(unbracket(host)).is_none()
+            && host != "localhost";
+        if has_sound_port && !has_userinfo && !may_be_credentials {
             return Self::Standard(standard);
         }
         let before_values = &rest[..start_of_query_values(rest).unwrap_or(rest.len())];
@@ -50,6 +56,15 @@ impl<'a> Authority<'a> {
             .filter(|(_, after)| !after.contains('@') && !is_version(after))
             .map(|(before, after)| (before, without_strays(after)))
             .collect();
+        if has_sound_port && !has_userinfo {
+            // A package's scope starts its part of the path with the `@`.
+            let mut befores = rivals.iter().map(|it| it.0).filter(|it| !it.ends_with('/'));
+            return match befores.next().filter(|before| before.matches('/').count() < 2) {
+                None => Self::Standard(standard),
+                Some(_) if is_short_name(standard) => Self::Unclear { is_short_name: true },
+                Some(_) => Self::WithoutPort(host),
+            };
+        }
         match rivals[..] {
             [] => Self::Standard(standard),
             // No client sends a fragment, so the `#` is a password's.

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use ipnet::IpNet;
 
-use super::host::{number, split_host};
+use super::host::{is_name, number, split_host};
+use super::list::INVISIBLE;
 
 const REGISTRIES: [&str; 7] = ["ac", "co", "com", "edu", "gov", "net", "org"];
 
@@ -23,6 +24,65 @@ pub fn is_below(host: &str, domain: &str) -> bool {
 /// Whether `entry` has only what a name, an address or a range is written with.
 pub fn is_plain(entry: &str) -> bool {
     entry.bytes().all(|b| b.is_ascii_alphanumeric() || b".-/:".contains(&b))
+}
+
+/// Whether `entry` is a host, a range or a wildcard, perhaps with a scheme, a port or a reference to
+/// a variable. Only such an entry is ever output.
+pub fn is_listable(entry: &str) -> bool {
+    let entry = without_references(entry).replace(INVISIBLE, "");
+    let (scheme, rest) = split_scheme(&entry);
+    let rest = rest.strip_suffix('/').unwrap_or(rest);
+    let (place, size) = rest.split_once('/').unwrap_or((rest, ""));
+    let is_mistyped = size.len() < 4 && is_name(size) && place.parse::<IpAddr>().is_ok();
+    let is_size = size.is_empty()
+        || is_mistyped
+        || (scheme.is_none() && size.bytes().all(|b| b.is_ascii_digit() || b".:".contains(&b)));
+    // The brackets are those of a list pasted from JSON or YAML.
+    let (host, port) = place.trim_matches(['[', ']']).split_once(':').unwrap_or((place, "0"));
+    let is_host = is_name(&host.trim_matches(['[', ']']).replace('*', "a"))
+        && (port == "*" || number::<u16>(port).is_some());
+    entry == "<local>" || (is_size && !place.is_empty() && (is_host || is_ipv6_form(place)))
+}
+
+/// Whether `entry` is written as an IPv6 address, range or wildcard.
+pub fn is_ipv6_form(entry: &str) -> bool {
+    let (address, zone) = entry.split_once('%').unwrap_or((entry, ""));
+    (address.contains("::") || address.matches(':').count() > 2)
+        && address.bytes().all(|b| b.is_ascii_hexdigit() || b":.*[]/".contains(&b))
+        && is_name(zone.split(']').next().unwrap_or_default())
+        && !zone.starts_with("40")
+}
+
+/// Takes the `://` and what comes before it off an entry.
+pub fn split_scheme(entry: &str) -> (Option<&str>, &str) {
+    let is_scheme = |it: &str| ["http", "socks", "ftp"].iter().any(|known| it.starts_with(known));
+    match entry.split_once("://") {
+        Some((scheme, rest)) if scheme.len() < 8 && is_scheme(&scheme.to_ascii_lowercase()) => {
+            (Some(scheme), rest)
+        }
+        _ => (None, entry),
+    }
+}
+
+/// `entry` with a digit in place of each `$(NAME)`, `${NAME}` and `$NAME`. A password may have a
+/// `$` too, so a name without brackets must start the entry or a label, and look like a variable's.
+fn without_references(entry: &str) -> String {
+    let mut parts = entry.split('$');
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let is_of_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let inside = part.strip_prefix(['(', '{']);
+        let rest = inside.unwrap_or(part).trim_start_matches(is_of_name);
+        let name = &part[..part.len() - rest.len()];
+        let is_variable = !name.is_empty()
+            && (name == "no_proxy" || name == name.to_ascii_uppercase())
+            && !plain.ends_with(is_of_name);
+        match inside.map_or(is_variable.then_some(rest), |_| rest.strip_prefix([')', '}'])) {
+            Some(rest) => plain.extend(["0", rest]),
+            None => plain.push('$'),
+        }
+    }
+    plain
 }
 
 /// Takes a numeric port off an entry. Brackets stay.

@@ -1,5 +1,6 @@
 //! The proxy settings of one process, free of credentials and of everything else it was given.
 
+use std::borrow::Cow;
 use std::mem;
 
 use super::host::Host;
@@ -173,15 +174,9 @@ impl Environment {
     /// The same, with `list` in both letter cases in place of its own.
     #[must_use]
     pub fn with_list(&self, list: &str) -> Self {
-        self.with_values(BOTH_CASES.map(|name| (name, list)))
-    }
-
-    /// The same, with these proxies and lists set.
-    #[must_use]
-    pub fn with_values<'a>(&self, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut edited = self.clone();
-        for (name, value) in values.into_iter().filter(|(name, _)| *name != NODE_OPT_IN) {
-            edited.keep(name, value);
+        for name in BOTH_CASES {
+            edited.keep(name, list);
         }
         edited
     }
@@ -273,15 +268,22 @@ impl Environment {
     pub fn holds(&self, name: &str, value: &str) -> bool {
         if is_list(name) {
             return self.get(name).is_some_and(|list| list.value == value);
-        } else if name == NODE_OPT_IN {
-            return self.has_node_opt_in;
         }
         // A JVM's port is kept with the host beside it.
         let name = name.strip_suffix("Port").map_or(name.to_owned(), |stem| format!("{stem}Host"));
-        let setting = self.proxies().find(|proxy| proxy.name == name);
+        let setting = self.proxies().find(|it| it.name == name && it.value.flaw.is_none());
         setting.and_then(|setting| self.proxy_named_by(setting)).is_some_and(|proxy| {
             [proxy.url(), proxy.host.to_string(), proxy.port().to_string()].contains(&value.into())
         })
+    }
+
+    /// What is kept of the setting called `name`. It is empty if that is not set.
+    pub fn text_of(&self, name: &str) -> Cow<'_, str> {
+        let Some(setting) = self.proxies().find(|proxy| proxy.name == name) else {
+            return self.get(name).map_or("", |list| &list.value).into();
+        };
+        let url = self.proxy_named_by(setting).map_or("?".to_owned(), |proxy| proxy.url());
+        (url + if setting.value.has_credentials { "@" } else { "" }).into()
     }
 
     /// Whether a list was longer than its bound, so that its end is missing.
@@ -459,9 +461,9 @@ mod tests {
     #[test]
     fn each_bound_on_a_list_holds_at_its_edge() {
         for (bound, piece, limit) in [
-            (ListBound::Agent, "a", 32 << 10),
+            (ListBound::Agent, "a.", 16 << 10),
             (ListBound::Agent, "a,", 4096),
-            (ListBound::Linux, "a", 128 << 10),
+            (ListBound::Linux, "a.", 64 << 10),
             (ListBound::Linux, "a,", 64 << 10),
         ] {
             for start in ["no_proxy=", "JAVA_OPTS=-Dhttp.nonProxyHosts="] {

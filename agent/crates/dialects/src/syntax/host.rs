@@ -40,6 +40,14 @@ pub fn is_top_level_domain(label: &str) -> bool {
         || ["corp", "example", "home", "internal", "intranet", "lan", "local"].contains(&label)
 }
 
+/// Whether `text` has only what a name is written with, in labels that DNS has room for.
+pub(crate) fn is_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        label.len() < 64 && label.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    !text.starts_with('-') && text.split('.').all(is_label)
+}
+
 /// `name` itself, and then each domain that it is in.
 pub fn domains_of(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |rest| Some(rest.split_once('.')?.1))

@@ -11,7 +11,7 @@ pub(crate) mod meaning;
 pub(crate) mod names;
 mod proxy_flaw;
 pub(crate) mod proxy_value;
-mod redact;
+pub(crate) mod redact;
 mod shape;
 mod target;
 mod url;

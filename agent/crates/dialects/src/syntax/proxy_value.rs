@@ -4,7 +4,7 @@
 
 use std::net::SocketAddr;
 
-use super::host::{Host, number, split_host, unbracket};
+use super::host::{Host, address, is_name, number, split_host, unbracket};
 use super::proxy_flaw::ProxyFlaw;
 use super::target::Scheme;
 
@@ -80,11 +80,15 @@ impl NamedProxy {
 
     fn parse(text: &str, scheme: Scheme) -> Option<Self> {
         let after_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
-        let authority = after_scheme.rsplit('@').next()?.split(['/', '?', '#']).next()?;
-        let (host, port) = split_host(authority.trim());
+        let (before, after) = after_scheme.rsplit_once('@').unwrap_or(("", after_scheme));
+        let (host, port) = split_host(after.split(['/', '?', '#']).next()?.trim());
         let host = unbracket(host);
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-._:%".contains(c);
-        if host.is_empty() || host.len() > MAX_HOST || !host.chars().all(is_allowed) {
+        let is_host = (1..=MAX_HOST).contains(&host.len())
+            && ((host.is_ascii() && is_name(host)) || address(host).is_some());
+        // The `@` may be in a query, or in another assignment that has run into this one.
+        let is_in_other_text = before.contains(|c: char| c.is_whitespace())
+            || (before.contains('?') && before.contains('='));
+        if !is_host || is_in_other_text {
             return None;
         }
         let written_port = match port {
@@ -113,7 +117,8 @@ impl ProxyValue {
             _ if starts("socks") && text.contains("://") => (ProxyKind::Socks, Scheme::Socks),
             _ => (ProxyKind::Bare, Scheme::Http),
         };
-        let (named, has_credentials) = (NamedProxy::parse(text, scheme), text.contains('@'));
+        let (named, has_credentials) =
+            (NamedProxy::parse(text, scheme), text.contains('@') || text.contains("%40"));
         Self { kind, named, has_credentials, flaw }
     }
 }
@@ -133,6 +138,9 @@ mod tests {
             ("http://user:p@ss/w#rd@proxy:3128", Some("proxy 3128")),
             ("user:pa://ss@proxy:3128", Some("proxy 3128")),
             ("http://user:password", None),
+            ("http://bob%3Apw%40host:3128", None),
+            ("http://proxy:3128 DB_PASSWORD=p@ss", None),
+            ("http://proxy:3128/?token=p@ss", None),
             ("http://$(PROXY_HOST):3128", None),
             ("", None),
         ] {

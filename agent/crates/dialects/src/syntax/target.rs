@@ -70,6 +70,10 @@ impl Target {
     pub fn new(host: &[u8], port: Option<u16>) -> Self {
         let host = host.strip_prefix(b"[").and_then(|h| h.strip_suffix(b"]")).unwrap_or(host);
         let spelling = printable(&host[host.len().saturating_sub(MAX_HOST)..]);
+        // Whoever encodes a whole `user:password@` has sent it for a host.
+        if spelling.contains("%40") && !is_unix(&spelling) {
+            return Self { port, ..Self::hidden(!spelling.contains('.'), None) };
+        }
         let host = if is_unix(&spelling) { Host::Unix } else { Host::parse(&spelling) };
         Self { spelling, host, port, scheme: None }
     }
@@ -109,6 +113,9 @@ impl Target {
         };
         let authority = match Authority::find(rest) {
             Authority::Standard(authority) | Authority::AfterPassword(authority) => authority,
+            Authority::WithoutPort(host) => {
+                return Self { scheme, ..Self::new(host.as_bytes(), None) };
+            }
             Authority::Unclear { is_short_name } => return Self::hidden(is_short_name, scheme),
         };
         let (host, port) = split_port(authority, scheme.is_none());
@@ -247,6 +254,11 @@ mod tests {
             ("http://u:p@ss/word@${HOST}/", "(hidden)", Some(80)),
             ("http://u:se/cret@db.svc/bob@secret.example", "(hidden)", Some(80)),
             ("http://john.doe:se/cret@db/", "(hidden)", Some(80)),
+            ("http://bob:47111/x@host/", "(hidden)", Some(80)),
+            ("http://john.doe:47111/x@host/", "john.doe", None),
+            ("http://bob%3Apw%40host:3128/", "(hidden)", Some(3128)),
+            ("http://registry:4873/@scope/pkg", "registry", Some(4873)),
+            ("http://db:81/users/bob@example.com", "db", Some(81)),
             ("http://john doe:se cret@db/", "db", Some(80)),
             ("mail.example:25 /", "mail.example", Some(25)),
             ("mail.example:25\tsecret", "mail.example", Some(25)),
@@ -279,6 +291,7 @@ mod tests {
             ("http://u:p@ss/word@db.svc:81/", "db.svc:81", "db.svc:81"),
             ("http://u:p@ss/word@db/", "u:p@ss", "(hidden):80"),
             ("http://u:se/cret@db/", "u:se", "(hidden):80"),
+            ("http://bob:47111/x@host/", "bob:47111", "(hidden):80"),
             ("http://u:se/cret@db/", "", "(hidden):80"),
         ] {
             let mut target = Target::parse(text.as_bytes());

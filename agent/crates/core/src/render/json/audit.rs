@@ -94,7 +94,7 @@ fn subject<T>(predicted: &Predicted, details: T) -> Option<WrittenSubject<'_, T>
     let (owner, first) = predicted.diagnostics().next()?;
     let (source, mut item) = (&predicted.subject.source, Item::new(owner));
     for (_, diagnostic) in predicted.diagnostics() {
-        item.add(source, diagnostic, [predicted.present()]);
+        item.add(source, diagnostic, [predicted.subject.present()]);
     }
     let advice = Advice::new(&item.fix(), Some(&item.owner), first.origin.as_ref(), item.changes());
     Some(WrittenSubject { source, pids: &predicted.pids, details, advice })

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use proxywatch_dialects::Fix;
+use proxywatch_dialects::{Diagnosis, Fix};
 use serde::{Deserialize, Serialize};
 
 use super::advice::{Advice, WrittenDiagnosis};
-use crate::diagnostic::Owner;
+use crate::diagnostic::{Digests, Owner};
 use crate::traffic::finding::{Finding, Sighting};
 
 /// A finding with its advice.
@@ -14,22 +14,33 @@ use crate::traffic::finding::{Finding, Sighting};
 pub struct WrittenFinding {
     #[serde(flatten)]
     finding: Finding,
-    diagnosis: WrittenDiagnosis,
+    diagnosis: SeenDiagnosis,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct SeenDiagnosis {
+    #[serde(flatten)]
+    written: WrittenDiagnosis,
+    #[serde(default, skip_serializing_if = "Digests::is_empty")]
+    digests: Digests,
 }
 
 impl From<Sighting> for WrittenFinding {
-    fn from(Sighting { finding, changes }: Sighting) -> Self {
+    fn from(Sighting { finding, changes, digests }: Sighting) -> Self {
         let (diagnosis, owner) = (Arc::clone(&finding.diagnosis), Owner::of_finding(&finding));
         let advice = Advice::new(&diagnosis.fix, Some(&owner), finding.origin.as_ref(), changes);
-        Self { finding, diagnosis: WrittenDiagnosis { diagnosis, advice } }
+        let written = WrittenDiagnosis { diagnosis, advice };
+        Self { finding, diagnosis: SeenDiagnosis { written, digests } }
     }
 }
 
 impl From<WrittenFinding> for Sighting {
-    fn from(WrittenFinding { finding, diagnosis: written }: WrittenFinding) -> Self {
+    fn from(WrittenFinding { finding, diagnosis }: WrittenFinding) -> Self {
+        let SeenDiagnosis { written, digests } = diagnosis;
         let Advice { edits, remarks, changes, origin, .. } = written.advice;
-        let mut diagnosis = written.diagnosis;
-        Arc::make_mut(&mut diagnosis).fix = Fix { edits, remarks };
-        Self { finding: Finding { diagnosis, origin, ..finding }, changes }
+        let (fix, setting) = (Fix { edits, remarks }, digests.keys().next().cloned());
+        let diagnosis =
+            Diagnosis { fix, setting, ..Arc::unwrap_or_clone(written.diagnosis) }.into();
+        Self { finding: Finding { diagnosis, origin, ..finding }, changes, digests }
     }
 }

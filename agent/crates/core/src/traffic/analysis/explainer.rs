@@ -11,10 +11,12 @@ use super::diagnoses::Diagnoses;
 use super::misroutes::{InternalRequest, SeenMisroute};
 use super::placement::{PlacedBy, Placement};
 use super::settings::SenderSettings;
+use super::sidecars::remedy_for_sidecar;
 use super::waiting::SentRequest;
 use crate::budget::Clock;
 use crate::cluster::Snapshot;
 use crate::diagnostic::{Grounds, origin_of, severity};
+use crate::keepers::Platform;
 use crate::predict::{list_for_newcomer, runs_the_node};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{Classifier, Kind, KnownBy, Witnesses};
@@ -34,17 +36,23 @@ pub(super) struct Explainer {
     witnesses: Witnesses,
     /// The list for a process that has none, once it has been needed.
     cluster_list: Option<String>,
+    platform: Option<Platform>,
 }
 
 impl Explainer {
     pub fn new(cluster: &Classifier, clock: Clock) -> Self {
         let (diagnoses, witnesses) = (Diagnoses::new(clock), Witnesses::new(cluster));
-        Self { diagnoses, witnesses, cluster_list: None }
+        Self {
+            diagnoses,
+            witnesses,
+            cluster_list: None,
+            platform: cluster.snapshot().platform(None),
+        }
     }
 
     pub fn update(&mut self, snapshot: &Snapshot) {
         self.witnesses.update(snapshot);
-        self.cluster_list = None;
+        (self.cluster_list, self.platform) = (None, snapshot.platform(None));
     }
 
     pub fn misroute(
@@ -108,7 +116,12 @@ impl Explainer {
                 object: identity.object,
                 known_by: Some(known_by),
             }),
-            origin: origin_of(&diagnosis, &source, settings.map(|it| &**it.environment)),
+            origin: origin_of(
+                &diagnosis,
+                &source,
+                settings.map(|it| &**it.environment),
+                self.platform,
+            ),
             settings: settings.map(|it| Arc::clone(it.environment)),
             source: Source { settings_hash: settings.map(|it| it.hash), spec: None, ..source },
             diagnosis,
@@ -138,7 +151,7 @@ impl Explainer {
             program: process.map_or(&unknown_program, |it| &it.program),
         };
         let diagnosis = match &facts {
-            FaultFacts::Bypass { node_proxy, proxy_reaches_host } => {
+            FaultFacts::Bypass { node_proxy, proxy_reaches_host, uses_proxy } => {
                 let make_list = || list_for_newcomer(cluster.configured(), cluster.snapshot());
                 let evidence = BypassEvidence {
                     sender,
@@ -147,12 +160,17 @@ impl Explainer {
                     node_proxy: node_proxy.as_ref(),
                     cluster_list: self.cluster_list.get_or_insert_with(make_list),
                     proxy_reaches_host: *proxy_reaches_host,
+                    uses_proxy: *uses_proxy,
                 };
                 self.diagnoses.of_bypass(&evidence, settings)
             }
             FaultFacts::ProxyFailure { failure, proxy, working_proxy } => {
                 let (failure, working_proxy) = (*failure, working_proxy.as_ref());
-                let evidence = FailureEvidence { sender, failure, proxy, working_proxy };
+                let pod =
+                    source.pod_uid.as_ref().and_then(|uid| cluster.snapshot().pods.sender(uid));
+                let sidecar_remedy = pod.and_then(remedy_for_sidecar);
+                let evidence =
+                    FailureEvidence { sender, failure, proxy, working_proxy, sidecar_remedy };
                 // This one is cheap, and alerts go by its cause, so it is never skipped.
                 let mut diagnosis = diagnose_proxy_failure(&evidence);
                 if let Some(stand_in) = settings.and_then(|settings| settings.stand_in) {
@@ -199,7 +217,12 @@ impl Explainer {
             late_outcome: None,
             late_status: None,
             target,
-            origin: origin_of(&diagnosis, &source, settings.map(|it| &**it.environment)),
+            origin: origin_of(
+                &diagnosis,
+                &source,
+                settings.map(|it| &**it.environment),
+                self.platform,
+            ),
             settings: settings.map(|it| Arc::clone(it.environment)),
             source: Source { settings_hash: settings.map(|it| it.hash), spec: None, ..source },
             diagnosis,

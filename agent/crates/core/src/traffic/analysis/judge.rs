@@ -142,9 +142,15 @@ impl<R: Recorder> Judge<R> {
             Some(_) => self.recorder.count(RequestVerdict::External),
             None => {
                 let SentRequest { request, origin, process, sent, .. } = asked;
-                let (request, process) = (request.into(), process.as_ref());
-                let had_room =
-                    self.faults.take_external_answer(request, answer, &origin, process, sent);
+                let (request, process) = (request.into(), process.as_deref());
+                let had_room = self.faults.take_external_answer(
+                    request,
+                    answer,
+                    &origin,
+                    process,
+                    sent,
+                    &self.known,
+                );
                 self.count_folded_unless(had_room, Table::Faults);
             }
         }

@@ -234,10 +234,11 @@ impl<R: Recorder> Pipeline<R> {
                 Event::Request(request) => self.take_request(request, tracked, seen),
                 Event::Answer(number, answer) => {
                     if let Some(request) = tracked.external.take_if(|it| it.number == number) {
-                        let (origin, process) = (&seen.origin, tracked.process.as_ref());
-                        let faults = &mut self.judge.faults;
-                        let had_room = faults
-                            .take_external_answer(request, answer, origin, process, seen.time);
+                        let (origin, process) = (&seen.origin, tracked.process.as_deref());
+                        let (faults, known) = (&mut self.judge.faults, &self.judge.known);
+                        let had_room = faults.take_external_answer(
+                            request, answer, origin, process, seen.time, known,
+                        );
                         self.judge.count_folded_unless(had_room, Table::Faults);
                     }
                     // Earlier requests whose answers were missed wait out their time.

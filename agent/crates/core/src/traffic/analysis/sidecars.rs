@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 
 use super::waiting::SentRequest;
+use crate::cluster::Pod;
 use crate::traffic::observation::{Time, until_nul};
 
 /// The data planes that run in the application's pod: Istio's, Consul's and Kuma's, and Linkerd's.
@@ -16,6 +17,28 @@ const ON_THE_NODE: &[u8] = b"ztunnel";
 /// A sidecar may have to connect first, and Envoy waits this long for that.
 const RELAY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REMEMBERED: usize = 1024;
+
+/// Each mesh's container, and what keeps it from taking the requests that are meant for the proxy.
+const MESHES: [(&str, &str); 4] = [
+    (
+        "istio-proxy",
+        "Give Istio a ServiceEntry for the proxy's addresses with a TCP port, or name that port in \
+         the pod's annotation traffic.sidecar.istio.io/excludeOutboundPorts.",
+    ),
+    (
+        "linkerd-proxy",
+        "Name the proxy's port in the pod's annotation config.linkerd.io/skip-outbound-ports.",
+    ),
+    ("consul-dataplane", PAST_THE_SIDECAR),
+    ("kuma-sidecar", PAST_THE_SIDECAR),
+];
+const PAST_THE_SIDECAR: &str = "Exclude the proxy's port from the sidecar's outbound traffic.";
+
+/// What to do if `pod` has a mesh's sidecar, and that answers in the proxy's place.
+pub(super) fn remedy_for_sidecar(pod: &Pod) -> Option<&'static str> {
+    let has = |name: &str| pod.containers.iter().any(|container| container.name == name);
+    MESHES.into_iter().find_map(|(container, remedy)| has(container).then_some(remedy))
+}
 
 #[derive(Debug)]
 struct OriginalRequest {

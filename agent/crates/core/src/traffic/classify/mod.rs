@@ -28,6 +28,7 @@ pub use allow_index::AllowRules;
 pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;
+pub(crate) use objects::is_unknown_short_name;
 pub use pattern::{Pattern, parse_domain, parse_range};
 pub(crate) use well_known::{is_loopback, is_public};
 pub use workload_pattern::WorkloadPattern;

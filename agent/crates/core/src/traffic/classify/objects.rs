@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use proxywatch_dialects::Host;
+use proxywatch_dialects::{Host, is_public_suffix};
 
 use super::{Classifier, Kind};
 use crate::cluster::{Node, Pod, Service};
@@ -15,6 +15,12 @@ pub struct Identity {
     pub object: Option<String>,
     /// Other names and addresses that lead to the same place.
     pub aliases: Vec<Host>,
+}
+
+/// Whether the cluster gives no ground to list the short `name`, behind which is `object`. An entry
+/// such as `app` would cover a whole top-level domain too.
+pub(crate) fn is_unknown_short_name(name: &str, object: Option<&str>) -> bool {
+    object.is_none() || is_public_suffix(name.trim_end_matches('.'))
 }
 
 impl Classifier {

@@ -1,7 +1,6 @@
 //! Holds failures until they can be judged, and says which of them are faults.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use proxywatch_dialects::{Environment, Fault, Host, NamedProxy, ProxyFailure, Target};
@@ -10,6 +9,7 @@ use serde::Serialize;
 use super::bypass::DirectClient;
 use super::names::ResolvedNames;
 use super::node::{MAX_SUCCESSES, NodeAccess};
+use super::node_proxy::NodeProxy;
 use super::proxy_failure::ProxyHearing;
 use super::troubles::{ExternalRequest, Symptom, Trouble, Troubles};
 use crate::traffic::attribute::Source;
@@ -62,6 +62,8 @@ pub(crate) enum FaultFacts {
         node_proxy: Option<NamedProxy>,
         /// Whether a proxy has forwarded a request to this host within the hour.
         proxy_reaches_host: bool,
+        /// Whether one has forwarded any for this process.
+        uses_proxy: bool,
     },
     ProxyFailure {
         failure: ProxyFailure,
@@ -89,6 +91,7 @@ pub(crate) struct FaultDetector {
     troubles: Troubles,
     names: ResolvedNames,
     node: NodeAccess,
+    node_proxy: NodeProxy,
     /// Direct connections that succeeded, and whose processes may not have been described yet.
     unweighed: Vec<(ConnectionOrigin, Time)>,
     not_counted: u64,
@@ -153,16 +156,22 @@ impl FaultDetector {
         request: ExternalRequest,
         answer: Answer,
         origin: &ConnectionOrigin,
-        process: Option<&Arc<ProcessInfo>>,
+        process: Option<&ProcessInfo>,
         time: Time,
+        known: &Knowledge,
     ) -> bool {
         if answer.outcome != Outcome::AuthRequired {
             self.troubles.note_admitted(origin, &request.target);
         }
         match answer.outcome {
             Outcome::Forwarded => {
-                self.node.note_forwarded(origin.server, request.protocol, process, time);
-                self.node.note_forwarded_to(&request.target.host, time);
+                self.node.note_forwarded(origin, &request.target.host, time);
+                self.node_proxy.note_forwarded(
+                    (origin.server, request.protocol),
+                    process,
+                    time,
+                    known,
+                );
                 true
             }
             Outcome::Denied | Outcome::AuthRequired => {
@@ -195,9 +204,9 @@ impl FaultDetector {
             self.troubles.postpone(trouble, now);
             return None;
         }
-        let (origin, node) = (&trouble.origin, &self.node);
+        let (origin, node, node_proxy) = (&trouble.origin, &self.node, &self.node_proxy);
         let name = self.names.of(origin);
-        let hearing = ProxyHearing { trouble: &trouble, name, source, node, known };
+        let hearing = ProxyHearing { trouble: &trouble, name, source, node_proxy, known };
         if let Some(proxy) = hearing.troubled_proxy(settings) {
             let (failure, working_proxy) = (hearing.failure()?, hearing.other_proxy(&proxy));
             let facts = FaultFacts::ProxyFailure { failure, proxy, working_proxy };
@@ -221,7 +230,8 @@ impl FaultDetector {
             return None;
         }
         let facts = FaultFacts::Bypass {
-            node_proxy: hearing.proxy_for(),
+            node_proxy: node_proxy.for_sender(source, trouble.last, known),
+            uses_proxy: node.uses_proxy(origin),
             proxy_reaches_host: node.proxy_reaches(&attempt.target.host, trouble.last),
         };
         Some(SeenFault { trouble, target: Some(attempt.target), facts })
@@ -286,7 +296,7 @@ mod tests {
             let target = Target::new(asked.as_bytes(), Some(80));
             let request = ExternalRequest { number: 0, protocol: Protocol::Http, target };
             let answer = Answer { outcome, status: None };
-            detector.take_external_answer(request, answer, &proxy, None, Time::ZERO);
+            detector.take_external_answer(request, answer, &proxy, None, Time::ZERO, &known);
             let addresses = vec![web.server.ip()];
             detector.names.learn(None, DnsAnswer { name: "example.com".into(), addresses });
 

@@ -8,6 +8,7 @@ mod bypass;
 mod detector;
 mod names;
 mod node;
+mod node_proxy;
 mod proxy_failure;
 mod troubles;
 

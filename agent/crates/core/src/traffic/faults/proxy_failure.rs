@@ -2,20 +2,19 @@
 
 use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, ProxyFailure, Scheme};
 
-use super::node::NodeAccess;
+use super::node_proxy::NodeProxy;
 use super::troubles::{Symptom, Trouble};
 use crate::traffic::attribute::Source;
-use crate::traffic::classify::is_loopback;
 use crate::traffic::decode::{Outcome, is_expansion};
 use crate::traffic::knowledge::Knowledge;
-use crate::traffic::proxies::{ProxyOrigin, Standing};
+use crate::traffic::proxies::Standing;
 
 pub(super) struct ProxyHearing<'a> {
     pub trouble: &'a Trouble,
     /// The name that the client last got its server's address for.
     pub name: Option<&'a str>,
     pub source: &'a Source,
-    pub node: &'a NodeAccess,
+    pub node_proxy: &'a NodeProxy,
     pub known: &'a Knowledge,
 }
 
@@ -80,33 +79,16 @@ impl ProxyHearing<'_> {
     }
 
     /// A proxy to use in place of the one that has `failed`. One that the operator has named, or that
-    /// has had requests, is down rather than mistyped. Where the operator has named any, a pod's
-    /// word for another is not taken.
+    /// has had requests, is down rather than mistyped.
     pub fn other_proxy(&self, failed: &NamedProxy) -> Option<NamedProxy> {
-        let tried = self.trouble.origin.server;
+        let (tried, now) = (self.trouble.origin.server, self.trouble.last);
         let is_established = matches!(
             self.known.proxies.standing(tried),
             Standing::Configured { .. } | Standing::Found { is_used: true, .. }
         );
-        let (server, _) = self.node.working_proxy(self.trouble.last)?;
-        let other = self.proxy_for().filter(|it| it.port() == server.port())?;
-        let is_elsewhere = server != tried && other.authority() != failed.authority();
-        let is_on_loopback = tried.ip().is_loopback();
-        (is_elsewhere && (is_on_loopback || !is_established)).then_some(other)
-    }
-
-    /// The proxy for a client that has none. The operator's word comes before any pod's.
-    pub fn proxy_for(&self) -> Option<NamedProxy> {
-        let working = self.node.working_proxy(self.trouble.last).map(|(_, proxy)| proxy);
-        let has_own_loopback = self.source.has_own_loopback(&self.known.classifier.snapshot().pods);
-        let named_by = |origin| {
-            let mut all = self.known.proxies.named_by(origin).into_iter();
-            let (host, port) = all.find(|(host, _)| !(has_own_loopback && is_loopback(host)))?;
-            let same_port = working.as_ref().filter(|working| working.port() == port);
-            Some(NamedProxy::new(same_port.map_or(Scheme::Http, |it| it.scheme), host, port))
-        };
-        named_by(ProxyOrigin::Configured)
-            .or_else(|| working.clone())
-            .or_else(|| named_by(ProxyOrigin::Cluster))
+        let other = self.node_proxy.for_sender(self.source, now, self.known)?;
+        self.node_proxy.working(&other, Some(tried), now)?;
+        let is_elsewhere = other.authority() != failed.authority();
+        (is_elsewhere && (tried.ip().is_loopback() || !is_established)).then_some(other)
     }
 }

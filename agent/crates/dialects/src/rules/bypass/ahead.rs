@@ -26,6 +26,7 @@ pub fn foresee_bypass(
         port: None,
         node_proxy: None,
         cluster_list,
+        uses_proxy: false,
         proxy_reaches_host: false,
     };
     let ask = |secure| {
@@ -66,6 +67,7 @@ pub fn why_skipped(
         port: Some(url.port()),
         node_proxy: None,
         cluster_list,
+        uses_proxy: false,
         proxy_reaches_host: true,
     };
     let (suspects, familiarity) = (vec![client], Familiarity::Named);

@@ -21,6 +21,8 @@ pub struct BypassEvidence<'a> {
     pub cluster_list: &'a str,
     /// Whether the proxy is known to reach the host, which is then no company host that is down.
     pub proxy_reaches_host: bool,
+    /// Whether this very process has sent other requests through a proxy.
+    pub uses_proxy: bool,
 }
 
 /// How the suspects were chosen.
@@ -70,6 +72,13 @@ impl<'a> BypassCase<'a> {
     pub fn conclude(&self, mut diagnosis: Diagnosis) -> Diagnosis {
         diagnosis.client = self.sole_name().map(str::to_owned);
         diagnosis.certain &= diagnosis.client.is_some();
+        let Sender { process, program, .. } = self.evidence.sender;
+        let own_setting =
+            ClientSet::default().own_setting([process, program.executable.as_deref(), None]);
+        let is_known = self.familiarity != Familiarity::Stranger;
+        let opt_ins = self.suspects.iter().filter_map(|it| it.recognition().opt_in);
+        let remarks = distinct(opt_ins.filter(|_| is_known).chain(own_setting));
+        diagnosis.fix = diagnosis.fix.noting(remarks);
         if diagnosis.setting.is_some() {
             diagnosis.fix = Fix::default().noting(sentences(&diagnosis.fix));
         }

@@ -2,7 +2,7 @@
 
 use super::case::{BypassCase, Familiarity, both};
 use crate::clients::Client;
-use crate::fix::{Edit, Fix};
+use crate::fix::{Edit, Fix, additions_to};
 use crate::model::{Route, Ruling};
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
@@ -19,8 +19,13 @@ const IN_VARIABLES: &str = "Name the proxy in http_proxy and https_proxy, and th
     in no_proxy, all in both letter cases.";
 const IN_PROPERTIES: &str = "Name the proxy in -Dhttp.proxyHost and -Dhttps.proxyHost, and the \
     internal hosts in -Dhttp.nonProxyHosts.";
-const NODE_VERSIONS: &str = "NODE_USE_ENV_PROXY takes Node 22.21 or 24. Before those, the program \
-    must give its requests a proxy agent.";
+/// No edit sets the variable, since nothing tells whether this Node is new enough to read it.
+const NODE_VERSIONS: &str = "With Node 22.21, 24.5 or later, set NODE_USE_ENV_PROXY to 1. An older \
+    Node ignores that, and the program must give its requests a proxy agent.";
+const IN_OTHER_CODE: &str = "No variable changes that. The code that makes this connection must be \
+    given the proxy, or the firewall must allow the host.";
+const IN_THE_PROGRAM: &str = "If the program has a proxy setting of its own, use that. Otherwise its \
+    code must be given the proxy, or the firewall must allow the host.";
 const JVM_OPTIONS: &str = "JAVA_TOOL_OPTIONS can carry the properties.";
 const JVM_LIBRARIES: &str = "Netty, Apache HttpClient and some other libraries must also be told to use the system's proxy.";
 const JVM_CREDENTIALS: &str = "A JVM takes the proxy's password only from its own code.";
@@ -42,19 +47,23 @@ pub(super) fn missing_proxy(case: &BypassCase<'_>, settings: &Environment) -> Op
 /// For settings that most clients would follow to the proxy.
 pub(super) fn unused_settings(case: &BypassCase<'_>) -> Diagnosis {
     let (lack, set) = (Lack { case, settings: case.environment }, case.set_proxies());
-    let summary = format!("{set} set and no list covers the host, but the program went direct");
-    let diagnosis = Diagnosis::new(Cause::ClientIgnoresVariables, summary);
+    let found = |what: &str| {
+        let summary = format!("{set} set and no list covers the host, but the program {what}");
+        Diagnosis::new(Cause::ClientIgnoresVariables, summary)
+    };
+    if case.evidence.uses_proxy {
+        let diagnosis = found("went direct, though it uses the proxy for other hosts");
+        return Diagnosis { fix: Fix::by_hand(IN_OTHER_CODE), ..diagnosis };
+    }
     let is_known = case.is_jvm() || case.familiarity == Familiarity::Named;
     let unset = if is_known { Vec::new() } else { lack.unset_cases() };
+    let diagnosis = found("went direct");
     let (mut reason, step) = match lack.copy_of_source(&unset, &diagnosis) {
         Some(reason) => (reason, "If that changes nothing, the program ignores the variables."),
-        None => (diagnosis, "Turn on the program's own support for a proxy."),
+        None => (diagnosis, IN_THE_PROGRAM),
     };
-    let is_python = case.familiarity == Familiarity::Runtime
-        && case.suspects.iter().any(|client| client.name() == "python-aiohttp");
-    let for_python =
-        is_python.then_some("In Python, aiohttp needs trust_env=True, and urllib3 a ProxyManager.");
-    let remarks = [Some(step), case.is_jvm().then_some(JVM_LIBRARIES), for_python];
+    let for_node = case.is_plain_node().then_some(NODE_VERSIONS);
+    let remarks = [Some(step), case.is_jvm().then_some(JVM_LIBRARIES), for_node];
     reason.fix = reason.fix.noting(remarks.into_iter().flatten());
     reason
 }
@@ -68,21 +77,27 @@ struct Lack<'a> {
 impl<'a> Lack<'a> {
     /// It is never certain: the host may be meant to be reached directly, and merely be down.
     fn of_any_setting(&self) -> Diagnosis {
-        let (is_jvm, is_node) = (self.case.is_jvm(), self.case.is_plain_node());
+        let diagnosis = self.of_proxy();
+        if self.case.is_plain_node() {
+            diagnosis.by_hand(HTTPS[0], NODE_VERSIONS)
+        } else {
+            diagnosis
+        }
+    }
+
+    fn of_proxy(&self) -> Diagnosis {
+        let is_jvm = self.case.is_jvm();
         let Some(proxy) = self.case.evidence.node_proxy else {
             let summary = "the process has no proxy setting, and this node has a proxy";
             let (setting, step) =
                 if is_jvm { (JVM_LIST, IN_PROPERTIES) } else { (HTTPS[0], IN_VARIABLES) };
-            let fix = Vec::from_iter(is_node.then(|| Edit::set(NODE_OPT_IN, "1"))).into();
-            let diagnosis = Diagnosis { fix, ..Diagnosis::new(Cause::ProxyUnset, summary) };
-            return diagnosis.by_hand(setting, step);
+            return Diagnosis::new(Cause::ProxyUnset, summary).by_hand(setting, step);
         };
         let edits = if is_jvm {
             self.properties(proxy)
         } else {
             let proxies = HTTP.into_iter().chain(HTTPS).map(|name| Edit::set(name, &proxy.url()));
-            let opt_in = is_node.then(|| Edit::set(NODE_OPT_IN, "1"));
-            proxies.chain(self.missing_lists()).chain(opt_in).collect()
+            proxies.chain(self.missing_lists()).collect()
         };
         let fix = Fix::from(edits)
             .noting(is_jvm.then_some(JVM_OPTIONS))
@@ -124,8 +139,9 @@ impl<'a> Lack<'a> {
         let summary = format!(
             "{set} set, but Node's fetch and http read no proxy variable without {NODE_OPT_IN}"
         );
-        let fix = Fix::from(vec![Edit::set(NODE_OPT_IN, "1")]).noting([NODE_VERSIONS]);
-        let reason = Diagnosis { fix, ..Diagnosis::new(Cause::ClientIgnoresVariables, summary) };
+        let reason = Diagnosis::new(Cause::ClientIgnoresVariables, summary);
+        let reason = Diagnosis { fix: self.missing_lists().into(), ..reason };
+        let reason = reason.by_hand(HTTPS[0], NODE_VERSIONS);
         self.of_variable().into_iter().fold(reason, both)
     }
 
@@ -178,8 +194,8 @@ impl<'a> Lack<'a> {
         Some(diagnosis.by_hand(first, step))
     }
 
-    /// A client that is given a proxy must find a list too, or it would send it the cluster's own
-    /// traffic.
+    /// A client that is given a proxy must find the cluster's hosts in its list, or it would send it
+    /// what goes direct today.
     fn missing_lists(&self) -> Vec<Edit> {
         let finds_none = |client: &Client| {
             client.reads_list()
@@ -188,19 +204,20 @@ impl<'a> Lack<'a> {
         let is_unset = |name: &&str| self.settings.get(name).is_none_or(|it| it.value.is_empty());
         let is_needed = self.case.suspects.iter().any(finds_none);
         // Other programs beside it may read the new variable too, and then only `no_proxy`.
-        let unset = BOTH_CASES
+        let lists = BOTH_CASES
             .into_iter()
-            .filter(|name| is_unset(name) && (is_needed || *name == BOTH_CASES[0]));
-        unset.flat_map(|name| self.filling(name, self.case.evidence.cluster_list)).collect()
+            .filter(|name| !is_unset(name) || is_needed || *name == BOTH_CASES[0]);
+        lists.flat_map(|name| self.filling(name, self.case.evidence.cluster_list)).collect()
     }
 
-    /// Gives `variable` the entries that the sender's variables have, or else those of `cluster`.
+    /// Gives `variable` the entries of `cluster`, and if it is empty, those of the sender's variables.
     fn filling(&self, variable: &str, cluster: &str) -> Vec<Edit> {
         let own = self.case.environment.cases_of(BOTH_CASES[0]);
-        if own.iter().any(|list| list::entries(&list.value).next().is_some()) {
-            return vec![Edit::align(variable)];
-        }
-        list::entries(cluster).map(|entry| Edit::add(variable, entry)).collect()
+        let has_others = own.iter().any(|list| list::entries(&list.value).next().is_some());
+        let is_empty = self.settings.text_of(variable).is_empty();
+        let mut edits = Vec::from_iter((is_empty && has_others).then(|| Edit::align(variable)));
+        edits.extend(additions_to(variable, list::entries(cluster), &edits, self.settings));
+        edits
     }
 
     /// The setting to take the proxy from: one for this scheme, if there is one.
@@ -232,9 +249,7 @@ impl<'a> Lack<'a> {
                 edits.push(Edit::set(&format!("{stem}Port"), &proxy.port().to_string()));
             }
         }
-        if self.settings.get(JVM_LIST).is_none() {
-            edits.extend(self.filling(JVM_LIST, &jvm_list(self.case.evidence.cluster_list)));
-        }
+        edits.extend(self.filling(JVM_LIST, &jvm_list(self.case.evidence.cluster_list)));
         edits
     }
 }

@@ -72,10 +72,15 @@ impl<'a, 'u> FaultSearch<'a, 'u> {
         if reading.mended.as_deref().is_some_and(works) {
             return ListFault::Malformed { list, flaws: reading.flaws.clone() };
         }
-        // An entry that fails even without a dot at the name's end is at fault itself.
-        let fails_undotted = reading.meant != reading.meant_undotted
-            && !dialect.bypasses(environment, &self.undotted);
-        let meant = if fails_undotted { &reading.meant_undotted } else { &reading.meant };
+        // A dot at the name's end is at fault, unless the client overlooks it.
+        let meant = match &reading.meant_undotted {
+            _ if reading.meant == reading.meant_undotted => reading.meant.clone(),
+            Some(ListFault::Syntax { entry, .. }) if !works(&self.undotted.host) => {
+                let (entry, alias) = ((*entry).to_owned(), self.undotted.host.clone());
+                Some(ListFault::Spelling { list, entry, alias })
+            }
+            undotted => undotted.clone(),
+        };
         let spelling = |alias: &String| match dialect.search(environment, &url.with_host(alias)) {
             Ruling::Listed(list, entry) => {
                 Some(ListFault::Spelling { list, entry, alias: alias.clone() })
@@ -84,7 +89,6 @@ impl<'a, 'u> FaultSearch<'a, 'u> {
         };
         // What the reference stands for is known, so it comes before a mere other spelling.
         meant
-            .clone()
             .or_else(|| reading.api_server_reference.clone())
             .or_else(|| self.aliases.iter().find_map(spelling))
             .unwrap_or_else(|| reading.last.clone())

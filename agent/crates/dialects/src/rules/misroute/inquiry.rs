@@ -151,15 +151,13 @@ impl<'a> Inquiry<'a> {
             };
             (is_enough && !plan.edits.is_empty()).then_some(plan)
         };
-        let for_named = || {
-            plan(&suspects.clients, true)
-                .filter(|_| lead.is_some() && suspects.basis == Basis::Name)
-        };
+        let for_named =
+            || plan(&suspects.clients, true).filter(|_| lead.is_some() && suspects.is_named());
         let for_any = || {
             let mut clients = fallback_clients(self.model, environment, evidence).clients;
             // A client that has named itself reads either properties or variables.
             let is_jvm = |client: &Client| client.dialect().is_jvm();
-            if suspects.basis == Basis::Name {
+            if suspects.is_named() {
                 clients.retain(|any| suspects.clients.iter().any(|it| is_jvm(it) == is_jvm(any)));
             }
             plan(&clients, false)
@@ -174,7 +172,7 @@ impl<'a> Inquiry<'a> {
         let wont_last = why_it_will_not_last(url, role).filter(|_| plan.needs_host);
         // The one client that reads no list and shares a layout talks only to API servers.
         let is_api_server = role == TargetRole::ApiServer && API_PORTS.contains(&url.port());
-        let listless = listless.filter(|_| is_api_server || suspects.basis == Basis::Name);
+        let listless = listless.filter(|_| is_api_server || suspects.is_named());
         let fix =
             Fix::from(plan.edits).noting(wont_last.map(|why| format!("{entry} {why}."))).noting(
                 listless

@@ -2,7 +2,7 @@
 
 use super::evidence::Evidence;
 use super::inquiry::{Inquiry, beyond_lists};
-use crate::clients::{Basis, Client, ClientSet, Fitting};
+use crate::clients::{Basis, Client, ClientSet, Fitting, Signs};
 use crate::fix::Fix;
 use crate::model::Lists;
 use crate::rules::cause::Cause;
@@ -44,6 +44,10 @@ pub fn diagnose(evidence: &Evidence<'_>, known: &ClientSet) -> Diagnosis {
         return bare(Cause::ClientIgnoresNoProxy, summary, fix);
     }
     let mut diagnosis = Inquiry::new(evidence, environment, known, &fitting).conclude();
+    let Signs { process, program, user_agent, .. } = evidence.signs();
+    let own_setting = known.own_setting([process, program.executable.as_deref(), user_agent]);
+    diagnosis.certain &= own_setting.is_none() && known.knows_program(evidence.signs());
+    diagnosis.fix = diagnosis.fix.noting(own_setting);
     if !environment.is_complete() {
         // Only a fault that rests on what was read can stand; the others rest on what is absent.
         let seen = [Cause::ClientIgnoresNoProxy, Cause::MalformedList, Cause::SyntaxUnsupported];
