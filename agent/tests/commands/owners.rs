@@ -68,6 +68,16 @@ fn each_tool_is_named_from_its_marks() {
             "platform proxy/cluster",
             "to spec.noProxy.",
         ),
+        (
+            json!({"labels": {"generate.kyverno.io/policy-name": "sync"}}),
+            "operator sync",
+            "Kyverno policy sync",
+        ),
+        (
+            json!({"annotations": {"reflector.v1.k8s.emberstack.com/reflects": "infra/p"}}),
+            "operator infra/p",
+            "a copy",
+        ),
         (managed_by("kubectl-client-side-apply", "Update", &settings), "", ""),
         (managed_by("kube-controller-manager", "Update", &json!({"f:metadata": {}})), "", ""),
         (json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}}), "", ""),

@@ -130,3 +130,13 @@ fn a_program_that_uses_the_proxy_for_other_hosts_is_offered_no_switch() {
         WatchedCluster::new(&with_env(&given), &[]).seeing(&given, &[FORWARDED, GoesDirect]);
     assert!(words(&cluster.only_item()).starts_with("No variable changes that"));
 }
+
+#[test]
+fn no_command_removes_an_entry_or_waits_for_a_paused_deployment() {
+    let too_broad = format!("{LIST},.com");
+    let item = WatchedCluster::new(&with_env(&variables(&too_broad)), &[]).only_item();
+    assert!(item["edits"][0]["op"] == "remove" && command(&item).is_empty(), "{item:#}");
+    let mut paused = WatchedCluster::new(&with_env(&variables("localhost")), &[]);
+    paused.deployment["spec"]["paused"] = true.into();
+    assert_eq!(command(&paused.only_item()), "");
+}

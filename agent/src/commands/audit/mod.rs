@@ -80,7 +80,10 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
     let (survey, items) = (&predictions.survey, predictions.items());
     let proposed = proposal.as_deref().map(Environment::with_proxy_and_list);
     let present = survey.subjects.iter().map(|it| &*it.environment).filter(|_| proposed.is_none());
-    let list = ClusterList::new(&layout, &snapshot, present.chain(&proposed));
+    // The other namespaces' lists are not known to have any entry.
+    let elsewhere =
+        namespace.filter(|_| proposed.is_none()).map(|_| Environment::with_proxy_and_list(""));
+    let list = ClusterList::new(&layout, &snapshot, present.chain(&proposed).chain(&elsewhere));
     match output {
         Output::Text => super::print_styled(
             &(text::view(&View::of_survey(survey, &items)) + &text::cluster_list(&list)),

@@ -12,7 +12,9 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec, PodStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ListParams, ObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt};
-use proxywatch_core::cluster::{ContainerName, ContainerSpec, Template, Workload, kubelet_uid};
+use proxywatch_core::cluster::{
+    ContainerName, ContainerSpec, Rollout, Template, Workload, kubelet_uid,
+};
 use proxywatch_core::keepers::Keeper;
 use proxywatch_core::predict::Workloads;
 use serde::de::DeserializeOwned;
@@ -52,29 +54,35 @@ pub(super) async fn list(
     let of_deployment = |it: Deployment| {
         let progress =
             it.status.map(|it| (it.observed_generation, it.updated_replicas, it.replicas));
-        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+        let is_paused = it.spec.as_ref()?.paused == Some(true);
+        let rollout = if is_paused { Rollout::Paused } else { rollout(&it.metadata, progress) };
+        Some((it.spec?.template.spec?, rollout))
     };
     lister.templates(IN_TEMPLATE, of_deployment).await;
     let of_stateful_set = |it: StatefulSet| {
         let progress =
             it.status.map(|it| (it.observed_generation, it.updated_replicas, Some(it.replicas)));
-        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+        Some((it.spec?.template.spec?, rollout(&it.metadata, progress)))
     };
     lister.templates(IN_TEMPLATE, of_stateful_set).await;
     let of_daemon_set = |it: DaemonSet| {
         let progress = it.status.map(|it| {
             (it.observed_generation, it.updated_number_scheduled, Some(it.current_number_scheduled))
         });
-        Some((it.spec?.template.spec?, is_rolled_out(&it.metadata, progress)))
+        Some((it.spec?.template.spec?, rollout(&it.metadata, progress)))
     };
     lister.templates(IN_TEMPLATE, of_daemon_set).await;
-    let of_cron_job = |it: CronJob| Some((it.spec?.job_template.spec?.template.spec?, true));
+    let of_cron_job =
+        |it: CronJob| Some((it.spec?.job_template.spec?.template.spec?, Rollout::Done));
     lister.templates("/spec/jobTemplate/spec/template/spec", of_cron_job).await;
     // Any other Job will never have a pod again, or is its CronJob's.
     let of_job = |it: Job| {
         let is_active = it.status.as_ref().and_then(|status| status.active).unwrap_or(0) > 0
             && it.owner_references().iter().all(|owner| owner.kind != "CronJob");
-        Some((it.spec.filter(|it| is_active || it.suspend == Some(true))?.template.spec?, true))
+        Some((
+            it.spec.filter(|it| is_active || it.suspend == Some(true))?.template.spec?,
+            Rollout::Done,
+        ))
     };
     lister.templates(IN_TEMPLATE, of_job).await;
     Ok(lister.specs)
@@ -83,10 +91,11 @@ pub(super) async fn list(
 /// The generation that a controller has seen, how many pods it has made from that, and how many it has.
 type Progress = (Option<i64>, Option<i32>, Option<i32>);
 
-fn is_rolled_out(meta: &ObjectMeta, progress: Option<Progress>) -> bool {
-    progress.is_none_or(|(seen, updated, all)| {
+fn rollout(meta: &ObjectMeta, progress: Option<Progress>) -> Rollout {
+    let is_done = progress.is_none_or(|(seen, updated, all)| {
         seen == meta.generation && updated.unwrap_or(0) == all.unwrap_or(0)
-    })
+    });
+    if is_done { Rollout::Done } else { Rollout::UnderWay }
 }
 
 struct Lister<'a> {
@@ -149,8 +158,8 @@ impl Lister<'_> {
     }
 
     /// Adds the templates of one kind of workload, which may have no pod at the moment. `template`
-    /// gives the spec that is at `pointer`, and whether all pods are made from it.
-    async fn templates<K>(&mut self, pointer: &str, template: fn(K) -> Option<(PodSpec, bool)>)
+    /// gives the spec that is at `pointer`, and how far the pods follow it.
+    async fn templates<K>(&mut self, pointer: &str, template: fn(K) -> Option<(PodSpec, Rollout)>)
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + DeserializeOwned + Debug,
@@ -161,8 +170,8 @@ impl Lister<'_> {
             let name = Workload::object(&K::kind(&()), &object.name_any());
             let (workload, meta) =
                 ((object.namespace().unwrap_or_default(), name), object.meta().clone());
-            let Some((pod, is_rolled_out)) = template(object) else { return };
-            let template = Template::new(&meta, pointer, pod, is_rolled_out);
+            let Some((pod, rollout)) = template(object) else { return };
+            let template = Template::new(&meta, pointer, pod, rollout);
             for spec in template.specs() {
                 self.add(&workload, spec.clone(), None);
             }

@@ -196,7 +196,7 @@ pub fn a_command_changes_nothing_once_someone_else_has_edited_its_object(
         json!([{"configMapRef": {"name": "egress"}}]);
     lab.populate("edited", &[config_map, mapped, deployment("inline", variables("localhost"))])?;
     let edits = [json!({"kind": "config_map"}), json!({"kind": "workload"})];
-    let run = |item: &Value| lab.run(&["exec", "sh", "-ec", text(&item["commands"][0])]);
+    let run = |item: &Value| lab.run(&["exec", "sh", "-ec", &text(&item["commands"][0])]);
     let lists = || {
         let in_env = "/spec/template/spec/containers/0/env/1/value";
         let of_map = lab.field("-n edited configmap/egress", "/data/no_proxy")?;

@@ -35,7 +35,7 @@ pub use pod_traits::{Loopback, PodTraits};
 pub use pods::{Action, Container, Pod, Pods, Probe, kubelet_uid};
 pub use probe_kind::ProbeKind;
 pub use services::{Service, Services};
-pub use template::Template;
+pub use template::{Rollout, Template};
 pub use workload::{ContainerName, Workload};
 
 /// What is known of the cluster at one moment. Parts that have not changed are shared.

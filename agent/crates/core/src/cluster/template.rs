@@ -10,13 +10,25 @@ use serde_json::{Value, json};
 use super::container_spec::ContainerSpec;
 use crate::keepers::Keeper;
 
+/// How far a workload's pods follow its template.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rollout {
+    /// All have been made from it as it is now.
+    Done,
+    /// Some may be older.
+    #[default]
+    UnderWay,
+    /// None will be replaced, whatever is changed.
+    Paused,
+}
+
 /// A workload's object.
 #[derive(Debug, Default)]
 pub struct Template {
     /// What writes it.
     pub keeper: Option<Keeper>,
-    /// Whether all its pods have been made from it as it is now.
-    pub is_rolled_out: bool,
+    /// How far its pods follow it.
+    pub rollout: Rollout,
     /// Its UID and its generation, which changes with its spec.
     version: Option<(String, i64)>,
     containers: BTreeMap<String, TemplateContainer>,
@@ -34,7 +46,7 @@ struct TemplateContainer {
 
 impl Template {
     /// That of an object which has `pod` at this JSON `pointer`.
-    pub fn new(meta: &ObjectMeta, pointer: &str, pod: PodSpec, is_rolled_out: bool) -> Self {
+    pub fn new(meta: &ObjectMeta, pointer: &str, pod: PodSpec, rollout: Rollout) -> Self {
         let initial = pod.init_containers.iter().flatten().enumerate();
         let initial = initial.map(|(at, it)| (format!("{pointer}/initContainers/{at}/env"), it));
         let regular = pod.containers.iter().enumerate();
@@ -53,7 +65,7 @@ impl Template {
         });
         Self {
             keeper: Keeper::of_object(meta),
-            is_rolled_out,
+            rollout,
             version: meta.uid.clone().zip(meta.generation),
             containers: containers.collect(),
         }

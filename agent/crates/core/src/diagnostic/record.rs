@@ -103,9 +103,22 @@ impl Diagnostic {
 
     /// Takes out the edits that all of `presents` have already.
     pub(super) fn drop_made_edits(&mut self, presents: &[Present]) {
+        let (has_lost_proxy, had_edits) = (
+            presents.iter().any(Present::has_lost_its_proxy),
+            !self.diagnosis.fix.edits.is_empty(),
+        );
         let is_made = |edit: &Edit| !presents.is_empty() && presents.iter().all(|it| it.has(edit));
-        let remark = "This has been changed already, so restart the pods that are older than that.";
-        self.drop_edits(is_made, |fix| fix.edits.is_empty().then(|| remark.to_owned()));
+        let remark = if has_lost_proxy {
+            "The template names no proxy now, so look again when its rollout has ended."
+        } else {
+            "This has been changed already, so restart the pods that are older than that."
+        };
+        self.drop_edits(
+            |edit| has_lost_proxy || is_made(edit),
+            |fix| fix.edits.is_empty().then(|| remark.to_owned()),
+        );
+        // Nothing is left to change there.
+        self.origin.take_if(|_| had_edits && self.diagnosis.fix.edits.is_empty());
     }
 
     fn drop_edits(

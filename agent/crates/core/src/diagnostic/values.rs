@@ -34,8 +34,7 @@ impl Present {
         match self {
             Self::Read(environment) => apply(edits, environment),
             Self::Newer(environment) => {
-                let is_safe = environment.names_proxy() && edits.iter().all(Edit::only_adds);
-                apply(edits, environment).filter(|_| is_safe)
+                apply(edits, environment).filter(|_| edits.iter().all(Edit::only_adds))
             }
             Self::Advised(advised) if !advised.is_empty() => {
                 // An edit that has been made changes nothing more, so these can stand for the old values.
@@ -46,6 +45,10 @@ impl Present {
             }
             Self::Advised(_) | Self::Unknown => None,
         }
+    }
+
+    pub(super) fn has_lost_its_proxy(&self) -> bool {
+        matches!(self, Self::Newer(it) if it.is_complete() && !it.names_proxy())
     }
 
     pub(super) fn has(&self, edit: &Edit) -> bool {

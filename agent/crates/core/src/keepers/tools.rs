@@ -14,6 +14,8 @@ const IN_SOURCE: &str = "Make the change in the source of {}, and apply that.";
 const IN_GIT: &str = "Make the change in the source of {}, and let it sync.";
 
 const ARGO_CD: Terms = Terms::new("argo_cd", GitopsSource, "Argo CD application {}", IN_GIT);
+const COPY: Terms =
+    Terms::new("copy", Operator, "ConfigMap {}", "This is a copy, so make the change in {}.");
 const TERRAFORM: Terms =
     Terms::new("terraform", GitopsSource, "the Terraform configuration", IN_SOURCE);
 
@@ -41,6 +43,17 @@ pub(super) static TOOLS: &[Tool] = &[
     Tool {
         mark: Mark::CustomOwner(None),
         terms: Terms::new("custom_resource", Operator, "{}", "Make the change in the spec of {}."),
+    },
+    Tool { mark: Mark::Keys("reflector.v1.k8s.emberstack.com/reflects", ""), terms: COPY },
+    Tool { mark: Mark::Keys("replicator.v1.mittwald.de/replicate-from", ""), terms: COPY },
+    Tool {
+        mark: Mark::Keys("generate.kyverno.io/policy-name", ""),
+        terms: Terms::new(
+            "kyverno",
+            Operator,
+            "Kyverno policy {}",
+            "Make the change in {}, or in what it clones.",
+        ),
     },
     Tool {
         mark: Mark::Keys("helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"),
@@ -122,14 +135,14 @@ pub(super) static TOOLS: &[Tool] = &[
 pub(super) const ADMISSION: Terms = Terms::new(
     "admission",
     Admission,
-    "admission by {}",
-    "The pods get these variables through {}, and not from their templates. Make the change there, \
+    "admission, probably by {}",
+    "The pods get these variables at {}. Their templates lack them. Make the change there, \
      then restart the pods.",
 );
 
 pub(super) const ADMISSION_ON_AKS: Terms = Terms {
     id: "aks_admission",
-    instruction: "The pods get these variables through {}, and not from their templates. AKS's own \
+    instruction: "The pods get these variables at {}. Their templates lack them. AKS's own \
                   webhook gives those of `az aks update --http-proxy-config`. Make the change \
                   there, then restart the pods.",
     ..ADMISSION

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use proxywatch_dialects::Environment;
 
 use super::subject::Subject;
-use crate::cluster::{ContainerName, ContainerSpec, Template, Workload};
+use crate::cluster::{ContainerName, ContainerSpec, Rollout, Template, Workload};
 use crate::diagnostic::{Access, OriginKind, VariableSources, digest, setting_key};
 use crate::keepers::{Keeper, NodePart, Platform};
 
@@ -68,7 +68,7 @@ impl Workloads {
     /// Whether any pod has proxy settings that its template does not give.
     pub fn has_injected_settings(&self) -> bool {
         self.containers.iter().any(|(name, variants)| {
-            let template = self.template(name).filter(|it| it.is_rolled_out);
+            let template = self.template(name).filter(|it| it.rollout == Rollout::Done);
             template.is_some_and(|template| {
                 let own = settings_of(template, variants);
                 variants.iter().any(|it| !injected(&it.subject, own.as_deref()).is_empty())
@@ -91,7 +91,7 @@ impl Workloads {
             };
             for Variant { subject, .. } in variants {
                 let mut injected = injected(subject, own.as_deref());
-                if !template.is_some_and(|template| template.is_rolled_out) {
+                if !template.is_some_and(|template| template.rollout == Rollout::Done) {
                     subject.of_template = own.clone();
                     injected.clear();
                 }

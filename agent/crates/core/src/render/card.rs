@@ -166,7 +166,7 @@ fn instruction(item: &Item, has_property: bool) -> Option<&'static str> {
         }
         _ => {
             "Run this, and make the same change in any file that the object is applied from. It \
-             replaces the pods, and changes nothing if the object has changed since this report."
+             replaces the pods, and changes nothing if the object has changed since this report, as it has after another item's command."
         }
     })
 }

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proxywatch_dialects::{Change, is_property};
+use proxywatch_dialects::{Change, Edit, is_property};
 use serde_json::json;
 
 use super::containers::name_of;
 use super::unit_command;
-use crate::cluster::{ContainerName, ObjectKind, ObjectName, Workload};
+use crate::cluster::{ContainerName, ObjectKind, ObjectName, Rollout, Workload};
 use crate::diagnostic::{Item, OriginKind, Owner};
 use crate::predict::{Variant, Workloads};
 use crate::shell::line;
@@ -23,7 +23,13 @@ pub(super) fn of(item: &Item, workloads: &Workloads, kubectl: &[String]) -> Opti
     let mut origins = item.diagnostics.iter().filter_map(|it| it.origin.as_ref());
     // What one process had from its image or its entry point need not suit the container's others.
     let is_unknown = origins.any(|origin| origin.kind == OriginKind::OutsidePodSpec);
-    if changes.is_empty() || is_unknown || changes.iter().any(|it| is_property(&it.variable)) {
+    // Only the operator knows which internal hosts an entry has covered.
+    let removes = item.fix().edits.iter().any(|edit| matches!(edit, Edit::Remove { .. }));
+    if changes.is_empty()
+        || is_unknown
+        || removes
+        || changes.iter().any(|it| is_property(&it.variable))
+    {
         return None;
     }
     let kubectl = |namespace| Kubectl { start: kubectl, namespace, workloads };
@@ -74,8 +80,11 @@ impl Kubectl<'_> {
                     None => elsewhere.push(change),
                 }
             }
+            let is_paused =
+                self.workloads.template(&container).is_some_and(|it| it.rollout == Rollout::Paused);
             if elsewhere.is_empty() {
-                restarts.extend(reference(&container.workload, &RESTARTABLE));
+                restarts
+                    .extend(reference(&container.workload, &RESTARTABLE).filter(|_| !is_paused));
             } else {
                 patches.push(self.patch_env(&container, &elsewhere)?);
             }
@@ -90,7 +99,10 @@ impl Kubectl<'_> {
 
     /// Sets variables in a template's `env`, unless something else decides what its pods get.
     fn patch_env(&self, name: &ContainerName, changes: &[&Change]) -> Option<String> {
-        let template = self.workloads.template(name).filter(|it| it.keeper.is_none())?;
+        let template = self
+            .workloads
+            .template(name)
+            .filter(|it| it.keeper.is_none() && it.rollout != Rollout::Paused)?;
         let specs =
             self.workloads.containers.get(name)?.iter().flat_map(|it| &it.subject.source.spec);
         let mut origins = specs

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
-use crate::syntax::entry::{is_listable, is_too_broad};
+use crate::syntax::entry::{is_listable, is_too_broad, range};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::list::{self, mended_entries};
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
@@ -52,7 +52,14 @@ pub fn is_made(edit: &Edit, present: &Environment) -> bool {
     let own = present.get(variable).map_or("", |list| &list.value);
     let has = |entry: &str| list::entries(own).any(|it| it.eq_ignore_ascii_case(entry));
     match edit {
-        Edit::Add { entry, .. } => list::entries(own).any(|it| it == entry),
+        Edit::Add { entry, .. } => {
+            let is_wider = |it| {
+                range(it, false)
+                    .zip(range(entry, false))
+                    .is_some_and(|(own, new)| own.prefix_len() > 0 && own.contains(&new))
+            };
+            list::entries(own).any(|it| it == entry || is_wider(it))
+        }
         Edit::Remove { entry, .. } => !has(entry),
         Edit::Repair { flaw, .. } => !ListFlaw::all(variable, own).contains(flaw),
         Edit::Align { .. } => {

@@ -41,7 +41,14 @@ pub fn is_listable(entry: &str) -> bool {
     let (host, port) = place.trim_matches(['[', ']']).split_once(':').unwrap_or((place, "0"));
     let is_host = is_name(&host.trim_matches(['[', ']']).replace('*', "a"))
         && (port == "*" || number::<u16>(port).is_some());
-    entry == "<local>" || (is_size && !place.is_empty() && (is_host || is_ipv6_form(place)))
+    // Docker's and Windows' own docs have these two.
+    let is_socket = entry
+        .strip_prefix('/')
+        .and_then(|it| it.strip_suffix(".sock"))
+        .is_some_and(|it| it.split('/').all(is_name));
+    is_socket
+        || entry == "<local>"
+        || (is_size && !place.is_empty() && (is_host || is_ipv6_form(place)))
 }
 
 /// Whether `entry` is written as an IPv6 address, range or wildcard.

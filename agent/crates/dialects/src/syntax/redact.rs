@@ -7,6 +7,9 @@ use super::list::entries;
 /// What stands for a hidden entry, before its position. No client matches a host with it.
 const HIDDEN: &str = "<entry-";
 
+/// Words that announce a credential when a space follows them.
+const LABELS: [&str; 7] = ["basic", "bearer", "key", "passwd", "password", "secret", "token"];
+
 /// `value` with its other entries hidden. The flag says whether one of those may have been a host.
 pub(crate) fn list(value: &str) -> (String, bool) {
     let words: Vec<_> = entries(value).collect();
@@ -16,6 +19,10 @@ pub(crate) fn list(value: &str) -> (String, bool) {
     let mut at = 0;
     while let Some(&first) = words.get(at) {
         let count = secret_length(&words[at..], last_sign.and_then(|last| last.checked_sub(at)));
+        let after = &value[start_of(first) + first.len()..];
+        let is_label = LABELS.iter().any(|it| first.eq_ignore_ascii_case(it))
+            && after.starts_with(char::is_whitespace);
+        let count = if is_label { words.len() - at } else { count };
         if let hidden @ [.., last] = &words[at..at + count] {
             let origin = if count == 1 { origin_of(first) } else { "" };
             kept.extend([&value[copied..start_of(first)], origin]);
@@ -74,7 +81,7 @@ mod tests {
     #[test]
     fn every_usual_form_of_entry_is_kept() {
         let value = "\"a, b:80\";::1 [fd00::1]:80,fd00::/64,fe80::1%eth0,10.0.0.0/255.0.0.0,10.*,\
-                     *.svc,.b\u{fc}cher.,1.1.1.1-1.1.1.9,http://db:81/,<local>,$(IP)/24,$no_proxy";
+                     *.svc,.b\u{fc}cher.,1.1.1.1-1.1.1.9,http://db:81/,<local>,/var/run/docker.sock,$(IP)/24,$no_proxy";
         assert_eq!(list(value), (value.to_owned(), false));
     }
 
@@ -91,6 +98,7 @@ mod tests {
             ("localhost\nDB_PASSWORD=x y", "localhost\n<entry-2>", true),
             ("a -Dhttp.proxyPassword=x", "a <entry-2>", false),
             ("a password: x", "a <entry-2>", true),
+            ("a password x", "a <entry-2>", true),
             ("a --password x", "a <entry-2>", true),
             ("http://bob%3Apw%40host:3128,a", "<entry-1>,a", false),
             ("http://bob:47111/x@host/,a", "<entry-1>,a", false),
