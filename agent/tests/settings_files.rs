@@ -1,6 +1,6 @@
 //! Each kind of file gives the values that its own consumer would.
 
-use proxywatch_core::files::{FileSet, FileSettings, RemarkKind, read_settings};
+use proxywatch_core::files::{FileSet, FileSettings, Reached, RemarkKind, read_settings};
 use proxywatch_core::traffic::classify::Layout;
 
 const DROP_IN: &str = "a.service.d/proxy.conf";
@@ -40,6 +40,10 @@ fn every_usual_form_gives_the_value_that_a_process_would_get() {
         ("Dockerfile", "FROM x\nENV A=a\nENV A=z \\\n # a comment\n\n no_proxy=\"$A,b\""),
         ("Dockerfile", "ARG A=a\nFROM x\nARG A\nENV no_proxy=$A,b"),
         ("Dockerfile", "FROM x AS base\nENV no_proxy=a\nFROM base\nENV no_proxy=$no_proxy,b"),
+        ("Dockerfile", "FROM x AS base\nARG A=a\nFROM base\nENV no_proxy=$A,b"),
+        ("Dockerfile", "FROM x\nARG A=z\nARG A=a\nARG A\nENV no_proxy=$A,b"),
+        ("default/a", "# no_proxy=c\n no_proxy = \"a\" ',b' \nA=\"\nno_proxy=inside\""),
+        ("default/a", "no_proxy=a\\,\\\nb"),
         ("Dockerfile", "# escape=`\nFROM x\nENV no_proxy=a,`\nb"),
         ("Dockerfile", "FROM x\nENV no_proxy=a,b\nRUN cat <<E\nENV no_proxy=inside\nE"),
     ] {
@@ -62,7 +66,7 @@ fn what_a_consumer_keeps_or_leaves_out_is_not_tidied() {
         ("", "export no_proxy=a\nunset no_proxy", None),
         (DROP_IN, "[Service]\nEnvironment=A=a no_proxy=$A,100%%", Some("$A,100%")),
         (DROP_IN, "[Service]\nEnvironment=no_proxy=a\nEnvironment=", None),
-        (DROP_IN, "[Service]\nUnsetEnvironment=no_proxy\nEnvironment=no_proxy=a", None),
+        ("default/a", "A=a\nno_proxy=$A,\"b\"", Some("$A,\"b\"")),
         ("Dockerfile", "FROM x\nENV no_proxy a, b", Some("a, b")),
         ("Dockerfile", "FROM x\nENV no_proxy=\"a,\\\n  b\"", Some("a,  b")),
         ("Dockerfile", "FROM x\nARG no_proxy=a", None),
@@ -125,7 +129,7 @@ fn a_broken_file_gives_its_line() {
 /// What `check` could not read of one file.
 fn not_read(name: &str, text: &str) -> Vec<String> {
     let mut check = FileSet::default();
-    check.add(name.as_bytes(), text);
+    check.add(name.as_bytes(), text, Reached::ByName);
     check.survey(&Layout::default()).not_judged.into_iter().map(|it| it.reason).collect()
 }
 

@@ -16,7 +16,7 @@ pub fn test(sh: &Shell) -> Result<()> {
     let python = tools::python(sh, "sarif-validator", &["check-jsonschema==0.33.0"])?;
     let (agent, folder) = (build::agent_under_test(sh)?, sh.create_temp_dir()?);
     let (broken, log) = (folder.path().join("a broken file.yaml"), folder.path().join("log.json"));
-    sh.write_file(&broken, "a: b: c")?;
+    sh.write_file(&broken, "no_proxy: b: c")?;
     let (broken, clean) = (broken.to_string_lossy(), format!("{CASES}/clean.yaml"));
     for (arguments, status) in [(&[CASES, &broken][..], 1), (&[&clean], 0), (&["--no-proxy=a"], 1)]
     {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Arg, ArgAction};
+use globset::Glob;
 use ipnet::IpNet;
 use proxywatch_core::traffic::classify::{Pattern, parse_domain, parse_range};
 use proxywatch_core::traffic::proxies::Proxy;
@@ -135,6 +136,8 @@ settings! {
     ENV_FILE: one PathBuf = "env-file" "FILE", values::parsed;
     /// Judge this list, as a proposal for the cluster, in place of the lists that are found
     NO_PROXY: one String = "no-proxy" "VALUE", values::no_proxy;
+    /// Leave out the files and folders that this glob matches, such as `docs` or `*.md`
+    EXCLUDE: list Glob = "exclude" "GLOB", values::glob;
     /// Also exit with 1 for a warning, or if something could not be judged
     STRICT: switch bool = "strict" "BOOL", values::switch;
     /// `error`, `warn`, `info`, `debug` or `trace`. Default: `RUST_LOG`, else `info`

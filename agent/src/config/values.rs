@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use globset::{Glob, GlobBuilder};
 use proxywatch_core::traffic::classify::parse_domain;
 use proxywatch_core::traffic::proxies::{Endpoint, Proxy};
 use proxywatch_dialects::{Environment, Host, LIST_TOO_LONG, Target, printable};
@@ -103,6 +104,15 @@ pub fn listen(text: &str) -> Result<SocketAddr> {
     let address =
         port.parse().map(|port| SocketAddr::new(host, port)).or_else(|_| text.parse()).ok();
     address.context("write a port, or an address and a port, such as 127.0.0.1:9873")
+}
+
+/// A pattern for the end of a path. A `*` stays within one name.
+pub(super) fn glob(text: &str) -> Result<Glob> {
+    let pattern = text.trim_start_matches("./").trim_end_matches('/');
+    let pattern =
+        if pattern.starts_with('/') { pattern.to_owned() } else { format!("**/{pattern}") };
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+    glob.map_err(|error| anyhow::anyhow!("{}", error.kind()))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/settings")
 const LIST: &str = "localhost,127.0.0.1,10.45.0.1,.svc,.cluster.local,10.45.0.0/16,10.44.0.0/16";
 const PROXY: &str = "http://me:SESAME@egress:3128";
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -37,14 +37,14 @@ fn check(files: &[(&str, &str)], options: &str) -> Ran {
 }
 
 /// Each problem as `file:line severity cause`.
-fn problems(ran: &Ran) -> Vec<String> {
+pub fn problems(ran: &Ran) -> Vec<String> {
     let brief =
         |it: &Value| format!("{}:{} {} {}", it["file"], it["line"], it["severity"], it["cause"]);
     let report = ran.lines().remove(0);
     report["problems"].as_array().unwrap().iter().map(|it| brief(it).replace('"', "")).collect()
 }
 
-fn not_read(ran: &Ran) -> String {
+pub fn not_read(ran: &Ran) -> String {
     ran.lines()[0]["not_read"].to_string()
 }
 

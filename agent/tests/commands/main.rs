@@ -20,6 +20,7 @@ mod replay;
 mod replay_faults;
 mod replay_files;
 mod replay_tunnels;
+mod repository_files;
 mod safe_advice;
 mod secrets;
 mod snapshots;

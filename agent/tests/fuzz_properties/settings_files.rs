@@ -2,18 +2,18 @@
 //! points at a line.
 
 use proxywatch_core::cluster::Snapshot;
-use proxywatch_core::files::FileSet;
+use proxywatch_core::files::{FileSet, Reached};
 use proxywatch_core::predict::Predictions;
 use proxywatch_core::render::json;
 use proxywatch_core::traffic::classify::Layout;
 use serde_json::{Value, json};
 
-const NAMES: [&str; 6] = ["a.yaml", "a.service", "Dockerfile", "a.sh", "a.env", "-"];
+const NAMES: [&str; 7] = ["default/a", "a.yaml", "a.service", "Dockerfile", "a.sh", "a.env", "-"];
 
 pub fn check(data: &[u8]) {
     let (text, mut check) = (String::from_utf8_lossy(data), FileSet::default());
     for name in NAMES {
-        check.add(name.as_bytes(), &text);
+        check.add(name.as_bytes(), &text, Reached::ByName);
     }
     let (layout, snapshot) = (&Layout::default(), &Snapshot::default());
     let predictions = Predictions::new(check.survey(layout), None, layout, snapshot, &[]);

@@ -45,7 +45,7 @@ fn a_containerd_without_variables_gets_a_drop_in_with_a_list() -> Result<()> {
     assert_eq!(diagnosis["origin"], json!({"kind": "unit", "name": "containerd.service"}));
     let said = diagnosis.to_string();
     for part in [
-        "in unit containerd.service, as with `systemctl edit`",
+        "in unit containerd.service: in its EnvironmentFile=",
         "HTTPS_PROXY",
         "http://127.0.0.1:3128",
         "10.45.0.0/16",

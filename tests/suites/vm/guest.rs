@@ -201,7 +201,8 @@ mod systemd {
             })?,
         );
         let server = fleet.serve(&rig)?;
-        let report: Value = serde_json::from_slice(&report(&rig, &server)?.output()?.stdout)?;
+        let said = report(&rig, &server)?.output()?;
+        let report: Value = serde_json::from_slice(&said.stdout).context(format!("{said:?}"))?;
 
         let since = "no_proxy=localhost,.added.since\n";
         rig.host_file("etc/edited", since)?;

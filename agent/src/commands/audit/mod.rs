@@ -79,7 +79,7 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
     let predictions = Predictions::new(survey, proposal.as_deref(), &layout, &snapshot, &allow);
     let (survey, items) = (&predictions.survey, predictions.items());
     let proposed = proposal.as_deref().map(Environment::with_proxy_and_list);
-    let present = survey.subjects.iter().map(|it| &*it.environment).filter(|_| proposed.is_none());
+    let present = survey.with_proxy().filter(|_| proposed.is_none());
     // The other namespaces' lists are not known to have any entry.
     let elsewhere =
         namespace.filter(|_| proposed.is_none()).map(|_| Environment::with_proxy_and_list(""));

@@ -7,33 +7,39 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use proxywatch_core::files::{FileKind, FileSet};
+use globset::GlobSet;
+use ignore::{DirEntry, WalkBuilder};
+use proxywatch_core::files::{FileSet, Reached};
 use proxywatch_dialects::printable;
-use walkdir::{DirEntry, WalkDir};
 
 use crate::config::read_verbatim;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// These two bound the files that bear on a proxy setting. Nothing is kept of the others.
 const MAX_TOTAL_BYTES: usize = 256 << 20;
-const MAX_FILES: usize = 50_000;
+const MAX_FILES: usize = 100_000;
 const SKIPPED_FOLDERS: [&str; 2] = [".git", "node_modules"];
 
-/// Adds each of `paths` to `files`. One that does not exist is an error.
-pub(super) fn read_all(paths: &[PathBuf], files: &mut FileSet) -> Result<()> {
-    let mut reader = Reader { files, seen: HashSet::new(), bytes: 0 };
+/// Adds each of `paths` to `files`. One that does not exist is an error. Returns how many of them
+/// were `excluded`.
+pub(super) fn read_all(paths: &[PathBuf], excluded: GlobSet, files: &mut FileSet) -> Result<usize> {
+    let mut reader = Reader { files, excluded, kept: HashSet::new(), bytes: 0 };
+    let mut left_out = 0;
     for path in paths {
-        if path == Path::new("-") {
+        if path.is_file() && path.ancestors().any(|it| reader.excluded.is_match(it)) {
+            left_out += 1;
+        } else if path == Path::new("-") {
             let text = read_verbatim(io::stdin(), MAX_FILE_BYTES).context("stdin")?;
             // A tool that fails in a pipe leaves nothing, which must not pass for clean.
             ensure!(!text.trim().is_empty(), "stdin is empty");
-            reader.add(path, Ok(text))?;
+            reader.add(path, Ok(text), Reached::ByName)?;
         } else if path.metadata().with_context(|| shown(path))?.is_dir() {
             reader.walk(path)?;
         } else {
-            reader.read(path)?;
+            reader.read(path, Reached::ByName)?;
         }
     }
-    Ok(())
+    Ok(left_out)
 }
 
 /// A stray argument may be a proxy's URL.
@@ -46,56 +52,69 @@ fn shown(path: &Path) -> String {
     }
 }
 
+/// A very large file is an archive or an image, unless its name says otherwise.
+fn is_worth_reading(path: &Path) -> bool {
+    let is_likely = || FileSet::is_likely(&path.to_string_lossy());
+    path.metadata().is_ok_and(|it| it.is_file() && (it.len() <= MAX_FILE_BYTES || is_likely()))
+}
+
 struct Reader<'a> {
     files: &'a mut FileSet,
-    seen: HashSet<PathBuf>,
+    excluded: GlobSet,
+    kept: HashSet<PathBuf>,
     bytes: usize,
 }
 
 impl Reader<'_> {
     /// Links to files are read. Links to folders are not followed, since they may form a loop.
     fn walk(&mut self, folder: &Path) -> Result<()> {
-        let is_wanted = |entry: &DirEntry| {
-            entry.depth() == 0 || !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name)
+        let excluded = self.excluded.clone();
+        let is_wanted = move |entry: &DirEntry| {
+            !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name)
+                && !excluded.is_match(entry.path())
         };
-        for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        // Outside a repository, a `.gitignore` further up is somebody else's.
+        let is_in_repository =
+            std::path::absolute(folder)?.ancestors().any(|it| it.join(".git").exists());
+        let mut walk = WalkBuilder::new(folder);
+        walk.standard_filters(false)
+            .git_ignore(true)
+            .parents(is_in_repository)
+            .require_git(is_in_repository);
+        for entry in walk.sort_by_file_name(Ord::cmp).filter_entry(is_wanted).build() {
             match entry {
-                Ok(entry) => {
-                    let path = entry.path();
-                    if FileKind::is_likely(&path.to_string_lossy()) && path.is_file() {
-                        self.read(path)?;
-                    }
+                Ok(entry) if is_worth_reading(entry.path()) => {
+                    self.read(entry.path(), Reached::InFolder)?
                 }
+                Ok(_) => {}
                 Err(error) => {
-                    let path = error.path().unwrap_or(folder).to_owned();
-                    self.add(&path, Err(io::Error::from(error).into()))?;
+                    self.files.add_unreadable(folder.as_os_str().as_bytes(), &error.to_string())
                 }
             }
         }
         Ok(())
     }
 
-    fn read(&mut self, path: &Path) -> Result<()> {
+    fn read(&mut self, path: &Path, reached: Reached) -> Result<()> {
         let path = path.strip_prefix(".").unwrap_or(path);
         let file = File::open(path).context("cannot read it");
-        self.add(path, file.and_then(|file| read_verbatim(file, MAX_FILE_BYTES)))
+        self.add(path, file.and_then(|file| read_verbatim(file, MAX_FILE_BYTES)), reached)
     }
 
-    fn add(&mut self, path: &Path, text: Result<String>) -> Result<()> {
-        if !self.seen.insert(path.to_owned()) {
-            return Ok(());
+    fn add(&mut self, path: &Path, text: Result<String>, reached: Reached) -> Result<()> {
+        let name = path.as_os_str().as_bytes();
+        match text {
+            _ if self.kept.contains(path) => return Ok(()),
+            Ok(text) if self.files.add(name, &text, reached) => self.bytes += text.len(),
+            Ok(_) => return Ok(()),
+            Err(error) => self.files.add_unreadable(name, &format!("{error:#}")),
         }
-        self.bytes += text.as_ref().map_or(0, String::len);
+        self.kept.insert(path.to_owned());
         ensure!(
-            self.seen.len() <= MAX_FILES && self.bytes <= MAX_TOTAL_BYTES,
-            "there are more than {MAX_FILES} files or {} MiB; check them in parts",
+            self.kept.len() <= MAX_FILES && self.bytes <= MAX_TOTAL_BYTES,
+            "more than {MAX_FILES} files or {} MiB may bear on a proxy; check them in parts",
             MAX_TOTAL_BYTES >> 20
         );
-        let path = path.as_os_str().as_bytes();
-        match text {
-            Ok(text) => self.files.add(path, &text),
-            Err(error) => self.files.add_unreadable(path, &format!("{error:#}")),
-        }
         Ok(())
     }
 }

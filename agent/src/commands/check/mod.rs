@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{arg, value_parser};
+use globset::GlobSet;
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::files::FileSet;
 use proxywatch_core::predict::{Predictions, fails};
@@ -17,8 +18,11 @@ use crate::discovery::host_snapshot;
 
 pub const COMMAND: Definition = Definition {
     name: "check",
-    about: "Check the proxy settings in manifests, units, Dockerfiles and env files",
-    flags: &[options::LAYOUT, &[options::NO_PROXY.flag, options::STRICT.flag]],
+    about: "Check the proxy settings in manifests, values, units, Dockerfiles, scripts and other files",
+    flags: &[
+        options::LAYOUT,
+        &[options::NO_PROXY.flag, options::EXCLUDE.flag, options::STRICT.flag],
+    ],
     argument: Some(|| {
         arg!([PATH]... "A file, a folder to walk, or - for stdin")
             .value_parser(value_parser!(PathBuf))
@@ -43,7 +47,8 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
     let output = layers.output_among(&[Output::Sarif])?;
 
     let mut files = FileSet::default();
-    files::read_all(&paths, &mut files)?;
+    let excluded =
+        files::read_all(&paths, GlobSet::new(layers.list(&options::EXCLUDE)?)?, &mut files)?;
     let survey = files.survey(layout);
     let predictions =
         Predictions::new(survey, proposal.as_deref(), layout, &Snapshot::default(), &allow);
@@ -53,10 +58,10 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
         Output::Sarif => super::print_json(&sarif(survey, &items)),
         _ => super::print_json(&json::check(survey, &items)),
     }?;
-    if survey.files == 0 && survey.subjects.is_empty() && !paths.is_empty() {
+    if survey.files == 0 && survey.subjects.is_empty() && paths.len() > excluded {
         match json::unread(survey).first() {
             Some(first) => bail!("no file could be judged: {first}"),
-            None => bail!("found no manifest, unit, Dockerfile, script or env file to check"),
+            None => bail!("found no file to check"),
         }
     }
     Ok(Found(fails(&items, predictions.is_whole(), strict)))

@@ -54,8 +54,12 @@ pub(super) async fn of_cluster(
     let is_needed = workloads.has_injected_settings();
     let admitters = if is_needed { admitters::names(&api.client).await } else { String::new() };
     workloads.trace_settings(&admitters, snapshot.platform(None));
-    for variant in workloads.containers.values().flatten() {
-        survey.add(variant.subject.clone());
+    for variants in workloads.containers.values() {
+        let has_proxy = variants.iter().any(|it| it.subject.environment.names_proxy());
+        survey.without_proxy += usize::from(!has_proxy);
+        for variant in variants {
+            survey.add(variant.subject.clone());
+        }
     }
     Ok(Surveyed { snapshot, workloads })
 }

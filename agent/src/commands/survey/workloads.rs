@@ -50,12 +50,8 @@ pub(super) async fn survey(
         progress::show(&format!("Reading containers: {} of {}", index * BATCH, variants.len()));
         let mut needed = BTreeSet::new();
         for (ContainerName { namespace, .. }, spec, _) in batch {
-            for ObjectName { kind, name } in spec.objects() {
-                match kind {
-                    ObjectKind::ConfigMap => needed.insert((namespace.clone(), name.clone())),
-                    ObjectKind::Secret => survey.secrets.insert(format!("{namespace}/{name}")),
-                };
-            }
+            let config_maps = spec.objects().filter(|object| object.kind == ObjectKind::ConfigMap);
+            needed.extend(config_maps.map(|object| (namespace.clone(), object.name.clone())));
         }
         config_maps.retain(|name, _| needed.remove(name));
         let reads = needed.into_iter().map(async |name| (config_map(client, &name).await, name));
@@ -99,7 +95,7 @@ fn resolve(
         ObjectKind::ConfigMap => "could not be read",
         ObjectKind::Secret => "is never read",
     };
-    let mut reasons: BTreeSet<_> = resolved.gaps.iter().map(|it| it.describe(why_unread)).collect();
+    let mut reasons: BTreeSet<_> = resolved.doubts(why_unread).into_iter().collect();
     let mut may_be_stale = false;
     for (object, _) in resolved.variables.values().filter_map(|variable| variable.from.as_ref()) {
         let changed = find(object).and_then(|(_, changed)| changed);
@@ -110,8 +106,9 @@ fn resolve(
             ));
         }
     }
-    if reasons.is_empty() && !resolved.environment.names_proxy() {
-        reasons.insert("its spec names no proxy, but its image may".to_owned());
+    if !reasons.is_empty() || resolved.environment.names_proxy() {
+        let secrets = spec.objects().filter(|object| object.kind == ObjectKind::Secret);
+        survey.secrets.extend(secrets.map(|it| format!("{}/{}", name.namespace, it.name)));
     }
     for reason in reasons {
         survey.cannot_judge(&subject, reason);

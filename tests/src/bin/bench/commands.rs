@@ -16,7 +16,7 @@ const ROUNDS: usize = 3;
 const RANGES: [&str; 4] = ["--service-cidr", "10.45.0.0/16", "--pod-cidr", "10.128.0.0/12"];
 const LIST: &str = "localhost,127.0.0.1,10.45.0.1,.svc,.cluster.local,10.45.0.0/16,10.128.0.0/12";
 
-/// `check` of one file, in which each `ConfigMap` has a list of its own and serves four Deployments.
+/// `check` of one file and of a tree, in which each `ConfigMap` has a list of its own and serves four Deployments.
 pub fn check() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     header("check", &["Seconds", "Peak MiB"]);
@@ -29,6 +29,19 @@ pub fn check() -> Result<()> {
         let file = rig.file("manifests.yaml", (0..documents).map(document).collect::<String>())?;
         measure(&rig, &format!("{documents} documents"), |it| it.arg("check").arg(&file))?;
     }
+    let tree = rig.path("tree");
+    for n in 0..50_000_u32 {
+        let (team, folder) = (n / 10, tree.join(format!("{}/team-{}", n / 1000, n / 10)));
+        let (name, text) = match n % 10 {
+            0 => ("egress.json".to_owned(), format!("{:#}", config_map(team))),
+            1..=4 => (format!("app-{n}.json"), format!("{:#}", deployment(n, team))),
+            5 => ("Dockerfile".to_owned(), "FROM debian\nARG https_proxy\nRUN make\n".to_owned()),
+            _ => (format!("source-{n}.go"), "func main() { serve(\":8080\") }\n".repeat(200)),
+        };
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(name), text)?;
+    }
+    measure(&rig, "a tree of 50000 files", |it| it.arg("check").arg(&tree))?;
     Ok(())
 }
 

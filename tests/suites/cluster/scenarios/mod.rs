@@ -4,6 +4,7 @@ mod advice;
 mod clients;
 mod discovery;
 mod faults;
+mod healthy;
 mod host_agent;
 mod installation;
 mod monitoring;
@@ -59,6 +60,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     installation::seccomp_is_lifted_only_for_an_old_cri_o,
     installation::no_pod_is_made_for_fargate_or_a_virtual_node,
     advice::each_origin_is_named_and_the_fix_made_there_ends_every_finding,
+    healthy::the_usual_list_is_green_with_one_node_and_with_two_hundred,
     owners::a_helm_release_is_named_and_can_be_upgraded_and_rolled_back_afterwards,
     owners::pods_that_a_policy_changes_are_one_item,
     owners::an_operator_and_gitops_sources_are_named,

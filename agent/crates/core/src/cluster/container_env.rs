@@ -23,7 +23,19 @@ pub struct ContainerEnv<'a> {
     /// Each proxy setting by its name.
     pub variables: BTreeMap<String, ContainerVariable<'a>>,
     /// Why that may not be all.
-    pub gaps: Vec<Gap<'a>>,
+    pub(super) gaps: Vec<Gap<'a>>,
+}
+
+impl ContainerEnv<'_> {
+    /// Why its settings are not wholly known, if anything suggests that it has a proxy. `unread` says
+    /// why an object was not read.
+    pub fn doubts(&self, unread: impl Fn(&ObjectName) -> &'static str) -> Vec<String> {
+        let is_suggestive = |gap: &Gap<'_>| matches!(gap, Gap::Unread(it) if ["proxy", "egress"].iter().any(|word| it.name.contains(word)));
+        let has_setting =
+            self.variables.keys().any(|name| is_list(name)) || self.environment.names_proxy();
+        let gaps = self.gaps.iter().filter(|gap| has_setting || is_suggestive(gap));
+        gaps.map(|gap| gap.describe(&unread)).collect()
+    }
 }
 
 /// One variable of a container.
@@ -37,7 +49,7 @@ pub struct ContainerVariable<'a> {
 
 /// Why a container's settings are not wholly known.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap<'a> {
+pub(super) enum Gap<'a> {
     /// This object was not read.
     Unread(&'a ObjectName),
     /// This object lacks a key that is not optional, so the container cannot start.
@@ -52,7 +64,7 @@ pub enum Gap<'a> {
 
 impl Gap<'_> {
     /// The gap in words. `unread` says why an object was not read, as in "is not in these files".
-    pub fn describe(&self, unread: impl Fn(&ObjectName) -> &'static str) -> String {
+    fn describe(&self, unread: impl Fn(&ObjectName) -> &'static str) -> String {
         match self {
             Self::Unread(object) => {
                 format!("it takes variables from {object}, which {}", unread(object))
@@ -141,6 +153,12 @@ impl Recipe {
                         Some(None) if *is_optional => continue,
                         Some(None) => {
                             gaps.push(Gap::MissingKey(object));
+                            Value::unknown()
+                        }
+                        // The variable may not be set at all.
+                        None if *is_optional && is_proxy_setting(name) => {
+                            gaps.push(Gap::Unread(object));
+                            complete = false;
                             Value::unknown()
                         }
                         None => {

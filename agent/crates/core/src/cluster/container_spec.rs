@@ -1,16 +1,20 @@
 //! Keeps of a container's spec what decides its proxy settings.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use k8s_openapi::api::core::v1::PodSpec;
-use proxywatch_dialects::{Environment, ListBound, is_property, is_proxy_setting, printable};
+use proxywatch_dialects::{
+    ClientSet, Environment, ListBound, is_property, is_proxy_setting, printable,
+};
 
 use super::calls::{self, Call};
 use super::container_env::{ConfigMapData, ContainerEnv, Gap, Recipe};
 use super::container_parts::{ContainerParts, ObjectName, SpecValue, SpecVariable};
 use super::pod_traits::PodTraits;
 use crate::diagnostic::{JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key};
+
+static CLIENTS: LazyLock<ClientSet> = LazyLock::new(ClientSet::default);
 
 /// All that the agent keeps of a container's variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +31,8 @@ pub struct ContainerSpec {
     /// The container's name.
     pub name: String,
     program: Option<String>,
+    /// A process name that stands for its image's runtime, unless it runs a shell.
+    pub(crate) runtime: Option<&'static str>,
     recipe: Recipe,
     pub(crate) traits: PodTraits,
     pub(crate) calls: Vec<Call>,
@@ -36,6 +42,8 @@ impl ContainerSpec {
     pub(crate) fn new(parts: ContainerParts, traits: PodTraits) -> Self {
         let ContainerParts { name, image, command, arguments, env, env_from, probes } = parts;
         let program = program_of(&command);
+        let is_shell = program.is_none() && !command.is_empty();
+        let runtime = CLIENTS.runtime_of_image(&image).filter(|_| !is_shell);
         let mut words: Vec<_> = command.into_iter().chain(arguments).collect();
         // A flag's value may be the next word.
         let flags = std::iter::once("").chain(words.iter().map(String::as_str));
@@ -51,7 +59,7 @@ impl ContainerSpec {
         words.retain(|word| {
             word.contains("proxyHost=") || word.split('=').next().is_some_and(is_setting)
         });
-        Self { name, program, recipe: Recipe::new(words, env, env_from), traits, calls }
+        Self { name, program, runtime, recipe: Recipe::new(words, env, env_from), traits, calls }
     }
 
     /// The containers of a pod, those that initialise it first.

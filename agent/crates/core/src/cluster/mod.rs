@@ -23,7 +23,7 @@ use proxywatch_dialects::Host;
 use crate::keepers::Platform;
 
 pub use calls::Call;
-pub use container_env::{ConfigMapData, ContainerEnv, ContainerVariable, Gap};
+pub use container_env::{ConfigMapData, ContainerEnv, ContainerVariable};
 pub(crate) use container_parts::{ContainerParts, SpecValue, SpecVariable, VariablesFrom};
 pub use container_parts::{ObjectKind, ObjectName};
 pub(crate) use container_spec::program_of;

@@ -17,8 +17,12 @@ pub type Digests = BTreeMap<String, String>;
 
 /// The start of the SHA-256 of `text` as a line. What is kept of a setting holds no secret.
 pub(crate) fn digest(text: &str) -> String {
-    let hash = format!("{:x}", Sha256::digest(text.replace(UNHASHED, "") + "\n"));
-    hash[..DIGEST_LENGTH].to_owned()
+    long_digest(&(text.replace(UNHASHED, "") + "\n"))[..DIGEST_LENGTH].to_owned()
+}
+
+/// The whole SHA-256 of `text`.
+pub(crate) fn long_digest(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))
 }
 
 /// The settings that `diagnosis` would have changed, and the one that decides where.

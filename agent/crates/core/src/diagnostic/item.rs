@@ -24,7 +24,7 @@ const MAX_PRESENTS: usize = 64;
 
 /// A workload's container, or a unit or a process on the nodes.
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct Affected {
     /// Its namespace.
     pub namespace: Option<String>,

@@ -11,7 +11,7 @@ mod record;
 mod severity;
 mod values;
 
-pub(crate) use digests::{DIGEST_LENGTH, digest};
+pub(crate) use digests::{DIGEST_LENGTH, digest, long_digest};
 pub use digests::{Digests, digests};
 pub use few::Few;
 pub use item::{Affected, Item, Items};

@@ -57,7 +57,8 @@ pub enum Grounds {
     },
     /// External requests would skip the proxy.
     PredictedBypass,
-    /// A request would skip the proxy, and nothing tells whether that is meant.
+    /// It rests on something that is not known: that a request needs the proxy, or that nothing is
+    /// added to a fragment.
     Supposed,
 }
 

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use proxywatch_dialects::{Environment, ListBound, Value, is_proxy_setting};
 
+use super::kustomize::{self, IS_A_PATCH};
 use super::manifest::{Manifests, WrittenContainer, WrittenObject};
+use super::placeholder::is_placeholder_in_yaml;
+use super::text::mentions_proxy;
 use crate::cluster::{ContainerName, Loopback, ObjectName, PodTraits, Snapshot};
 use crate::diagnostic::{Location, setting_key};
 use crate::predict::{Subject, Survey};
@@ -20,31 +23,45 @@ pub(super) fn survey(files: &[(String, Manifests)], layout: &Layout, survey: &mu
     let addresses = layout.api_service_addresses(&Snapshot::default());
     let api_host = addresses.first().map_or("kubernetes.default.svc".into(), ToString::to_string);
     let (objects, mut used) = (Objects::new(files), HashSet::default());
+    let patches: HashSet<_> = files.iter().flat_map(|(_, it)| &it.patch_files).collect();
+    let is_patch = |file: &str| {
+        !patches.is_empty() && patches.contains(&kustomize::normalised(Path::new(file)))
+    };
     for (file, manifests) in files {
+        for fragment in &manifests.fragments {
+            fragment.add_to(survey, file, is_patch(file).then_some(IS_A_PATCH));
+        }
         for container in &manifests.containers {
             let find = |name: &ObjectName| objects.find(name, container.namespace.as_deref(), file);
             used.extend(
                 container.spec.objects().filter_map(find).map(|it| std::ptr::from_ref(it.1)),
             );
-            add_container(container, file, &api_host, find, survey);
+            let subject = of_container(container, file, &api_host, find);
+            add(subject, container.is_partial || is_patch(file), survey);
         }
     }
     for (file, manifests) in files {
         for object in manifests.objects.iter().filter(|it| !used.contains(&std::ptr::from_ref(*it)))
         {
-            add_object(object, file, survey);
+            add(of_object(object, file), is_patch(file), survey);
         }
     }
 }
 
-fn add_container<'a>(
+/// A subject, with what only its file shows.
+struct WrittenSubject {
+    subject: Subject,
+    doubts: Vec<String>,
+    has_placeholder: bool,
+}
+
+fn of_container<'a>(
     container: &WrittenContainer,
     file: &str,
     api_host: &str,
     find: impl Fn(&ObjectName) -> Option<FoundObject<'a>>,
-    survey: &mut Survey,
-) {
-    let WrittenContainer { namespace, workload, spec, line, lines } = container;
+) -> WrittenSubject {
+    let WrittenContainer { namespace, workload, spec, line, lines, .. } = container;
     let at = |file: &str, line| Location { file: file.to_owned(), line };
     let resolved = spec.resolve(ListBound::Linux, Some(api_host), |name| Some(&find(name)?.1.data));
     let in_spec = lines.iter().map(|(name, &line)| (setting_key(name).to_owned(), at(file, line)));
@@ -63,43 +80,61 @@ fn add_container<'a>(
         lines: in_spec.chain(in_objects).collect(),
         ..Subject::of_container(&name, spec, &resolved)
     };
-    for gap in &resolved.gaps {
-        survey.cannot_judge(&subject, gap.describe(|_| "is not in these files"));
+    let has_placeholder =
+        resolved.variables.iter().any(|(name, it)| has_placeholder(name, &it.value));
+    WrittenSubject {
+        subject,
+        doubts: resolved.doubts(|_| "is not in these files"),
+        has_placeholder,
     }
-    add(subject, resolved.variables.values().map(|it| &it.value), survey);
 }
 
 /// An object that nothing in these files uses is judged as if a container took all of it.
-fn add_object(object: &WrittenObject, file: &str, survey: &mut Survey) {
+fn of_object(object: &WrittenObject, file: &str) -> WrittenSubject {
     let at = |line| Location { file: file.to_owned(), line };
     let settings = object.data.iter().filter(|(name, _)| is_proxy_setting(name));
     let settings: BTreeMap<_, Value> =
         settings.map(|(name, it)| (&**name, (&**it).into())).collect();
     let lines = object.lines.iter().filter(|(name, _)| is_proxy_setting(name));
     let values = settings.iter().map(|(name, value)| (*name, value));
+    let source =
+        Source { kind: SourceKind::Pod, namespace: object.namespace.clone(), ..Source::default() };
     let subject = Subject {
-        source: Source {
-            kind: SourceKind::Pod,
-            namespace: object.namespace.clone(),
-            ..Source::default()
-        },
-        environment: Arc::new(Environment::of_values(ListBound::Linux, values, true)),
         traits: PodTraits::new(Loopback::Shared([].into()), None),
-        of_template: None,
-        calls: Vec::new(),
         start: lines.clone().map(|(_, &line)| at(line)).min(),
         lines: lines.map(|(name, &line)| (setting_key(name).to_owned(), at(line))).collect(),
+        ..Subject::of_process(source, Environment::of_values(ListBound::Linux, values, true))
     };
-    add(subject, settings.values(), survey);
+    let has_placeholder = settings.iter().any(|(name, value)| has_placeholder(name, value));
+    WrittenSubject { subject, doubts: Vec::new(), has_placeholder }
 }
 
-/// Kubernetes has no `${NAME}`, so in a file it is there for a tool to fill in.
-fn add<'a>(subject: Subject, mut values: impl Iterator<Item = &'a Value>, survey: &mut Survey) {
-    if subject.environment.names_proxy() && values.any(|it| it.start().contains("${")) {
-        survey.cannot_judge(&subject, "a proxy setting has a ${...} that is yet to be filled in");
-    } else {
-        survey.add(subject);
+/// A JVM's options have many uses for a `$`.
+fn has_placeholder(name: &str, value: &Value) -> bool {
+    let is_of_proxy = !name.contains("JAVA_") || mentions_proxy(value.start());
+    is_of_proxy
+        && [value.start(), value.end()].iter().any(|text| is_placeholder_in_yaml(name, text))
+}
+
+fn add(
+    WrittenSubject { mut subject, mut doubts, has_placeholder }: WrittenSubject,
+    is_patch: bool,
+    survey: &mut Survey,
+) {
+    let has_setting = subject.environment.names().next().is_some();
+    if has_setting && has_placeholder {
+        return survey.cannot_judge(
+            &subject,
+            "a proxy setting has a placeholder that is yet to be filled in",
+        );
+    } else if has_setting && is_patch {
+        doubts = vec![IS_A_PATCH.to_owned()];
+        subject.environment = Arc::new(subject.environment.in_part());
     }
+    for doubt in doubts {
+        survey.cannot_judge(&subject, doubt);
+    }
+    survey.add(subject);
 }
 
 /// An object, after the path of its file.

@@ -28,6 +28,8 @@ struct Stage {
     base: Option<usize>,
     /// Each name and value that `ENV` sets, with its line.
     env: Vec<(String, Value, usize)>,
+    /// What `$NAME` stands for, from `ARG` and `ENV` alike. The later instruction wins.
+    variables: Variables,
     entry_point: Option<Vec<String>>,
     command: Option<Vec<String>>,
 }
@@ -37,8 +39,6 @@ struct Build {
     escape: char,
     stages: Vec<Stage>,
     stage: Stage,
-    /// What `$NAME` stands for in the present stage.
-    variables: Variables,
     /// The arguments that were declared before the first `FROM`, once that is passed.
     global_arguments: Option<Variables>,
     allowance: Allowance,
@@ -128,7 +128,7 @@ fn command_words(text: &str) -> Vec<String> {
 
 impl Build {
     fn expand(&mut self, word: &str, line: usize) -> Result<Value, Broken> {
-        let value = Expander::for_dockerfile(&self.variables, self.escape).word(word);
+        let value = Expander::for_dockerfile(&self.stage.variables, self.escape).word(word);
         let value = value.ok_or_else(|| Broken::at(line, "a quote is never closed"))?;
         self.allowance.spend(&value, line)?;
         Ok(value)
@@ -146,7 +146,7 @@ impl Build {
         if self.stages.len() >= MAX_STAGES {
             return Err(Broken::at(line, format!("there are more than {MAX_STAGES} stages")));
         }
-        let globals = self.global_arguments.get_or_insert_with(|| self.variables.clone());
+        let globals = self.global_arguments.get_or_insert_with(|| self.stage.variables.clone());
         let expander = Expander::for_dockerfile(globals, self.escape);
         let mut words = rest.split_whitespace().filter(|word| !word.starts_with("--"));
         let image = words.next().and_then(|image| expander.word(image)).unwrap_or_default();
@@ -156,8 +156,9 @@ impl Build {
         self.stages.push(std::mem::take(&mut self.stage));
         self.stage.base = self.stages.iter().rposition(is_base);
         self.stage.name = words.nth(1).map(str::to_owned);
-        let inherited = self.lineage().into_iter().flat_map(|stage| &stage.env);
-        self.variables = inherited.map(|(name, value, _)| (name.clone(), value.clone())).collect();
+        let inherited = self.stage.base.map(|base| self.stages[base].variables.clone());
+        self.stage.variables = inherited.unwrap_or_default();
+        self.stage.variables.values().try_for_each(|value| self.allowance.spend(value, line))?;
         Ok(())
     }
 
@@ -169,9 +170,10 @@ impl Build {
                 None => (word, self.global_arguments.as_ref().and_then(|it| it.get(word).cloned())),
             };
             self.allowance.spend(&Value::default(), line)?;
-            if let Some(default) = default {
-                self.variables.entry(name.to_owned()).or_insert(default);
-            }
+            // An empty default only says that the builder gives the value.
+            let is_open = |it: &Value| it.known() == Some("");
+            let default = default.map(|it| if is_open(&it) { Value::unknown() } else { it });
+            self.stage.variables.extend(default.map(|default| (name.to_owned(), default)));
         }
         Ok(())
     }
@@ -200,7 +202,8 @@ impl Build {
             }
             expanded.push((name.to_owned(), self.expand(value, line)?, line));
         }
-        self.variables
+        self.stage
+            .variables
             .extend(expanded.iter().map(|(name, value, _)| (name.clone(), value.clone())));
         self.stage.env.extend(expanded);
         Ok(())

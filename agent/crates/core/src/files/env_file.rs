@@ -69,11 +69,15 @@ fn bare_value(shell: &mut Shell<'_>) -> Value {
 
 /// Reads entries that each end in a zero byte. Each counts as a line.
 pub(super) fn read_dump(text: &str) -> Result<FileSettings, Broken> {
-    let is_variable = |entry: &str| entry.find('=').is_some_and(|at| at > 0);
-    if !text.contains('=') || !text.split('\0').any(is_variable) {
-        let reason =
-            "it has zero bytes, as UTF-16 without a byte order mark does; save it as UTF-8";
-        return Err(Broken::at(1, reason));
+    // In a true copy, each setting starts an entry and ends it.
+    let hides_setting = |entry: &str| {
+        let (name, value) = entry.split_once('=').unwrap_or_default();
+        let later_lines = value.split_once('\n').unwrap_or_default().1;
+        mentions_proxy(later_lines) || (!is_variable_name(name) && mentions_proxy(entry))
+    };
+    let is_wide = !mentions_proxy(text) && mentions_proxy(&text.replace('\0', ""));
+    if is_wide || text.split('\0').any(hides_setting) {
+        return Err(Broken::of_zero_byte(text));
     }
     let (mut settings, mut allowance) = (FileSettings::default(), Allowance::default());
     for (at, entry) in text.split('\0').enumerate() {

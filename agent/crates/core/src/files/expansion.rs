@@ -126,7 +126,8 @@ impl<'a> Expander<'a> {
         }
     }
 
-    /// The value of `${inside}`. Whoever gives a default expects the variable to be unset.
+    /// The value of `${inside}`. Whoever gives a default expects the variable to be unset, unless the
+    /// default is empty.
     fn braced(self, inside: &str) -> Option<Value> {
         let (name, modifier) = split_name(inside);
         let known = self.variables.get(name);
@@ -140,7 +141,9 @@ impl<'a> Expander<'a> {
         let inner = Self { depth: self.depth + 1, ..self };
         match modifier.split_at_checked(1).filter(|_| self.depth < MAX_NESTING)? {
             ("-" | "=" | "?", _) if is_set => known.cloned(),
-            ("-" | "=", default) => inner.word(default),
+            ("-" | "=", default) => {
+                inner.word(default).filter(|it| known.is_some() || it.known() != Some(""))
+            }
             ("+", alternative) if is_set => inner.word(alternative),
             ("+", _) => known.map(|_| Value::default()),
             _ => None,

@@ -17,6 +17,8 @@ pub enum FileKind {
     Script,
     /// Lines of `NAME=value`, some of which may be a shell's `export`.
     EnvFile,
+    /// A file that a unit's `EnvironmentFile=` names.
+    UnitVariables,
     /// A copy of `/proc/PID/environ`.
     Dump,
 }
@@ -24,23 +26,25 @@ pub enum FileKind {
 impl FileKind {
     /// The kind of the file at `path`, which holds `text`.
     pub fn of(path: &str, text: &str) -> Self {
-        if text.contains('\0') {
-            return Self::Dump;
-        }
-        Self::by_name(path).unwrap_or_else(|| Self::by_content(text))
+        let is_of_unit = service_of(path).is_some();
+        Self::by_name(path).unwrap_or_else(|| match Self::by_content(text) {
+            _ if text.contains('\0') => Self::Dump,
+            Self::EnvFile if is_of_unit => Self::UnitVariables,
+            kind => kind,
+        })
     }
 
-    /// Whether a file that was found in a folder is worth reading.
-    pub fn is_likely(path: &str) -> bool {
+    /// Whether a file that was found in a folder can be taken for one of these kinds.
+    pub(super) fn is_likely(path: &str, text: &str) -> bool {
         let name = base_name(path);
         let is_env_file = name.split('.').any(|part| part == "env") || name == "environment";
-        // Debian and Red Hat keep the variables of a service in a file of its name.
-        let folder = path.rsplit('/').nth(1).unwrap_or_default();
-        let is_of_service = ["default", "sysconfig"].contains(&folder) && !name.contains('.');
+        let is_script =
+            text.starts_with("#!") && text.lines().next().is_some_and(|it| it.contains("sh"));
         let is_source = [".js", ".ts", ".py", ".go", ".rs", ".rb", ".md"];
         Self::by_name(path).is_some()
             || has_unit_name(path)
-            || is_of_service
+            || service_of(path).is_some()
+            || is_script
             || (is_env_file && !ends_in(&name, &is_source))
     }
 
@@ -85,6 +89,15 @@ impl FileKind {
             Self::EnvFile
         }
     }
+}
+
+/// The service whose variables the file at `path` holds. Debian and Red Hat keep those in a file of its
+/// name, and k3s beside its unit.
+pub(super) fn service_of(path: &str) -> Option<&str> {
+    let mut parts = path.rsplit('/');
+    let (name, folder) = (parts.next()?, parts.next().unwrap_or_default());
+    let is_of_service = ["default", "sysconfig"].contains(&folder) && !name.contains('.');
+    name.strip_suffix(".service.env").or(is_of_service.then_some(name))
 }
 
 /// Whether systemd would load a file of this name. Other files hold an excerpt, or the output of

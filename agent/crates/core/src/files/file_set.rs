@@ -1,16 +1,28 @@
 //! Gathers files, and finds in them the subjects to judge.
 
+use std::collections::BTreeSet;
+
 use proxywatch_dialects::printable;
 
 use super::file_kind::FileKind;
 use super::manifest::Manifests;
-use super::reader::read_settings;
-use super::text::Broken;
-use super::variable_files::VariableFile;
+use super::placeholder::is_template;
+use super::reader::read_as;
+use super::text::{Broken, ignored_lines, mentions, with_unix_lines};
+use super::variable_file::VariableFile;
 use super::{containers, variable_files};
 use crate::diagnostic::Location;
 use crate::predict::{Survey, Unjudged};
 use crate::traffic::classify::Layout;
+
+/// How a file came to be checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reached {
+    /// It was given, so its content may tell its kind.
+    ByName,
+    /// It was found in a folder.
+    InFolder,
+}
 
 /// The files of one check. They are surveyed together, since one may give variables to another.
 #[derive(Debug, Default)]
@@ -21,28 +33,90 @@ pub struct FileSet {
 }
 
 impl FileSet {
-    /// Reads the file at `path`, which holds `text`.
-    pub fn add(&mut self, path: &[u8], text: &str) {
-        let path = printable(path);
+    /// Whether `path` is named as a kind of file that can be judged.
+    pub fn is_likely(path: &str) -> bool {
+        FileKind::is_likely(path, "")
+    }
+
+    /// Reads the file at `path`, which holds `text`. Returns whether anything of it is kept.
+    pub fn add(&mut self, path: &[u8], text: &str, reached: Reached) -> bool {
+        let (path, text) = (printable(path), &*with_unix_lines(text));
+        let is_readable =
+            !is_template(&path) && (reached == Reached::ByName || FileKind::is_likely(&path, text));
+        let (plain, has_word) = (text.replace('\0', ""), |text: &str| {
+            ["roxy", "ROXY"].iter().any(|it| text.contains(it))
+        });
+        let mut mention = None;
+        if has_word(&plain) {
+            let ignored: BTreeSet<_> = ignored_lines(text).collect();
+            // A program has the names of the variables that it reads.
+            let is_binary = !is_readable && plain.len() < text.len();
+            let counts = |(number, line): &(usize, &str)| {
+                !ignored.contains(number)
+                    && (!is_binary || line.to_ascii_lowercase().contains("_proxy=http"))
+            };
+            mention = mentions(&plain).find(counts).map(|(number, _)| number);
+            self.survey
+                .ignored
+                .extend(ignored.into_iter().map(|line| Location { file: path.clone(), line }));
+        }
+        let kept = self.manifests.len() + self.variable_files.len();
+        let (is_read, failures) = match mention {
+            _ if is_readable => self.read(&path, text, has_word(text)),
+            Some(line) if is_template(&path) => {
+                (true, vec![Broken::at(line, "it is a template; check what it renders to")])
+            }
+            Some(line) => (
+                true,
+                vec![Broken::at(
+                    line,
+                    "it mentions a proxy, and is no kind of file that can be judged",
+                )],
+            ),
+            None => (true, Vec::new()),
+        };
+        self.survey.files += usize::from(is_read || mention.is_none());
         let located = |Broken { line, reason }| Unjudged {
             source: None,
             location: Some(Location { file: path.clone(), line }),
             reason,
         };
-        match FileKind::of(&path, text) {
-            FileKind::Manifest => {
-                let mut manifests = Manifests::read(text);
-                self.survey.files +=
-                    usize::from(manifests.documents > 0 || manifests.not_read.is_empty());
-                self.survey.not_judged.extend(manifests.not_read.drain(..).map(located));
-                self.manifests.push((path, manifests));
-            }
-            kind => match read_settings(&path, text) {
-                Ok(settings) => {
-                    self.survey.files += 1;
-                    self.variable_files.push(VariableFile { path, kind, settings });
+        self.survey
+            .not_judged
+            .extend(failures.into_iter().filter(|_| mention.is_some()).map(located));
+        mention.is_some() || kept < self.manifests.len() + self.variable_files.len()
+    }
+
+    /// Returns whether any of the file could be read, and what could not.
+    fn read(&mut self, path: &str, text: &str, may_have_setting: bool) -> (bool, Vec<Broken>) {
+        /// A file without a setting matters only if it joins another to a container.
+        const LINKS: [&str; 4] = ["ConfigMap", "Secret", "envFrom", "patches"];
+        let file =
+            |kind, settings| VariableFile { path: path.to_owned(), kind, settings, for_unit: None };
+        match FileKind::of(path, text) {
+            FileKind::Manifest if text.contains('\0') => (false, vec![Broken::of_zero_byte(text)]),
+            FileKind::Manifest if may_have_setting || LINKS.iter().any(|it| text.contains(it)) => {
+                let mut manifests = Manifests::read(path, text);
+                let failures = std::mem::take(&mut manifests.not_read);
+                let is_read = manifests.documents > 0 || failures.is_empty();
+                if manifests.slim(may_have_setting) {
+                    self.manifests.push((path.to_owned(), manifests));
                 }
-                Err(broken) => self.survey.not_judged.push(located(broken)),
+                (is_read, failures)
+            }
+            FileKind::Manifest => (true, Vec::new()),
+            FileKind::Script | FileKind::Dockerfile if !may_have_setting => (true, Vec::new()),
+            kind => match read_as(kind, path, text) {
+                Ok(settings) => {
+                    let for_unit = (kind == FileKind::EnvFile)
+                        .then(|| read_as(FileKind::UnitVariables, path, text));
+                    let for_unit = for_unit
+                        .and_then(Result::ok)
+                        .map(|it| file(FileKind::UnitVariables, it).into());
+                    self.variable_files.push(VariableFile { for_unit, ..file(kind, settings) });
+                    (true, Vec::new())
+                }
+                Err(broken) => (false, vec![broken]),
             },
         }
     }
@@ -59,6 +133,9 @@ impl FileSet {
         containers::survey(&self.manifests, layout, &mut self.survey);
         variable_files::survey(&self.variable_files, &mut self.survey);
         self.survey.not_judged.sort_by(|a, b| a.location.cmp(&b.location));
+        // Several units may read one file.
+        self.survey.misread.sort_by(|a, b| a.0.cmp(&b.0));
+        self.survey.misread.dedup();
         self.survey
     }
 }

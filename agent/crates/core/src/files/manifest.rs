@@ -1,11 +1,14 @@
-//! Takes from Kubernetes manifests the containers, and the objects that give them variables.
+//! Takes from YAML and JSON the containers, the objects that give them variables, and fragments.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use proxywatch_dialects::{is_proxy_setting, printable};
 
-use super::text::{Broken, mentions_proxy, with_unix_lines};
+use super::fragments::{Consumer, Fragment};
+use super::kustomize::{self, IS_A_PATCH};
+use super::text::{Broken, mentions_proxy};
 use super::yaml::{self, YamlNode};
 use crate::cluster::{
     ConfigMapData, ContainerParts, ContainerSpec, Loopback, ObjectKind, ObjectName, PodTraits,
@@ -24,6 +27,9 @@ const COMMANDS: [(ProbeKind, &[&str]); 5] = [
 #[derive(Debug, Default)]
 pub struct Manifests {
     pub documents: usize,
+    pub(super) fragments: Vec<Fragment>,
+    /// The files that it names as patches.
+    pub patch_files: Vec<PathBuf>,
     pub containers: Vec<WrittenContainer>,
     pub objects: Vec<WrittenObject>,
     /// The documents that could not be read, and the settings that could not be placed.
@@ -37,6 +43,8 @@ pub struct WrittenContainer {
     pub workload: Workload,
     pub line: usize,
     pub spec: ContainerSpec,
+    /// Whether its object shows by itself that it is a patch.
+    pub is_partial: bool,
     /// The line of each proxy setting in its `env`, and of each probe.
     pub lines: BTreeMap<String, usize>,
 }
@@ -51,12 +59,24 @@ pub struct WrittenObject {
     pub lines: BTreeMap<String, usize>,
 }
 
+/// One document that is being searched.
+struct Search<'a> {
+    object: &'a YamlNode,
+    owner: (Option<String>, Workload),
+    consumer: Consumer,
+    /// The first line whose text has a proxy setting that cannot be read.
+    stray: Option<usize>,
+    /// How many texts that hold YAML it is inside.
+    depth: usize,
+}
+
 impl Manifests {
-    pub fn read(text: &str) -> Self {
-        let (text, mut all) = (with_unix_lines(text), Self::default());
-        for document in yaml::documents(&text) {
+    /// Reads the file at `path`, whose `text` has Unix line ends.
+    pub fn read(path: &str, text: &str) -> Self {
+        let mut all = Self::default();
+        for document in yaml::documents(text) {
             match document {
-                Ok(root) => all.add(&root),
+                Ok(root) => all.add_document(&root, path),
                 Err(broken) => all.not_read.push(broken),
             }
         }
@@ -68,10 +88,44 @@ impl Manifests {
         all
     }
 
-    fn add(&mut self, object: &YamlNode) {
+    /// Drops what cannot bear on a proxy setting, and returns whether anything is left.
+    pub fn slim(&mut self, may_have_setting: bool) -> bool {
+        /// A longer value of several lines is a file, and no variable.
+        const MAX_LINES_BYTES: usize = 4096;
+        self.containers.retain(|it| may_have_setting || it.spec.objects().next().is_some());
+        self.containers.shrink_to_fit();
+        for object in &mut self.objects {
+            object.data.retain(|key, it| {
+                is_proxy_setting(key) || it.len() <= MAX_LINES_BYTES || !it.trim().contains('\n')
+            });
+        }
+        self.objects.shrink_to_fit();
+        self.containers.len() + self.objects.len() + self.fragments.len() + self.patch_files.len()
+            > 0
+    }
+
+    fn add_document(&mut self, root: &YamlNode, path: &str) {
+        let earlier = self.fragments.len();
+        self.patch_files.extend(kustomize::patch_files(root, path));
+        self.add(root, path);
+        // In a pipeline or a chart, one level may add to another's variables.
+        let own = &mut self.fragments[earlier..];
+        if own.iter().any(|it| it.has_list() && !it.has_proxy()) {
+            for fragment in own.iter_mut().filter(|it| it.has_proxy() && !it.has_list()) {
+                fragment
+                    .is_partial_because
+                    .get_or_insert("its list may be in another part of the file");
+            }
+        }
+    }
+
+    fn add(&mut self, object: &YamlNode, path: &str) {
         let kind = object.text_at(&["kind"]).unwrap_or_default();
-        if kind.ends_with("List") || object.items().next().is_some() {
-            return object.items_at(&["items"]).chain(object.items()).for_each(|it| self.add(it));
+        if kind.ends_with("List") || object.items().any(|item| item.get("kind").is_some()) {
+            return object
+                .items_at(&["items"])
+                .chain(object.items())
+                .for_each(|it| self.add(it, path));
         }
         self.documents += usize::from(object.children().next().is_some());
         let metadata = |key| object.text_at(&["metadata", key]).filter(|text| !text.is_empty());
@@ -83,13 +137,14 @@ impl Manifests {
             // It describes settings, and has none.
             "CustomResourceDefinition" => {}
             _ => {
+                let consumer = consumer_of(object, path);
                 let kind = if kind.is_empty() { "object".to_owned() } else { shown(kind) };
                 let owner = (namespace, Workload::object(&kind, &name));
-                let mut stray = None;
-                self.find_pods(object, &owner, &mut stray);
-                let reason = "a proxy setting is not in a container's env, a ConfigMap or a Secret, \
-                              so what reads it is not known";
-                self.not_read.extend(stray.map(|line| Broken::at(line, reason)));
+                let mut search = Search { object, owner, consumer, stray: None, depth: 0 };
+                self.search(object, &mut search, None);
+                let reason =
+                    "a proxy setting is inside a script, a patch or other text, which is not read";
+                self.not_read.extend(search.stray.map(|line| Broken::at(line, reason)));
             }
         }
     }
@@ -130,29 +185,55 @@ impl Manifests {
         });
     }
 
-    /// Any kind may hold the spec of a pod, so that is known by its shape. `stray` gets the first
-    /// line that has a proxy setting outside one.
-    fn find_pods(
-        &mut self,
-        node: &YamlNode,
-        owner: &(Option<String>, Workload),
-        stray: &mut Option<usize>,
-    ) {
-        if node.items_at(&["containers"]).any(|container| container.children().next().is_some()) {
-            return self.add_pod(node, owner);
+    /// Any kind may hold the spec of a pod, so that is known by its shape. `partial` says why what is
+    /// below `node` holds only a part of the settings, if it does.
+    fn search(&mut self, node: &YamlNode, search: &mut Search<'_>, partial: Option<&'static str>) {
+        let has_containers =
+            node.items_at(&["containers"]).any(|it| it.children().next().is_some());
+        if has_containers && search.object.get("kind").is_some() {
+            return self.add_pod(node, search);
         }
-        if node.text().is_some_and(is_stray_setting) {
-            stray.get_or_insert(node.line);
-        }
+        let has_file = ["env_file", "envFrom", "envs"].iter().any(|key| {
+            node.get(key).is_some_and(|it| it.text().is_some() || it.children().next().is_some())
+        });
+        let partial = partial.or(kustomize::changes_another(node).then_some(IS_A_PATCH));
+        let fragment = Fragment::of(node, search.consumer);
         // These repeat the spec, or only describe it.
         let repeats = ["metadata", "status"].map(|key| node.get(key).map(std::ptr::from_ref));
-        for child in node.children().filter(|it| !repeats.contains(&Some(std::ptr::from_ref(*it))))
-        {
-            self.find_pods(child, owner, stray);
+        let is_new = |it: &&YamlNode| {
+            !repeats.contains(&Some(std::ptr::from_ref(*it)))
+                && fragment.as_ref().is_none_or(|fragment| !fragment.has_line(it.line))
+        };
+        for child in node.children().filter(is_new) {
+            let Some(text) = child.text() else {
+                self.search(
+                    child,
+                    search,
+                    partial.or(has_file
+                        .then_some("a file or an object beside it may have further settings")),
+                );
+                continue;
+            };
+            let is_values = ["values", "valuesContent"]
+                .iter()
+                .any(|key| node.get(key).is_some_and(|it| std::ptr::eq(it, child)));
+            match is_values.then(|| yaml::embedded(child)).flatten() {
+                Some(values) if search.depth == 0 => {
+                    search.depth += 1;
+                    self.search(&values, search, partial);
+                    search.depth -= 1;
+                }
+                _ if text.contains(['=', ':']) && mentions_proxy(text) => {
+                    _ = search.stray.get_or_insert(child.line)
+                }
+                _ => {}
+            }
         }
+        self.fragments.extend(fragment.map(|it| it.partial_because(partial)));
     }
 
-    fn add_pod(&mut self, pod: &YamlNode, (namespace, workload): &(Option<String>, Workload)) {
+    fn add_pod(&mut self, pod: &YamlNode, search: &Search<'_>) {
+        let (namespace, workload) = &search.owner;
         let containers: Vec<_> =
             pod.items_at(&["initContainers"]).chain(pod.items_at(&["containers"])).collect();
         let ports = containers.iter().flat_map(|container| container.items_at(&["ports"]));
@@ -195,6 +276,7 @@ impl Manifests {
                 namespace: namespace.clone(),
                 workload: workload.clone(),
                 line: container.line,
+                is_partial: kustomize::is_partial(search.object, container),
                 spec: ContainerSpec::new(written, traits.clone()),
                 lines: env().filter_map(line_of).chain(probe_lines).collect(),
             });
@@ -202,10 +284,27 @@ impl Manifests {
     }
 }
 
-fn is_stray_setting(text: &str) -> bool {
-    let name = text.split('=').next().unwrap_or_default().to_ascii_lowercase();
-    ["httpproxy", "httpsproxy", "noproxy"].contains(&&*name.replace(['_', '-'], ""))
-        || (text.contains('=') && mentions_proxy(text))
+fn consumer_of(root: &YamlNode, path: &str) -> Consumer {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let proxies = root.get("proxies").map(YamlNode::entries).unwrap_or_default();
+    let is_of_daemon = |key: &YamlNode| key.text().is_some_and(|it| it.ends_with("-proxy"));
+    let mut services = root.get("services").map(YamlNode::entries).unwrap_or_default().into_iter();
+    if proxies.iter().any(|(key, _)| is_of_daemon(key)) {
+        Consumer::Daemon
+    } else if proxies.iter().any(|(_, it)| it.get("httpProxy").or(it.get("httpsProxy")).is_some()) {
+        Consumer::DockerContainers
+    } else if name.contains("compose")
+        || services.any(|(_, it)| it.get("image").or(it.get("build")).is_some())
+    {
+        Consumer::Compose
+    } else if root.get("kind").is_some()
+        || name.contains("values")
+        || name.starts_with("kustomization")
+    {
+        Consumer::Pod
+    } else {
+        Consumer::Other
+    }
 }
 
 fn variable(entry: &YamlNode) -> Option<SpecVariable> {

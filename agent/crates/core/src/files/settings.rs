@@ -1,6 +1,8 @@
 //! What a file does to proxy settings, whichever program reads it.
 
-use proxywatch_dialects::{Environment, ListBound, Value, is_proxy_setting};
+use proxywatch_dialects::{Environment, ListBound, Value, is_proxy_setting, names_proxy};
+
+use super::placeholder::is_placeholder;
 
 /// A proxy setting as a process would get it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,11 +16,20 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    /// Says so if a part of the value is known only when the file is used.
-    pub fn doubt(&self) -> Option<String> {
-        self.value.known().is_none().then(|| {
-            format!("{} depends on a command, or on a value from outside the file", self.name)
+    /// Whether one of the `words` of `UnsetEnvironment=` names it, or it with this very value.
+    pub(super) fn is_among(&self, words: &[String]) -> bool {
+        let mut in_force = words.iter().rev().take_while(|word| !word.is_empty());
+        in_force.any(|word| match word.split_once('=') {
+            Some((name, value)) => name == self.name && self.value.known() == Some(value),
+            None => *word == self.name,
         })
+    }
+
+    /// Says so if a part of the value is known only when the file is used.
+    pub fn doubt(&self) -> Option<&'static str> {
+        let reason =
+            "a proxy setting depends on a command, a placeholder or a value from outside the file";
+        self.value.known().is_none().then_some(reason)
     }
 }
 
@@ -65,6 +76,12 @@ pub struct FileSettings {
     pub command: Vec<String>,
     /// A line that brings in the variables of another file.
     pub includes_at: Option<usize>,
+    /// What a unit's `EnvironmentFile=` lines name, each with its line. An empty one clears the list.
+    pub(super) environment_files: Vec<(String, usize)>,
+    /// The same for the words of its `UnsetEnvironment=` lines.
+    pub(super) unset: Vec<String>,
+    /// Whether it is systemd's own configuration, whose variables every unit gets.
+    pub(super) is_of_manager: bool,
     /// What its author may not expect.
     pub remarks: Vec<Remark>,
 }
@@ -91,12 +108,17 @@ impl FileSettings {
     /// The environment of a process that has only this file's settings.
     pub fn environment(&self) -> Environment {
         let settings = Self::in_force([self]).into_iter().map(|(_, setting)| setting);
-        environment_of(&settings.collect::<Vec<_>>(), &self.command, self.includes_at.is_some())
+        let settings = settings.filter(|it| !it.is_among(&self.unset));
+        let settings: Vec<_> = settings.collect();
+        environment_of(&settings, &self.command, self.includes_at.is_none() || has_list(&settings))
     }
 
     pub(super) fn set(&mut self, name: &str, value: &Value, line: usize) {
         if is_proxy_setting(name) {
-            let (name, value) = (name.to_owned(), value.clone());
+            let is_open =
+                value.known().is_some_and(|text| !text.contains('$') && is_placeholder(name, text));
+            let (name, value) =
+                (name.to_owned(), if is_open { Value::unknown() } else { value.clone() });
             self.steps.push(Step::Set(Assignment { name, value, line }));
         }
     }
@@ -111,13 +133,17 @@ impl FileSettings {
     }
 }
 
-/// The environment of `command`. A file that `includes` another may have its list there.
+/// A file that brings in another may have its list there, unless it has one itself.
+pub(super) fn has_list(settings: &[&Assignment]) -> bool {
+    settings.iter().any(|it| it.name.eq_ignore_ascii_case("no_proxy"))
+}
+
+/// The environment of `command`. `is_whole` says that no other setting bears on it.
 pub(super) fn environment_of(
     settings: &[&Assignment],
     command: &[String],
-    includes: bool,
+    is_whole: bool,
 ) -> Environment {
-    let has_list = settings.iter().any(|it| it.name.eq_ignore_ascii_case("no_proxy"));
     let properties = command.iter().filter(|word| word.starts_with("-D"));
     let properties: Vec<_> = properties
         .filter_map(|it| it.split_once('='))
@@ -125,5 +151,10 @@ pub(super) fn environment_of(
         .collect();
     let variables = settings.iter().map(|it| (&*it.name, &it.value));
     let all = variables.chain(properties.iter().map(|(name, value)| (*name, value)));
-    Environment::of_values(ListBound::Linux, all, has_list || !includes)
+    // A proxy that comes wholly from outside may be empty, and whoever gives it may give the list too.
+    let mut proxies = settings.iter().filter(|it| names_proxy(&it.name));
+    let is_sure = proxies.any(|it| !it.value.start().is_empty())
+        || !properties.is_empty()
+        || settings.iter().all(|it| it.value.known().is_some());
+    Environment::of_values(ListBound::Linux, all, is_sure && is_whole)
 }

@@ -186,7 +186,7 @@ impl<'a> Shell<'a> {
             self.settings.remark(line, QUOTE_THE_VALUE, summary);
         }
         if self.depth > 0 {
-            let summary = format!("{name} is set in a condition or a function, which may not run");
+            let summary = "a proxy setting is made in a condition or a function, which may not run";
             self.settings.remark(line, RemarkKind::Unknown, summary);
         }
     }

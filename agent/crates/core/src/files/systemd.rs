@@ -16,7 +16,7 @@ const DOUBLE_THE_PERCENT: &str = "Write each % as %%.";
 /// A file that is not `loaded` by systemd is an excerpt, which may lack its section.
 pub(super) fn read(text: &str, loaded: bool) -> Result<FileSettings, Broken> {
     let mut unit = Unit::default();
-    let (mut section, mut unset) = (None, Vec::new());
+    let mut section = None;
     for (number, line) in logical_lines(text) {
         if let Some(header) = line.strip_prefix('[') {
             let name = header.strip_suffix(']');
@@ -30,16 +30,24 @@ pub(super) fn read(text: &str, loaded: bool) -> Result<FileSettings, Broken> {
         let has_processes = is_in(&SECTIONS_WITH_PROCESSES);
         match key {
             "Environment" if has_processes => unit.environment(value, number)?,
-            "DefaultEnvironment" | "ManagerEnvironment" if is_in(&["Manager"]) => {
+            "DefaultEnvironment" if is_in(&["Manager"]) => {
+                unit.settings.is_of_manager = true;
                 unit.environment(value, number)?;
             }
-            "EnvironmentFile" => unit.settings.includes_at = (!value.is_empty()).then_some(number),
-            "UnsetEnvironment" => unset.extend(words(value).0),
+            "EnvironmentFile" => {
+                unit.settings.includes_at = (!value.is_empty()).then_some(number);
+                unit.settings
+                    .environment_files
+                    .push((value.trim_start_matches('-').to_owned(), number));
+            }
+            "UnsetEnvironment" if value.is_empty() => unit.settings.unset.push(String::new()),
+            "UnsetEnvironment" => unit.settings.unset.extend(words(value).0),
             "ExecStart" if !value.to_ascii_lowercase().contains("_proxy=") => {
                 unit.settings.command =
                     words(value.trim_start_matches(['-', '@', ':', '+', '!'])).0;
             }
-            _ if key == "Description" || key == "PassEnvironment" || !mentions_proxy(&line) => {}
+            _ if ["Description", "ManagerEnvironment", "PassEnvironment"].contains(&key)
+                || !mentions_proxy(&line) => {}
             "Environment" => {
                 let kind = RemarkKind::Dropped { fix: "Put the line below [Service]." };
                 unit.settings.remark(
@@ -60,8 +68,6 @@ pub(super) fn read(text: &str, loaded: bool) -> Result<FileSettings, Broken> {
             }
         }
     }
-    unset.retain(|name| is_proxy_setting(name));
-    unit.settings.steps.extend(unset.into_iter().map(Step::Unset));
     Ok(unit.settings)
 }
 

@@ -1,72 +1,58 @@
 //! Surveys units with their drop-ins, Dockerfiles, scripts and env files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proxywatch_dialects::{Cause, Diagnosis, Fix};
 
-use super::file_kind::FileKind;
-use super::settings::{FileSettings, Remark, RemarkKind, environment_of};
+use super::file_kind::{FileKind, service_of};
+use super::settings::{Remark, RemarkKind, environment_of, has_list};
+use super::units;
+use super::variable_file::{FileGroup, VariableFile};
 use crate::cluster::{Loopback, PodTraits, Workload, program_of};
-use crate::diagnostic::{Location, setting_key};
+use crate::diagnostic::setting_key;
 use crate::predict::{Subject, Survey, Unjudged};
 use crate::traffic::attribute::{Source, SourceKind};
 
-/// A file that sets variables and is no manifest.
-#[derive(Debug)]
-pub(super) struct VariableFile {
-    pub path: String,
-    pub kind: FileKind,
-    pub settings: FileSettings,
-}
-
-impl VariableFile {
-    /// The path of the unit that it is, or that it is a drop-in of.
-    fn unit_path(&self) -> Option<&str> {
-        let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let of_drop_in =
-            folder.strip_suffix(".d").filter(|_| self.path.rsplit('.').next() == Some("conf"));
-        (self.kind == FileKind::Unit).then(|| of_drop_in.unwrap_or(&self.path))
-    }
-
-    fn at(&self, line: usize) -> Location {
-        Location { file: self.path.clone(), line }
-    }
-}
-
 pub(super) fn survey(files: &[VariableFile], survey: &mut Survey) {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for file in files {
-        groups.entry(file.unit_path().unwrap_or(&file.path)).or_default().push(file);
-    }
-    for (path, mut group) in groups {
-        // This puts a unit first, and then its drop-ins in the order in which systemd reads them.
-        group.sort_by_key(|file| &file.path);
-        let name = path.rsplit('/').next().filter(|name| name.ends_with(".service"));
-        add_group(&group, name, survey);
+    let of_units = units::groups(files);
+    let taken: BTreeSet<_> =
+        of_units.iter().flat_map(|it| &it.files).map(|file| &file.path).collect();
+    let others =
+        files.iter().filter(|file| file.kind != FileKind::Unit && !taken.contains(&file.path));
+    let others = others.map(|file| FileGroup {
+        files: vec![file],
+        in_force: VariableFile::in_force(&[file]),
+        service: service_of(&file.path),
+        lacks_file_at: file.settings.includes_at.map(|line| file.at(line)),
+    });
+    for group in of_units.into_iter().chain(others) {
+        add_group(group, survey);
     }
 }
 
-/// `files` together make one environment.
-fn add_group(files: &[&VariableFile], unit: Option<&str>, survey: &mut Survey) {
+fn add_group(
+    FileGroup { files, in_force, service, lacks_file_at }: FileGroup<'_>,
+    survey: &mut Survey,
+) {
     let mut commands = files.iter().rev().map(|file| &file.settings.command[..]);
     let command = commands.find(|command| !command.is_empty()).unwrap_or_default();
+    let unit = service.map(|name| format!("{name}.service"));
     let source = Source {
         kind: SourceKind::Host,
-        process: program_of(command).or(unit.map(|unit| unit.trim_end_matches(".service").into())),
-        unit: unit.map(str::to_owned),
-        workload: unit.map(|unit| Workload::Named(unit.to_owned())),
+        process: program_of(command).or(service.map(str::to_owned)),
+        workload: unit.clone().map(Workload::Named),
+        unit,
         ..Source::default()
     };
-    let in_force = FileSettings::in_force(files.iter().map(|file| &file.settings));
-    let included = files.iter().find_map(|file| Some(file.at(file.settings.includes_at?)));
     let assignments: Vec<_> = in_force.iter().map(|(_, assignment)| *assignment).collect();
-    let environment = environment_of(&assignments, command, included.is_some());
+    let environment =
+        environment_of(&assignments, command, lacks_file_at.is_none() || has_list(&assignments));
 
     let mut cannot_judge = |location, reason| {
         let unjudged = Unjudged { source: Some(source.clone()), location: Some(location), reason };
         survey.not_judged.push(unjudged);
     };
-    for file in files {
+    for file in &files {
         for Remark { line, summary, kind } in file.settings.remarks.iter().cloned() {
             let (cause, fix) = match kind {
                 RemarkKind::Dropped { fix } => (Cause::AssignmentDropped, Fix::by_hand(fix)),
@@ -80,17 +66,17 @@ fn add_group(files: &[&VariableFile], unit: Option<&str>, survey: &mut Survey) {
             survey.misread.push((file.at(line), diagnosis));
         }
     }
-    if let Some(location) = included.filter(|_| environment.names_proxy()) {
+    if let Some(location) = lacks_file_at.filter(|_| environment.names_proxy()) {
         cannot_judge(
             location,
             "this brings in another file, which may change the proxy settings".into(),
         );
     }
     let mut lines = BTreeMap::new();
-    for (index, assignment) in in_force {
-        let location = files[index].at(assignment.line);
+    for (file, assignment) in in_force {
+        let location = file.at(assignment.line);
         if let Some(reason) = assignment.doubt() {
-            cannot_judge(location.clone(), reason);
+            cannot_judge(location.clone(), reason.to_owned());
         }
         lines.insert(setting_key(&assignment.name).to_owned(), location);
     }

@@ -97,6 +97,14 @@ pub(super) fn documents(text: &str) -> impl Iterator<Item = Result<Rc<YamlNode>,
     })
 }
 
+/// The document that is written inside the text of `node`, as a block.
+pub(super) fn embedded(node: &YamlNode) -> Option<Rc<YamlNode>> {
+    parse(node.text()?, node.line.saturating_sub(1))
+        .ok()?
+        .pop()
+        .filter(|root| root.text().is_none())
+}
+
 /// A list or a mapping whose end has not come yet.
 struct OpenNode {
     line: usize,
@@ -121,7 +129,7 @@ fn parse(text: &str, lines_before: usize) -> Result<Vec<Rc<YamlNode>>, Broken> {
             let cause = error.info();
             let cause = cause.split(['`', '"']).next().unwrap_or_default().trim_end();
             let reason = format!("it is not valid YAML or JSON: {}", printable(cause.as_bytes()));
-            Broken::at(line, reason)
+            Broken::at(line, reason.trim_end_matches([':', ' ']))
         })?;
         let line = lines_before + span.start.line();
         let leaf = |value| Rc::new(YamlNode { line, value, size: 1, height: 0 });

@@ -47,7 +47,12 @@ impl ClusterList {
         snapshot: &Snapshot,
         present: impl Iterator<Item = &'a Environment>,
     ) -> Self {
-        let InternalTargets { cluster, gaps, .. } = InternalTargets::new(configured, snapshot);
+        let InternalTargets { mut cluster, node_hosts, node_domains, gaps, .. } =
+            InternalTargets::new(configured, snapshot);
+        cluster.suffixes.extend(node_domains);
+        for host in node_hosts {
+            cluster.add(&host);
+        }
         let cluster = with_metadata(cluster, snapshot);
         let needed = recommend(&cluster, &[]).value;
         let needed: BTreeSet<_> = needed.split(',').collect();
@@ -80,10 +85,7 @@ fn with_metadata(mut cluster: DirectHosts, snapshot: &Snapshot) -> DirectHosts {
     let clouds: BTreeSet<_> = snapshot.all_facts().flat_map(|facts| &facts.clouds).collect();
     let of_clouds = CLOUD_METADATA.iter().filter(|(cloud, _)| clouds.iter().any(|it| it == cloud));
     for endpoint in [USUAL_METADATA].into_iter().chain(of_clouds.map(|(_, it)| *it)) {
-        match Host::parse(endpoint) {
-            Host::Address(address) => cluster.addresses.push(address),
-            name => cluster.names.push(name.to_string()),
-        }
+        cluster.add(&Host::parse(endpoint));
     }
     cluster
 }

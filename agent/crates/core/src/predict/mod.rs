@@ -10,8 +10,9 @@ mod targets;
 mod workloads;
 
 pub use cluster_list::{ClusterList, list_for_newcomer};
+pub(crate) use predictions::PROPOSAL;
 pub use predictions::{Predicted, Predictions, fails};
 pub use predictor::{Exposure, Prediction};
 pub(crate) use role::runs_the_node;
-pub use subject::{Subject, Survey, Unjudged};
+pub use subject::{Footing, Subject, Survey, Unjudged};
 pub use workloads::{ConfigMapState, Variant, Workloads};

@@ -40,18 +40,15 @@ impl NodeEntries {
                 Host::Unix => {}
             }
         }
-        for (domain, names) in by_domain {
-            match domain.filter(|_| names.len() > 1) {
-                Some(domain) => entries.domains.push(domain),
-                None => entries.hosts.extend(names.into_iter().map(Host::Name)),
-            }
-        }
+        // Nothing is known to call a node by name, so names that no suffix covers are left out.
+        let shared = by_domain.into_iter().filter(|(_, names)| names.len() > 1);
+        entries.domains = shared.filter_map(|(domain, _)| domain).collect();
         entries
     }
 }
 
 /// The neighbours of a public IPv4 address belong to others, so it is not widened.
-fn subnet(address: IpAddr) -> Option<IpNet> {
+pub(super) fn subnet(address: IpAddr) -> Option<IpNet> {
     let prefix = match address {
         IpAddr::V4(address) => {
             let is_shared_space = matches!(address.octets(), [100, 64..128, ..]);

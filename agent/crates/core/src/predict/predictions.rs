@@ -1,20 +1,20 @@
 //! Judges all that was surveyed. `check`, `audit` and `report` all show this.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use proxywatch_dialects::Environment;
 
 use super::predictor::{Prediction, Predictor};
 use super::role::Role;
-use super::subject::{Subject, Survey};
+use super::subject::{Subject, Survey, Unjudged};
 use crate::cluster::{Snapshot, Workload};
-use crate::diagnostic::{Diagnostic, Grounds, Item, Items, Location, Owner, Severity};
+use crate::diagnostic::{Affected, Diagnostic, Grounds, Item, Items, Location, Owner, Severity};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{AllowRule, Layout};
 
 /// What a proposed list is called where a workload or a file would be named.
-const PROPOSAL: &str = "--no-proxy";
+pub(crate) const PROPOSAL: &str = "--no-proxy";
 
 /// Processes or containers of one workload that have the same settings, and what is wrong with them.
 pub struct Predicted {
@@ -58,11 +58,23 @@ impl Predictions {
         allow: &[AllowRule],
     ) -> Self {
         let mut predictor = Predictor::new(layout, snapshot, allow);
-        if !survey.subjects.is_empty() || proposal.is_some() {
-            survey.not_read.extend(predictor.targets.gaps.iter().map(|&gap| gap.to_owned()));
+        let gaps = predictor.targets.gaps.iter();
+        if proposal.is_some() || survey.subjects.iter().any(needs_ranges) {
+            survey.not_read.extend(gaps.map(|&gap| gap.to_owned()));
+        } else if !survey.subjects.is_empty() {
+            survey.notes.extend(gaps.map(|gap| format!("This was done without {gap}.")));
         }
+        let ignored = &survey.ignored;
+        survey.misread.retain(|(location, _)| !ignored.contains(location));
+        survey.not_judged.retain(|it| it.location.as_ref().is_none_or(|it| !ignored.contains(it)));
         survey.not_judged.retain(|it| it.source.as_ref().is_none_or(|it| !predictor.exempts(it)));
-        survey.not_judged.dedup();
+        // One line is enough for each file and reason.
+        let mut said = HashSet::new();
+        survey.not_judged.retain(|Unjudged { source, location, reason }| {
+            let container = source.as_ref().filter(|it| it.container.is_some()).map(Affected::from);
+            let place = (location.as_ref().map(|it| it.file.clone()), container);
+            place == (None, None) || said.insert((place, reason.clone()))
+        });
 
         let subjects = survey.subjects.iter().map(|it| (with_list(it, proposal), Role::of(it)));
         let (mut found, mut places) = (Vec::new(), HashMap::new());
@@ -94,6 +106,9 @@ impl Predictions {
         }
         for predicted in &self.found {
             for (owner, diagnostic) in predicted.diagnostics() {
+                if matches!(&owner, Owner::File(line) if self.survey.ignored.contains(line)) {
+                    continue;
+                }
                 // Running processes of one owner may have been started with different settings.
                 let settings = predicted.pids.first().map(|_| &predicted.subject.environment);
                 let item = items.of(owner, settings);
@@ -117,6 +132,16 @@ impl Predictions {
 pub fn fails(items: &[Item], is_whole: bool, is_strict: bool) -> bool {
     let limit = if is_strict { Severity::Warning } else { Severity::Error };
     items.iter().any(|item| item.severity() <= limit) || (is_strict && !is_whole)
+}
+
+/// Whether `subject` cannot be cleared without the cluster's ranges. A file need not be meant for one
+/// cluster, and if its list has ranges, they are taken for the right ones.
+fn needs_ranges(subject: &Subject) -> bool {
+    let is_in_cluster = matches!(Role::of(subject), Role::Pod { .. } | Role::ApiServer);
+    let settings = &subject.environment;
+    let has_range = settings.list_entries().any(|entry| entry.contains('/'));
+    let is_judged = settings.names_proxy() && settings.is_complete();
+    subject.start.is_none() || (is_in_cluster && is_judged && !has_range)
 }
 
 fn proposal_line() -> Location {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::cluster_list::list_for_newcomer;
 use super::role::{Need, Role};
-use super::subject::Subject;
+use super::subject::{Footing, Subject};
 use super::targets::{InternalTarget, InternalTargets, TargetClass};
 use crate::cluster::{Call, Loopback, Snapshot, Workload};
 use crate::diagnostic::{Diagnostic, Grounds, Severity};
@@ -54,6 +54,7 @@ struct Question {
     /// The program's name, if it tells its clients.
     process: Option<String>,
     role: Role,
+    footing: Footing,
     loopback: Loopback,
     /// The places of the targets that it has a reason to call, and that no rule allows.
     targets: Vec<usize>,
@@ -63,6 +64,19 @@ struct Question {
     own_hosts: Vec<String>,
     /// The faults that no rule allows it altogether.
     faults: Vec<Fault>,
+}
+
+impl Question {
+    /// What a fragment lacks may be added to it, and fields may be written in a syntax of their own.
+    fn diagnostic(&self, diagnosis: Diagnosis, grounds: Grounds) -> Diagnostic {
+        let grounds = match (self.footing, grounds) {
+            (Footing::Fields, _) | (Footing::Fragment, Grounds::PredictedMisroute { .. }) => {
+                Grounds::Supposed
+            }
+            _ => grounds,
+        };
+        Diagnostic::predicted(diagnosis, grounds)
+    }
 }
 
 pub(super) struct Predictor {
@@ -112,10 +126,12 @@ impl Predictor {
         };
         let tried = self.targets.tried.iter().enumerate();
         let faults = [Fault::Misroute, Fault::Bypass, Fault::ProxyFailure].into_iter();
+        let named = source.process.clone().filter(|name| self.clients.named_by(name).is_some());
         let question = Question {
             environment: Arc::clone(&subject.environment),
-            process: source.process.clone().filter(|name| self.clients.named_by(name).is_some()),
+            process: named.or_else(|| subject.runtime.map(str::to_owned)),
             role,
+            footing: subject.footing,
             loopback: subject.traits.loopback.clone(),
             targets: tried.filter(is_wanted).map(|(place, _)| place).collect(),
             calls: subject.calls.iter().filter(is_call_wanted).cloned().collect(),
@@ -171,19 +187,19 @@ impl Predictor {
         let Question { environment, faults, role, .. } = question;
         let mut prediction = Prediction { flaws: flaws(environment), ..Prediction::default() };
         prediction.flaws.extend(on_loopback(environment, &question.loopback));
-        let of_flaw = |flaw: &Diagnosis| Diagnostic::predicted(flaw.clone(), Grounds::Setting);
+        let of_flaw = |flaw: &Diagnosis| question.diagnostic(flaw.clone(), Grounds::Setting);
         let (mut of_list, mut others): (Vec<_>, Vec<_>) =
             prediction.flaws.iter().map(of_flaw).partition(|it| it.fault == Fault::Misroute);
 
         // What is missing from settings that are known in part proves nothing.
-        if environment.is_complete() {
+        if environment.is_complete() && environment.names_proxy() {
             let (misroutes, of_probes) = self.misroutes(question, &mut prediction.exposures);
             of_list.extend(misroutes);
             others.extend(of_probes);
             let is_set = |name| environment.names().any(|it| it.eq_ignore_ascii_case(name));
             let lacks_list = is_set("https_proxy") && environment.list_entries().next().is_none();
             if of_list.is_empty() && role.speaks_only_https() && lacks_list {
-                of_list.push(Diagnostic::predicted(without_list(), Grounds::Setting));
+                of_list.push(question.diagnostic(without_list(), Grounds::Setting));
             }
             let is_proxy_sound = others.iter().all(|it| it.fault != Fault::ProxyFailure);
             // A fix must not copy a broken URL into a further variable.
@@ -194,7 +210,7 @@ impl Predictor {
                 foresee_bypass(environment, question.process.as_deref(), &self.cluster_list);
             if let Some((scheme, bypass)) = bypass.filter(is_safe) {
                 prediction.bypassed_scheme = Some(scheme);
-                others.push(Diagnostic::predicted(bypass, Grounds::PredictedBypass));
+                others.push(question.diagnostic(bypass, Grounds::PredictedBypass));
             }
         }
 
@@ -224,6 +240,10 @@ impl Predictor {
         let is_list_useless = self.is_list_useless(environment, *role);
         let mut tried: Vec<_> =
             question.targets.iter().map(|&at| (self.targets.tried[at].clone(), None)).collect();
+        // A pod has no known reason to call another, but a list that is written anew should have them.
+        if matches!(role, Role::Pod { .. }) && !is_list_useless {
+            tried.retain(|(target, _)| target.class != TargetClass::Pods);
+        }
         // A reason that concerns the cluster tells more than one that concerns loopback.
         tried.sort_by_key(|(target, _)| target.class == TargetClass::Loopback);
         tried.extend(
@@ -268,7 +288,7 @@ impl Predictor {
             let targets = [title].into_iter().collect();
             let diagnostics = if probe.is_some() { &mut of_probes } else { &mut own };
             let (own_hosts, new) =
-                (question.own_hosts.clone(), Diagnostic::predicted(diagnosis, grounds));
+                (question.own_hosts.clone(), question.diagnostic(diagnosis, grounds));
             diagnostics.push(Diagnostic { targets, own_hosts, ..new });
         }
         (own, of_probes)

@@ -70,7 +70,7 @@ impl Role {
             | (Self::Pod { has_own_account: true }, ApiService)
             | (Self::ApiServer, Nodes | Pods | Services)
             | (Self::ApiClient, OwnApiHost) => Some(Need::Known),
-            // A headless Service has the addresses of pods. CNI plugins inherit a runtime's variables.
+            // CNI plugins inherit a runtime's variables.
             (Self::Pod { .. }, ApiService | Services | Pods | Loopback)
             | (Self::ApiClient, ApiHost)
             | (Self::Runtime, ApiService)

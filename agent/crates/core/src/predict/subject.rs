@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use proxywatch_dialects::{Diagnosis, Environment, LIST_TOO_LONG};
+use proxywatch_dialects::{Diagnosis, Environment, LIST_TOO_LONG, flaws};
 use serde::Serialize;
 
 use crate::cluster::{
@@ -14,6 +14,18 @@ use crate::diagnostic::{
 };
 use crate::traffic::attribute::{Source, SourceKind};
 
+/// How much of a process's environment a subject stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Footing {
+    /// All of it.
+    #[default]
+    Whole,
+    /// Some variables, to which a chart or a tool may add others.
+    Fragment,
+    /// Fields such as `noProxy`, of which something else makes the variables in its own way.
+    Fields,
+}
+
 /// A process, a container, a unit, an image, or whatever loads a file of variables.
 #[derive(Clone, Debug)]
 pub struct Subject {
@@ -23,6 +35,10 @@ pub struct Subject {
     pub environment: Arc<Environment>,
     /// Those that its template gives now, if it is a pod that was made from an older one.
     pub of_template: Option<Arc<Environment>>,
+    /// How much they stand for.
+    pub footing: Footing,
+    /// A process name that stands for its runtime, if only its image tells that.
+    pub runtime: Option<&'static str>,
     /// What its pod gives it.
     pub traits: PodTraits,
     /// The requests that its spec names.
@@ -40,6 +56,8 @@ impl Subject {
             source,
             environment: Arc::new(environment),
             of_template: None,
+            footing: Footing::Whole,
+            runtime: None,
             traits: PodTraits::default(),
             calls: Vec::new(),
             start: None,
@@ -70,6 +88,7 @@ impl Subject {
         Self {
             traits: spec.traits.clone(),
             calls: spec.calls.clone(),
+            runtime: spec.runtime,
             ..Self::of_process(source, resolved.environment.clone())
         }
     }
@@ -117,7 +136,7 @@ pub struct Unjudged {
 /// What was looked at.
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// Those whose settings name a proxy.
+    /// Those whose settings name a proxy, or have a flawed list.
     pub subjects: Vec<Subject>,
     /// The lines that their file's own reader does not take as they are meant.
     pub misread: Vec<(Location, Diagnosis)>,
@@ -125,6 +144,12 @@ pub struct Survey {
     pub processes: usize,
     /// How many containers were read.
     pub containers: usize,
+    /// How many of those have a spec that names no proxy.
+    pub without_proxy: usize,
+    /// The lines of files whose problems are to be ignored.
+    pub ignored: BTreeSet<Location>,
+    /// What the predictions lacked, where nothing was left open for want of it. A sentence each.
+    pub notes: Vec<String>,
     /// How many files were read.
     pub files: usize,
     /// What could not be read, a sentence each.
@@ -136,12 +161,21 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Takes `subject`, if it has a proxy.
+    /// The settings of those that name a proxy.
+    pub fn with_proxy(&self) -> impl Iterator<Item = &Environment> {
+        self.subjects.iter().map(|it| &*it.environment).filter(|it| it.names_proxy())
+    }
+
+    /// Takes `subject`, if it has a proxy, or a flawed list for a proxy that may be set elsewhere.
     pub fn add(&mut self, subject: Subject) {
         if subject.environment.names_proxy() && subject.environment.has_cut_list() {
             self.cannot_judge(&subject, LIST_TOO_LONG);
         }
-        self.subjects.extend(Some(subject).filter(|it| it.environment.names_proxy()));
+        let has_flawed_list =
+            || subject.source.pid.is_none() && !flaws(&subject.environment).is_empty();
+        if subject.environment.names_proxy() || has_flawed_list() {
+            self.subjects.push(subject);
+        }
     }
 
     /// Notes why `subject` cannot be cleared.

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use proxywatch_dialects::{DirectHosts, Host, Target, Url};
 
-use super::node_entries::NodeEntries;
+use super::node_entries::{NodeEntries, subnet};
 use crate::cluster::{DiscoverySource, Snapshot};
 use crate::traffic::classify::{Kind, Layout, Pattern, is_loopback};
 
@@ -36,7 +36,7 @@ pub(super) struct InternalTarget {
     pub class: TargetClass,
     pub kind: Kind,
     pub example: Target,
-    /// The range that it stands for.
+    /// The range that it stands for, or that an entry for it should cover.
     pub range: Option<IpNet>,
     /// Whether its example is made up.
     pub is_made_up: bool,
@@ -45,13 +45,14 @@ pub(super) struct InternalTarget {
 impl InternalTarget {
     /// Its range, or else its host.
     pub fn host(&self) -> String {
-        self.range.map_or_else(|| self.example.spelling.clone(), |range| range.to_string())
+        let range = self.range.filter(|_| self.is_made_up);
+        range.map_or_else(|| self.example.spelling.clone(), |range| range.to_string())
     }
 
     /// What a sentence calls it.
     pub fn title(&self) -> String {
         let whose = match self.kind {
-            _ if self.range.is_none() => return self.host(),
+            _ if self.range.is_none() || !self.is_made_up => return self.host(),
             Kind::Service => "Service",
             kind => kind.into(),
         };
@@ -69,8 +70,12 @@ impl InternalTarget {
 }
 
 pub(super) struct InternalTargets {
-    /// All of it, for the list that serves the whole cluster.
+    /// All of it, in ranges and suffixes where it can be.
     pub cluster: DirectHosts,
+    /// The nodes one by one, for clients that read no range.
+    pub node_hosts: Vec<Host>,
+    /// The domains of the nodes' names, where there are too many for that.
+    pub node_domains: Vec<String>,
     /// What is tried on each subject.
     pub tried: Vec<InternalTarget>,
     /// Whether any range of Services or pods is known.
@@ -85,6 +90,8 @@ impl InternalTargets {
         let has_ranges = [&layout.service_ranges, &layout.pod_ranges].map(|it| !it.is_empty());
         let mut this = Self {
             cluster: DirectHosts::default(),
+            node_hosts: Vec::new(),
+            node_domains: Vec::new(),
             tried: Vec::new(),
             knows_cluster: has_ranges.contains(&true),
             gaps: Vec::new(),
@@ -121,7 +128,7 @@ impl InternalTargets {
                 Pattern::Domain(domain) => {
                     this.domain(TargetClass::Declared, Kind::Internal, "host", &domain);
                     this.try_host(TargetClass::Declared, Kind::Internal, &domain, 443);
-                    this.list(&Host::Name(domain));
+                    this.cluster.add(&Host::Name(domain));
                 }
             }
         }
@@ -137,17 +144,22 @@ impl InternalTargets {
             .api_servers
             .into_iter()
             .map(|(host, port)| (Some(TargetClass::OwnApiHost), host, port));
-        let discovered = snapshot.facts.iter().flat_map(|(source, facts)| {
-            // The operator may come in through a gateway, and a certificate has names that nobody uses.
-            let is_called =
-                !matches!(source, DiscoverySource::Connection | DiscoverySource::Certificate);
-            let class = is_called.then_some(TargetClass::ApiHost);
+        // The operator may come in through a gateway, whose certificate is not the API server's.
+        let of_certificate = snapshot.facts.get(&DiscoverySource::Certificate);
+        let is_direct = of_certificate.is_some_and(|it| {
+            it.api_servers.iter().any(|(name, _)| name.starts_with("kubernetes.default"))
+        });
+        let is_called =
+            |source| !matches!(source, DiscoverySource::Connection | DiscoverySource::Certificate);
+        let sources = snapshot.facts.iter().filter(|(source, _)| is_direct || is_called(**source));
+        let discovered = sources.flat_map(|(source, facts)| {
+            let class = is_called(*source).then_some(TargetClass::ApiHost);
             facts.api_servers.iter().map(move |(host, port)| (class, Host::parse(host), *port))
         });
         for (class, host, port) in of_service.chain(own).chain(discovered) {
             let is_partial = matches!(&host, Host::Name(it) if !it.contains('.') || it.starts_with("kubernetes."));
             if !is_loopback(&host) && (class.is_some() || port.is_some() || !is_partial) {
-                self.list(&host);
+                self.cluster.add(&host);
             }
             if let Some(class) = class {
                 self.try_host(class, Kind::ApiServer, &host.to_string(), port.unwrap_or(6443));
@@ -161,10 +173,20 @@ impl InternalTargets {
             NodeEntries::new(&layout.nodes, &layout.node_ranges);
         self.ranges(TargetClass::Nodes, Kind::Node, &layout.node_ranges);
         for host in &hosts {
-            self.list(host);
-            if let Host::Address(address) = host {
-                self.try_host(TargetClass::Nodes, Kind::Node, &address.to_string(), KUBELET_PORT);
-            }
+            self.node_hosts.push(host.clone());
+            let Host::Address(address) = *host else { continue };
+            // An entry for its neighbours too still holds when a node joins.
+            let range = layout
+                .node_ranges
+                .iter()
+                .copied()
+                .find(|it| it.contains(&address))
+                .or(subnet(address));
+            self.cluster.ranges.extend(range);
+            self.cluster.addresses.extend(range.is_none().then_some(address));
+            let example = Target::new(address.to_string().as_bytes(), Some(KUBELET_PORT));
+            let (class, kind) = (TargetClass::Nodes, Kind::Node);
+            self.try_one(InternalTarget { class, kind, example, range, is_made_up: false });
         }
         // These ranges are only a way to list the nodes, so a real node is the example.
         let addresses =
@@ -174,14 +196,7 @@ impl InternalTargets {
             let last = addresses.iter().copied().filter(|it| range.contains(it)).max();
             self.range(TargetClass::Nodes, Kind::Node, range, last);
         }
-        self.cluster.suffixes.extend(domains);
-    }
-
-    fn list(&mut self, host: &Host) {
-        match host {
-            Host::Address(address) => self.cluster.addresses.push(*address),
-            name => self.cluster.names.push(name.to_string()),
-        }
+        self.node_domains = domains;
     }
 
     fn ranges(&mut self, class: TargetClass, kind: Kind, ranges: &[IpNet]) {

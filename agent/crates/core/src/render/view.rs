@@ -34,7 +34,8 @@ impl View {
         ];
         let read =
             read.into_iter().filter(|(count, _)| *count > 0).map(|(count, it)| counted(count, it));
-        let (read, with_proxy) = (read.collect::<Vec<_>>().join(" and "), survey.subjects.len());
+        let (read, with_proxy) =
+            (read.collect::<Vec<_>>().join(" and "), survey.with_proxy().count());
         let basis = match &*read {
             "" => String::new(),
             _ => format!(
@@ -42,6 +43,11 @@ impl View {
                 counted(with_proxy, "environment")
             ),
         };
+        let basis = [basis]
+            .into_iter()
+            .chain(without_proxy(survey.without_proxy))
+            .chain(survey.notes.clone());
+        let basis = basis.collect::<Vec<_>>().join(" ").trim_start().to_owned();
         Self::new(items, None, basis, &survey.not_judged, &survey.not_read)
     }
 
@@ -58,6 +64,7 @@ impl View {
             basis =
                 format!("{basis} {} stood in for the others.", counted(coverage.events, "Event"));
         }
+        basis.extend(without_proxy(coverage.without_proxy).map(|it| format!(" {it}")));
         let mut view =
             Self::new(items, Some(*time), basis, &coverage.not_judged, &coverage.not_read);
         let by_node =
@@ -101,6 +108,11 @@ impl View {
     pub(super) fn dated_basis(&self) -> String {
         self.basis.clone() + &self.time.map(|time| format!(" As of {time:.0}.")).unwrap_or_default()
     }
+}
+
+fn without_proxy(count: usize) -> Option<String> {
+    let containers = counted(count, "container");
+    (count > 0).then(|| format!("For {containers}, the spec names no proxy, though the image may."))
 }
 
 fn verdict(items: &[Item]) -> String {

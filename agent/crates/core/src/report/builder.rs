@@ -49,6 +49,7 @@ impl<'a> ReportBuilder<'a> {
     ) -> Self {
         let coverage = ReportCoverage {
             containers: predictions.survey.containers,
+            without_proxy: predictions.survey.without_proxy,
             not_judged: predictions.survey.not_judged.clone(),
             not_read: predictions.survey.not_read.clone(),
             ..ReportCoverage::default()

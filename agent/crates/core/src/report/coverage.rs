@@ -24,6 +24,8 @@ pub struct ReportCoverage {
     pub events: usize,
     /// How many containers' specs were read.
     pub containers: usize,
+    /// How many of those name no proxy.
+    pub without_proxy: usize,
     /// The containers that cannot be cleared from their specs.
     pub not_judged: Vec<Unjudged>,
     /// What else could not be read, a sentence each.

@@ -4,8 +4,8 @@ use super::usual::{DOMAINS, UPPER_THEN_LOWER, USUAL};
 use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstFilled;
 use crate::model::{
-    Address, ClientEntry, Dialect, Exempt, Hosts, Lists, OwnSetting, Port, Range, Reading,
-    Recognition, RequestLayout, Rule, Split, Text,
+    Address, ClientEntry, Dialect, Exempt, Hosts, Lists, OwnSetting, Patterns, Port, Range,
+    Reading, Recognition, RequestLayout, Rule, Split, Text,
 };
 use crate::syntax::Protocol;
 
@@ -50,7 +50,9 @@ pub const GO: ClientEntry = ClientEntry {
             "crane",
             "grpcurl",
         ],
+        images: IMAGES,
         runtime: &[
+            "go",
             "alertmanager",
             "coredns",
             "prometheus",
@@ -92,6 +94,24 @@ pub const GO: ClientEntry = ClientEntry {
         Dialect { since: "1.24.1", measured: &["1.26.3"], ..AFTER_FIX },
     ],
 };
+
+/// A registry, an organisation or one image. Mirrors put their own path before each.
+#[rustfmt::skip]
+const IMAGES: Patterns = &[
+    "k8s.gcr.io/*", "registry.k8s.io/*",
+    "argoproj/*", "argoprojlabs/*", "calico/*", "cert-manager/*", "cilium/*", "cloudnative-pg/cloudnative-pg",
+    "controlplaneio-fluxcd/*", "coredns/*", "crossplane/*", "crossplane-contrib/*", "dexidp/*",
+    "external-secrets/*", "flannel/*", "fluxcd/*", "jetstack/*", "karpenter/*", "kedacore/*",
+    "knative-releases/*", "kubevirt/*", "kyverno/*", "metallb/*", "oauth2-proxy/*", "openpolicyagent/*",
+    "operator-framework/*", "prom/*", "prometheus/*", "prometheus-operator/*", "sigstore/*",
+    "tektoncd/*", "thanos/*", "thanosio/*", "upbound/*", "velero/*",
+    "alpine/helm", "aquasec/trivy*", "aquasecurity/trivy*", "bitnami/external-dns", "bitnami/kubectl",
+    "bitnami/sealed-secrets*", "eks/aws-load-balancer-controller", "gitlab/gitlab-runner*",
+    "grafana/agent", "grafana/alloy", "grafana/grafana", "grafana/loki", "grafana/mimir",
+    "grafana/promtail", "grafana/tempo", "hashicorp/consul*", "hashicorp/terraform",
+    "hashicorp/vault*", "istio/pilot", "minio/*", "otel/opentelemetry-collector*", "rancher/fleet*",
+    "rancher/rancher*", "stakater/reloader", "traefik",
+];
 
 const BEFORE_FIX: Dialect = Dialect { lists: Lists::Read(&[ADDRESSES, NAMES]), ..ANY_GO };
 const AFTER_FIX: Dialect = Dialect { lists: Lists::Read(&[ADDRESSES, NAMES_1_23_7]), ..ANY_GO };

@@ -175,6 +175,16 @@ impl ClientSet {
             .or_else(|| self.in_process(Some(process), nothing_else))
     }
 
+    /// A process name that stands for the runtime of `image`, if the image is known.
+    pub fn runtime_of_image(&self, image: &str) -> Option<&'static str> {
+        let untagged = image.split('@').next()?;
+        let name =
+            untagged.rsplit_once(':').filter(|it| !it.1.contains('/')).map_or(untagged, |it| it.0);
+        let mut ends = std::iter::successors(Some(name), |rest| Some(rest.split_once('/')?.1));
+        let clients = ends.find_map(|end| self.by_name(Some(end), |signs| signs.images))?;
+        clients.first()?.recognition().runtime.first().copied()
+    }
+
     fn by_name(
         &self,
         name: Option<&str>,

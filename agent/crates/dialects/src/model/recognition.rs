@@ -23,6 +23,8 @@ pub struct Recognition {
     pub libraries: Patterns,
     /// The names of processes that have its runtime, and so may hold it.
     pub runtime: Patterns,
+    /// The container images whose programs are built on it, without their tag.
+    pub images: Patterns,
     pub layouts: &'static [RequestLayout],
     /// The versions of SOCKS that it speaks.
     pub socks: &'static [Protocol],
@@ -73,6 +75,7 @@ impl Recognition {
         scripts: &[],
         libraries: &[],
         runtime: &[],
+        images: &[],
         layouts: &[],
         socks: &[],
         needs_script: false,

@@ -11,7 +11,7 @@ use super::misroute::route;
 use crate::clients::Client;
 use crate::model::Route;
 use crate::syntax::entry::is_below;
-use crate::syntax::{Environment, Url};
+use crate::syntax::{Environment, Host, Url};
 
 /// How many destinations of one kind are tried on each client; the rest would fare alike.
 const MAX_PROBES: usize = 8;
@@ -27,6 +27,16 @@ pub struct DirectHosts {
     pub names: Vec<String>,
     /// Domains, with or without a leading dot.
     pub suffixes: Vec<String>,
+}
+
+impl DirectHosts {
+    /// Adds one name or address.
+    pub fn add(&mut self, host: &Host) {
+        match host {
+            Host::Address(address) => self.addresses.push(*address),
+            name => self.names.push(name.to_string()),
+        }
+    }
 }
 
 /// A value for both `NO_PROXY` and `no_proxy`.

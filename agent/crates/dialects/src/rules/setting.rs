@@ -8,14 +8,19 @@ use crate::fix::{Edit, Fix, mending};
 use crate::syntax::entry::{covers_all, is_too_broad};
 use crate::syntax::environment::ListSetting;
 use crate::syntax::names::{BOTH_CASES, JVM_LIST, UNREAD_JVM_LIST};
-use crate::syntax::{Environment, ListFlaw, list, redact};
+use crate::syntax::{Environment, ListFlaw, Scheme, list, redact};
 use crate::wording::{distinct, series, shown};
 
 /// The flaws of `environment`. One is certain if the setting cannot work in any client.
 pub fn flaws(environment: &Environment) -> Vec<Diagnosis> {
     let malformed = environment.lists().flat_map(|it| [spoiled(it, environment), unwritten(it)]);
-    let hidden = [shadowed(environment), unread_property(environment)];
-    malformed.chain(hidden).flatten().chain(invalid_urls(environment)).collect()
+    // Which list counts does not matter until there is a proxy, but a malformed one never works.
+    if !environment.names_proxy() {
+        return malformed.flatten().filter(|flaw| flaw.certain).collect();
+    }
+    let others =
+        [shadowed(environment), unread_property(environment), tls_to_plain_port(environment)];
+    malformed.chain(others).flatten().chain(invalid_urls(environment)).collect()
 }
 
 fn malformed(summary: String) -> Diagnosis {
@@ -102,6 +107,21 @@ fn unread_property(environment: &Environment) -> Option<Diagnosis> {
             format!("the JVM does not read {UNREAD_JVM_LIST}"),
         )
     })
+}
+
+fn tls_to_plain_port(environment: &Environment) -> Option<Diagnosis> {
+    /// The ports on which proxies usually speak plain HTTP.
+    const PLAIN_PORTS: [u16; 8] = [80, 911, 912, 3128, 8000, 8080, 8118, 8888];
+    let settings = environment.settings_with_proxies();
+    let suspects =
+        settings.filter(|(_, it)| it.scheme == Scheme::Https && PLAIN_PORTS.contains(&it.port()));
+    let (names, proxies): (Vec<_>, Vec<_>) = suspects.unzip();
+    let (port, all) = (proxies.first()?.port(), series(&names, "and"));
+    let summary = format!(
+        "https:// in {all} makes clients speak TLS to port {port}, where proxies usually take plain HTTP"
+    );
+    let step = format!("Unless the proxy itself speaks TLS, write http:// in {all}.");
+    Some(Diagnosis::new(Cause::ProxySchemeWrong, summary).by_hand(names[0], step))
 }
 
 /// One for each flaw, however many variables have it.

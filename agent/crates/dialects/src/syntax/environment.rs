@@ -181,6 +181,12 @@ impl Environment {
         edited
     }
 
+    /// The same, as only a part of a process's settings.
+    #[must_use]
+    pub fn in_part(&self) -> Self {
+        Self { extent: Extent::Damaged, ..self.clone() }
+    }
+
     /// Keeps as much of each list as `bound` says, of a read that went as far as `extent` says.
     pub fn read(
         bound: ListBound,

@@ -15,6 +15,7 @@ struct WrittenAudit<'a> {
     processes: usize,
     containers: usize,
     with_proxy: usize,
+    without_proxy: usize,
     #[serde(serialize_with = "findings")]
     findings: Vec<&'a Predicted>,
     #[serde(serialize_with = "bypasses")]
@@ -80,7 +81,8 @@ pub fn audit<'a>(
     WrittenAudit {
         processes: survey.processes,
         containers: survey.containers,
-        with_proxy: survey.subjects.len(),
+        with_proxy: survey.with_proxy().count(),
+        without_proxy: survey.without_proxy,
         findings: having(false),
         bypasses: having(true),
         no_proxy: list,

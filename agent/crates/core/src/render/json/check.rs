@@ -13,6 +13,8 @@ struct WrittenCheck<'a> {
     with_proxy: usize,
     problems: Vec<FileProblem<'a>>,
     not_read: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
 }
 
 /// One diagnostic, at its line.
@@ -33,7 +35,8 @@ pub(crate) struct FileProblem<'a> {
 pub fn check<'a>(survey: &Survey, items: &'a [Item]) -> impl Serialize + 'a {
     WrittenCheck {
         files: survey.files,
-        with_proxy: survey.subjects.len(),
+        with_proxy: survey.with_proxy().count(),
+        notes: survey.notes.clone(),
         problems: file_problems(items),
         not_read: unread(survey),
     }
