@@ -143,10 +143,14 @@ fn each_limit_holds_at_its_edge() {
             format!("no_proxy=\nA={}\n{}", "a".repeat(1 << 16), "B=$A\n".repeat(n - 1))
         }),
         ("Dockerfile", 256, "256 stages", |n| "FROM x\n".repeat(n) + "ENV no_proxy=a"),
-        ("a.yaml", 64, "64 deep", |n| "[".repeat(n) + &"]".repeat(n)),
+        ("a.yaml", 64, "64 deep", |n| "[".repeat(n) + &"]".repeat(n) + " # no_proxy"),
         // The list and each alias of it count as 999 values.
         ("a.yaml", 999, "1000000 values", |n| {
-            format!("[&a [{}], {}]", "1,".repeat(998), "*a,".repeat(999) + &"1,".repeat(n))
+            format!(
+                "[&a [{}], {}] # no_proxy",
+                "1,".repeat(998),
+                "*a,".repeat(999) + &"1,".repeat(n)
+            )
         }),
         ("a.yaml", 256, "too many variables", |n| {
             let env = "{name: no_proxy, value: a},".repeat(n);
@@ -169,8 +173,8 @@ fn remarks_and_nested_defaults_stop_at_their_limits() {
 
 #[test]
 fn the_parsers_own_limits_never_make_valid_yaml_invalid() {
-    let commented = format!("a:\n{0}- {0}  b\n", "# Why.\n".repeat(200));
+    let commented = format!("no_proxy_note:\n{0}- {0}  b\n", "# Why.\n".repeat(200));
     assert_eq!(not_read("a.yaml", &commented), [""; 0]);
-    let deep = "[".repeat(1000) + &"]".repeat(1000);
+    let deep = "[".repeat(1000) + "no_proxy" + &"]".repeat(1000);
     assert!(not_read("a.yaml", &deep).concat().contains("64 deep"));
 }

@@ -137,10 +137,10 @@ fn cases() -> Vec<Case> {
         ),
         case(
             "helm",
-            with_list(&LIST.replace(",192.168.0.0/16", "")),
+            with_list(&LIST.replace(",10.96.0.0/12", "")),
             &["warning entry_missing"],
-            &["add both 192.168.0.0/16"],
-            &[(Deed::Asks("192.168.1.7", GO), &["add both 192.168.0.0/16"])],
+            &["add both 10.96.0.0/12"],
+            &[(Deed::Asks("10.96.1.7", GO), &["add both 10.96.0.0/12"])],
         ),
     ]
 }
@@ -172,7 +172,7 @@ fn traps() -> Vec<Case> {
 fn container(program: &str, variables: &[(&str, String)]) -> Value {
     let env: Vec<_> =
         variables.iter().map(|(name, it)| json!({"name": name, "value": it})).collect();
-    json!({"name": "app", "command": [program], "env": env})
+    json!({"name": "app", "image": "app", "command": [program], "env": env})
 }
 
 fn all(list: &Value) -> impl Iterator<Item = &Value> {

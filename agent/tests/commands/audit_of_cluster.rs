@@ -106,13 +106,14 @@ fn each_workload_that_cannot_be_judged_is_named() {
         CONFIG_MAP: edited,
     });
     let ran = audit(objects.clone(), RANGES);
-    assert_eq!(workloads(&ran, "not_judged"), ["Pod/image", "Pod/old", "Pod/secret"]);
+    assert_eq!(workloads(&ran, "not_judged"), ["Pod/old", "Pod/secret"]);
+    assert_eq!(ran.lines()[0]["without_proxy"], 1);
     let strict = audit(objects.clone(), &format!("{RANGES} --strict --output text"));
     assert_eq!((ran.code, strict.code), (0, 1));
-    for part in ["Not judged:", "Secret egress", "before ConfigMap egress", "  Pod/image in ci"] {
+    for part in ["Not judged:", "Secret egress", "before ConfigMap egress", "  Pod/old in ci"] {
         assert!(strict.stdout.contains(part), "{part}: {}", strict.stdout);
     }
-    let config = file("allow: [{reason: known, source: {workload: [image, old, secret]}}]");
+    let config = file("allow: [{reason: known, source: {workload: [old, secret]}}]");
     let options = format!("{RANGES} --strict --config {}", config.path().display());
     assert_eq!(audit(objects, &options).code, 0);
 }

@@ -1,6 +1,7 @@
 //! `proxywatch check`
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
@@ -188,7 +189,7 @@ fn a_unit_and_its_drop_ins_are_one_environment() {
 #[test]
 fn what_cannot_be_judged_is_named_and_the_rest_is_still_checked() {
     let from_secret = json!({"env": [], "envFrom": [{"secretRef": {"name": "egress"}}]});
-    let documents = format!("a: [\"SESAME\n---\n{}\n", pod("", &from_secret));
+    let documents = format!("no_proxy: [\"SESAME\n---\n{}\n", pod("", &from_secret));
     let script = format!("export HTTPS_PROXY={PROXY}\nexport NO_PROXY={LIST},$(hostname)");
     let files = [
         ("broken.yaml", &*documents),
@@ -241,12 +242,12 @@ fn a_proposed_list_is_judged_alone_or_in_place_of_those_in_the_files() {
 
 #[test]
 fn what_an_allow_rule_covers_is_left_out() {
-    let pod = pod(&LIST.replace(",10.44.0.0/16", ""), &json!({})).to_string();
+    let pod = pod(&LIST.replace(",10.45.0.0/16", ""), &json!({})).to_string();
     for (rule, code) in [
-        ("kind: pod", 0),
+        ("kind: service", 0),
         ("source: {workload: Pod}", 0),
-        ("kind: service", 1),
-        ("kind: pod, expires: 2020-01-01", 1),
+        ("kind: pod", 1),
+        ("kind: service, expires: 2020-01-01", 1),
     ] {
         let config = file(format!("allow: [{{reason: meant, {rule}}}]"));
         let options = format!("--config {}", config.path().display());
@@ -316,30 +317,34 @@ fn a_check_that_could_not_run_is_an_error() {
     run(&mut proxywatch("check")).is_error(&["nothing to check"]);
     run(&mut proxywatch("check -")).is_error(&["stdin is empty"]);
     run(&mut proxywatch("check /nowhere.yaml")).is_error(&["/nowhere.yaml", "No such file"]);
-    check(&[("notes.txt", "")], "").is_error(&["found no manifest"]);
-    check(&[("a.yaml", "a: b: c")], "").is_error(&["a.yaml:1", "not valid YAML"]);
+    check(&[], "").is_error(&["found no file"]);
+    check(&[("a.yaml", "no_proxy: b: c")], "").is_error(&["a.yaml:1", "not valid YAML"]);
 }
 
 #[test]
 fn the_size_and_the_number_of_files_are_bounded() {
     let folder = folder(&[]);
-    let sized = |name: &str, bytes| File::create(folder.path().join(name)).unwrap().set_len(bytes);
     let too_much = |folder: &TempDir| run(&mut command(folder, "")).stderr.contains("in parts");
-    sized("large.env", (64 << 20) + 1).unwrap();
+    let large = folder.path().join("large.env");
+    File::create(&large).unwrap().set_len((64 << 20) + 1).unwrap();
     run(&mut command(&folder, "")).is_error(&["larger than 64 MiB"]);
-    // A file of zeros is refused at once, but counts.
-    for name in ["a.env", "b.env", "c.env", "d.env"] {
-        sized(name, 64 << 20).unwrap();
-    }
+    fs::remove_file(large).unwrap();
+    // Links keep the test from filling the disk.
+    let link = |target: &Path, folder: &TempDir, n: usize| {
+        symlink(target, folder.path().join(format!("{n}.txt"))).unwrap();
+    };
+    let (small, full) =
+        (file("no_proxy"), file(format!("no_proxy\n{}", "a".repeat((64 << 20) - 9))));
+    (0..4).for_each(|n| link(full.path(), &folder, n));
     assert!(!too_much(&folder));
-    sized("e.env", 1).unwrap();
+    link(small.path(), &folder, 4);
     assert!(too_much(&folder));
 
     let folder = TempDir::new().unwrap();
-    let add = |n: usize| drop(File::create(folder.path().join(format!("{n}.env"))).unwrap());
-    (0..50_000).for_each(add);
+    (0..100_000).for_each(|n| link(small.path(), &folder, n));
+    fs::write(folder.path().join("of-no-concern.txt"), "").unwrap();
     assert!(!too_much(&folder));
-    add(50_000);
+    link(small.path(), &folder, 100_000);
     assert!(too_much(&folder));
 }
 

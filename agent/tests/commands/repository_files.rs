@@ -161,7 +161,7 @@ fn a_unit_is_put_together_as_systemd_does_it() {
         ),
         (
             &[(UNIT, with_file), ("etc/app/proxy.env", "NO_PROXY=a # why")],
-            "etc/app/proxy.env:1 error assignment_dropped",
+            "etc/app/proxy.env:1 error malformed_list",
         ),
         (&[(shipped, broken), (own, mended)], "silent"),
         (

@@ -58,7 +58,7 @@ fn a_variable_comes_from_the_unit_unless_a_login_or_a_script_has_set_it() -> Res
             "backup.service",
             "exec curl $0",
             json!({"kind": "unit", "name": "backup.service"}),
-            "then restart it",
+            "unit backup.service: in its EnvironmentFile=",
         ),
         (
             "b.svc",

@@ -62,6 +62,7 @@ impl FileSet {
         }
         let kept = self.manifests.len() + self.variable_files.len();
         let (is_read, failures) = match mention {
+            None if plain.len() < text.len() => (true, Vec::new()),
             _ if is_readable => self.read(&path, text, has_word(text)),
             Some(line) if is_template(&path) => {
                 (true, vec![Broken::at(line, "it is a template; check what it renders to")])

@@ -217,7 +217,8 @@ impl Predictor {
         // The cause is that of the most telling: a malformed list, or else the worst misroute.
         of_list.sort_by_key(|it| {
             let is_flaw = it.targets.names.is_empty();
-            let is_malformed = is_flaw && it.severity == Severity::Error;
+            let by_itself = || Diagnostic::predicted((*it.diagnosis).clone(), Grounds::Setting);
+            let is_malformed = is_flaw && by_itself().severity == Severity::Error;
             (!is_malformed, it.severity, is_flaw, !it.diagnosis.certain)
         });
         let joined = of_list.into_iter().reduce(|mut first, other| {
