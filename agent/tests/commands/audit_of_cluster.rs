@@ -100,7 +100,7 @@ fn each_workload_that_cannot_be_judged_is_named() {
         PODS: [
             pod("image", json!({})),
             started("new", "2026-01-03T00:00:00Z"),
-            started("old", "2026-01-01T00:00:00Z"),
+            started("old", "2026-01-02T00:00:00Z"),
             pod("secret", json!({"envFrom": [{"secretRef": {"name": "egress"}}]})),
         ],
         CONFIG_MAP: edited,

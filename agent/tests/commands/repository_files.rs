@@ -68,8 +68,21 @@ fn settings_are_read_wherever_yaml_or_json_keeps_them() {
         ),
         (
             "kustomization.yaml",
-            "configMapGenerator:\n- literals:\n  - HTTPS_PROXY=@P\n  - NO_PROXY=\"a\"",
+            "configMapGenerator:\n- literals:\n  - HTTPS_PROXY=@P\n  - NO_PROXY=a;b",
             ":4 error malformed_list",
+        ),
+        ("kustomization.yaml", "configMapGenerator:\n- literals: ['NO_PROXY=\"a\"']", "silent"),
+        (
+            "ci.yml",
+            "variables: {NO_PROXY: {value: a;b, description: c}}",
+            ":1 error malformed_list",
+        ),
+        ("en.json", r#"{"NO_PROXY": "Hosts that skip it", "no_proxy": "不使用 代理"}"#, "silent"),
+        ("compose.yml", "services: {a: {environment: {no_proxy: ' a, b'}}}", "silent"),
+        (
+            "compose.yml",
+            "services: {a: {environment: {ftp_proxy: 'ftp://gate:21', no_proxy: 'localhost,127.0.0.1'}}}",
+            ":1 warning proxy_url_invalid",
         ),
         (
             "compose.yml",
@@ -114,6 +127,12 @@ fn what_is_unknown_is_never_taken_for_empty() {
         ("compose.yml", "services: {a: {environment: [https_proxy=@P, no_proxy]}}"),
         ("compose.yml", "services: {a: {env_file: a.env, environment: {https_proxy: '@P'}}}"),
         ("ci.yml", "env: {https_proxy: '@P'}\njob:\n  env: {no_proxy: localhost}"),
+        (
+            "sops.yaml",
+            "kind: Secret\nstringData:\n  HTTP_PROXY: ENC[AES256_GCM,data:a/b==,type:str]",
+        ),
+        ("sealed.yaml", "kind: SealedSecret\nspec: {encryptedData: {HTTP_PROXY: AgB3+i/4==}}"),
+        ("values.yaml", "env: {HTTP_PROXY: 'ref+vault://secret/proxy#/url'}"),
         ("patch.yaml", "- {op: add, path: /a, value: [{name: HTTPS_PROXY, value: '@P'}]}"),
     ];
     assert_worst(&cases.map(|(name, text)| (name, text, "not_judged")));
@@ -124,6 +143,7 @@ fn a_file_is_listed_if_and_only_if_it_mentions_a_proxy() {
     assert_worst(&[
         ("user-data.tftpl", "export HTTPS_PROXY=${proxy}", "not_judged"),
         ("Vagrantfile", "config.proxy.no_proxy = 'localhost'", "not_judged"),
+        ("daemon.json", "// Old.\n{\"proxies\": {\"http-proxy\": \"@P\"}}", "not_judged"),
         ("ci.yml", "script: export https_proxy=@P", "not_judged"),
         ("program", "\0\0HTTP_PROXY\0no_proxy\0", "silent"),
         ("main.tf.j2", "{{ region }}", "silent"),
@@ -162,6 +182,18 @@ fn a_unit_is_put_together_as_systemd_does_it() {
         (
             &[(UNIT, with_file), ("etc/app/proxy.env", "NO_PROXY=a # why")],
             "etc/app/proxy.env:1 error malformed_list",
+        ),
+        (
+            &[
+                (UNIT, "[Service]\nEnvironmentFile=/etc/a/vars"),
+                ("etc/a/vars", "export NO_PROXY=a"),
+            ],
+            "etc/a/vars:1 error assignment_dropped",
+        ),
+        (&[("etc/a/vars", "export NO_PROXY=a")], "not_judged"),
+        (
+            &[("etc/default/docker", "export NO_PROXY=a")],
+            "etc/default/docker:1 warning assignment_dropped",
         ),
         (&[(shipped, broken), (own, mended)], "silent"),
         (

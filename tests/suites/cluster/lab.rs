@@ -125,7 +125,7 @@ impl Lab {
     pub fn populate(&self, name: &str, objects: &[Value]) -> Result<()> {
         self.kubectl(&format!("create namespace {name}"))?;
         eventually(|| self.kubectl(&format!("get -n {name} serviceaccount/default")))?;
-        self.create(name, objects)
+        if objects.is_empty() { Ok(()) } else { self.create(name, objects) }
     }
 
     /// Waits until `kubectl describe` of an object shows a Warning of the agent that holds `story`.

@@ -55,8 +55,9 @@ pub(super) async fn of_cluster(
     let admitters = if is_needed { admitters::names(&api.client).await } else { String::new() };
     workloads.trace_settings(&admitters, snapshot.platform(None));
     for variants in workloads.containers.values() {
-        let has_proxy = variants.iter().any(|it| it.subject.environment.names_proxy());
-        survey.without_proxy += usize::from(!has_proxy);
+        let mut environments = variants.iter().map(|it| &it.subject.environment);
+        let has_none = environments.all(|it| it.is_complete() && !it.names_proxy());
+        survey.without_proxy += usize::from(has_none);
         for variant in variants {
             survey.add(variant.subject.clone());
         }

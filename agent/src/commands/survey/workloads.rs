@@ -1,6 +1,7 @@
 //! Surveys workloads: the variables that their pods have, and that their templates will give.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
@@ -132,7 +133,9 @@ async fn config_map(
     let managers = metadata.managed_fields.into_iter().flatten();
     let of_data =
         managers.filter(|it| it.fields_v1.as_ref().is_none_or(|it| it.0.get("f:data").is_some()));
-    let times = of_data.filter_map(|it| it.time).chain(metadata.creation_timestamp);
-    let changed = times.map(|time| time.0).max();
+    let created = metadata.creation_timestamp.map(|time| time.0);
+    let edited = of_data.filter_map(|it| Some(it.time?.0)).max().filter(|&it| Some(it) > created);
+    // Times are cut to whole seconds, so an edit may follow a start that has the same time.
+    let changed = edited.and_then(|it| it.checked_add(Duration::from_millis(999)).ok()).or(created);
     Ok(ReadConfigMap { data: data.unwrap_or_default(), changed, state })
 }

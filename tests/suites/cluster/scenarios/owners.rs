@@ -1,6 +1,7 @@
 //! What `report` says of settings that something else writes, and what comes of following it.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use rig::eventually;
@@ -113,7 +114,8 @@ fn policy(list: &str) -> Value {
 
 /// Applies the policy, and waits until it gives a new pod this `list`.
 fn admit_with(lab: &Lab, list: &str) -> Result<()> {
-    lab.kubectl(&format!("apply -f {}", lab.file(&policy(list))?.path().display()))?;
+    let file = lab.file(&policy(list))?;
+    lab.kubectl(&format!("apply -f {}", file.path().display()))?;
     eventually(|| {
         let pod =
             lab.kubectl(&format!("run -n admitted trial --image {CURL} --dry-run=server -o json"))?;
@@ -204,6 +206,8 @@ pub fn a_command_changes_nothing_once_someone_else_has_edited_its_object(
     };
 
     let before = await_items(lab, "edited", &edits)?;
+    // The API server keeps times in whole seconds, and the edit must be later than the creation.
+    thread::sleep(Duration::from_secs(1));
     let since = "localhost,.added.example";
     lab.kubectl(&format!(
         "patch -n edited configmap/egress -p {}",

@@ -143,7 +143,7 @@ impl Diagnostic {
         if other.severity < self.severity {
             (self.severity, self.targets) = (other.severity, Few::default());
         }
-        if other.severity == self.severity || self.targets.names.is_empty() {
+        if other.severity == self.severity {
             self.targets.extend(other.targets.names.iter().cloned());
             self.targets.has_more |= other.targets.has_more;
         }

@@ -9,7 +9,7 @@ use super::manifest::Manifests;
 use super::placeholder::is_template;
 use super::reader::read_as;
 use super::text::{Broken, ignored_lines, mentions, with_unix_lines};
-use super::variable_file::VariableFile;
+use super::variable_file::{OF_UNKNOWN_KIND, VariableFile};
 use super::{containers, variable_files};
 use crate::diagnostic::Location;
 use crate::predict::{Survey, Unjudged};
@@ -67,13 +67,7 @@ impl FileSet {
             Some(line) if is_template(&path) => {
                 (true, vec![Broken::at(line, "it is a template; check what it renders to")])
             }
-            Some(line) => (
-                true,
-                vec![Broken::at(
-                    line,
-                    "it mentions a proxy, and is no kind of file that can be judged",
-                )],
-            ),
+            Some(line) => (true, self.keep_for_units(&path, text, line).into_iter().collect()),
             None => (true, Vec::new()),
         };
         self.survey.files += usize::from(is_read || mention.is_none());
@@ -92,8 +86,13 @@ impl FileSet {
     fn read(&mut self, path: &str, text: &str, may_have_setting: bool) -> (bool, Vec<Broken>) {
         /// A file without a setting matters only if it joins another to a container.
         const LINKS: [&str; 4] = ["ConfigMap", "Secret", "envFrom", "patches"];
-        let file =
-            |kind, settings| VariableFile { path: path.to_owned(), kind, settings, for_unit: None };
+        let file = |kind, settings| VariableFile {
+            path: path.to_owned(),
+            kind,
+            settings,
+            for_unit: None,
+            unknown_at: None,
+        };
         match FileKind::of(path, text) {
             FileKind::Manifest if text.contains('\0') => (false, vec![Broken::of_zero_byte(text)]),
             FileKind::Manifest if may_have_setting || LINKS.iter().any(|it| text.contains(it)) => {
@@ -120,6 +119,17 @@ impl FileSet {
                 Err(broken) => (false, vec![broken]),
             },
         }
+    }
+
+    /// A file of any name may be one that `EnvironmentFile=` names. Returns why not, if it cannot be.
+    fn keep_for_units(&mut self, path: &str, text: &str, line: usize) -> Option<Broken> {
+        let kind = FileKind::UnitVariables;
+        let Ok(settings) = read_as(kind, path, text) else {
+            return Some(Broken::at(line, OF_UNKNOWN_KIND));
+        };
+        let (path, unknown_at) = (path.to_owned(), Some(line));
+        self.variable_files.push(VariableFile { path, kind, settings, for_unit: None, unknown_at });
+        None
     }
 
     /// Notes a file or a folder that could not be opened.

@@ -18,6 +18,8 @@ use crate::traffic::attribute::{Source, SourceKind};
 pub(super) enum Consumer {
     /// A pod, through a chart or an operator.
     Pod,
+    /// A pod, through a generator of kustomize, which takes the quotes off a literal.
+    Generator,
     /// A container of Compose, for which a name without a value takes that of the caller.
     Compose,
     /// Docker's daemon.
@@ -53,9 +55,8 @@ impl Fragment {
         };
         for (name, text, line) in pairs(node) {
             let variables = match field(name) {
+                _ if text.as_deref().is_some_and(is_of_another_kind) => continue,
                 _ if is_proxy_setting(name) => vec![name.to_owned()],
-                // A package of that name has a version for its value.
-                Some(_) if text.as_ref().is_some_and(|it| it.starts_with(['^', '~'])) => continue,
                 Some(variable) => {
                     this.footing = Footing::Fields;
                     vec![variable.to_owned(), variable.to_uppercase()]
@@ -65,6 +66,9 @@ impl Fragment {
             let value = match text {
                 None if consumer == Consumer::Compose => Value::unknown(),
                 Some(text) if !is_of_docker && is_open(&variables[0], &text) => Value::unknown(),
+                Some(text) if consumer == Consumer::Generator => {
+                    Value::Known(unquoted(&text).into())
+                }
                 text => Value::Known(text.unwrap_or_default()),
             };
             for name in variables {
@@ -100,7 +104,8 @@ impl Fragment {
     pub fn add_to(&self, survey: &mut Survey, file: &str, partial: Option<&str>) {
         let partial = partial.or(self.is_partial_because);
         let at = |line| Location { file: file.to_owned(), line };
-        let is_in_pod = self.consumer == Consumer::Pod && self.footing != Footing::Fields;
+        let is_in_pod = matches!(self.consumer, Consumer::Pod | Consumer::Generator)
+            && self.footing != Footing::Fields;
         let source = Source {
             kind: if is_in_pod { SourceKind::Pod } else { SourceKind::Host },
             process: (self.consumer == Consumer::Daemon).then(|| "dockerd".to_owned()),
@@ -133,6 +138,20 @@ fn is_open(name: &str, text: &str) -> bool {
     text.contains("$(") || is_placeholder_in_yaml(name, text)
 }
 
+/// Whether `text` is the version of a package, or a label or a description in words.
+fn is_of_another_kind(text: &str) -> bool {
+    let is_version = text.starts_with(['^', '~'])
+        || (text.split('.').count() == 3 && text.split('.').all(|it| it.parse::<u16>().is_ok()));
+    let first_word = text.split_once(' ').map_or("", |(word, _)| word);
+    let starts_sentence = first_word.starts_with(char::is_uppercase)
+        && first_word.chars().all(|c| c.is_alphabetic() || c == '-');
+    is_version || starts_sentence || text.starts_with(|c: char| c.is_alphabetic() && !c.is_ascii())
+}
+
+fn unquoted(text: &str) -> &str {
+    ['"', '\''].iter().find_map(|&it| text.strip_prefix(it)?.strip_suffix(it)).unwrap_or(text)
+}
+
 /// The variable that a field such as `httpProxy`, `no-proxy` or `env.HTTP_PROXY` stands for.
 fn field(name: &str) -> Option<&'static str> {
     let plain = name.rsplit('.').next()?.replace(['_', '-'], "").to_ascii_lowercase();
@@ -142,6 +161,8 @@ fn field(name: &str) -> Option<&'static str> {
 fn pairs(node: &YamlNode) -> Vec<Pair<'_>> {
     let of_map = node.entries().into_iter().filter_map(|(key, value)| {
         let name = key.text()?;
+        // GitLab's long form has a description beside the value.
+        let value = value.get("value").unwrap_or(value);
         // A field may list its entries, and a map describes a setting without being one.
         let entries: Vec<_> = value.items().map(YamlNode::text).collect::<Option<_>>()?;
         let listed = (!entries.is_empty()).then(|| entries.join(","));

@@ -134,6 +134,13 @@ impl Manifests {
         match kind {
             "ConfigMap" => self.add_object(object, ObjectKind::ConfigMap, name, namespace),
             "Secret" => self.add_object(object, ObjectKind::Secret, name, namespace),
+            "SealedSecret" => {
+                let keys = object.at(&["spec", "encryptedData"]).map(YamlNode::entries);
+                let keys = keys.into_iter().flatten().map(|(key, _)| key);
+                let sealed = keys.filter(|key| key.text().is_some_and(is_proxy_setting));
+                self.not_read
+                    .extend(sealed.map(|key| Broken::at(key.line, "its value is encrypted")));
+            }
             // It describes settings, and has none.
             "CustomResourceDefinition" => {}
             _ => {
@@ -297,10 +304,9 @@ fn consumer_of(root: &YamlNode, path: &str) -> Consumer {
         || services.any(|(_, it)| it.get("image").or(it.get("build")).is_some())
     {
         Consumer::Compose
-    } else if root.get("kind").is_some()
-        || name.contains("values")
-        || name.starts_with("kustomization")
-    {
+    } else if root.get("configMapGenerator").or(root.get("secretGenerator")).is_some() {
+        Consumer::Generator
+    } else if root.get("kind").is_some() || name.contains("values") {
         Consumer::Pod
     } else {
         Consumer::Other

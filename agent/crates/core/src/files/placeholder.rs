@@ -5,6 +5,8 @@ use proxywatch_dialects::{is_list, is_property, names_proxy};
 const TEMPLATE_ENDINGS: [&str; 10] =
     [".erb", ".gotmpl", ".in", ".j2", ".jinja", ".jinja2", ".template", ".tftpl", ".tmpl", ".tpl"];
 const TEMPLATE_MARKS: [&str; 4] = ["{{", "{%", "<%", "%{"];
+/// How SOPS, vals and 1Password start what they put in place of a value.
+const SECRET_REFERENCES: [&str; 4] = ["ENC[", "ref+", "secretref+", "op://"];
 
 /// Whether the file at `path` is rendered before anything reads it.
 pub(super) fn is_template(path: &str) -> bool {
@@ -37,6 +39,8 @@ pub(super) fn is_placeholder_in_yaml(name: &str, value: &str) -> bool {
         None => true,
     };
     value.contains("${")
+        || SECRET_REFERENCES.iter().any(|start| value.starts_with(start))
+        || (value.starts_with("vault:") && value.contains('#'))
         || without_credentials(name, value).split('$').skip(1).any(is_foreign)
         || (!value.contains("$(") && is_placeholder(name, value))
 }

@@ -69,8 +69,12 @@ pub(super) fn mentions(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_comment = |line: &str| {
         line.trim_start().starts_with(['#', ';']) || line.trim_start().starts_with("//")
     };
-    let has_field =
-        |line: &str| ["httpProxy", "httpsProxy", "noProxy"].iter().any(|it| line.contains(it));
+    // Without a URL, `http-proxy` is most often a package.
+    let has_field = |line: &str| {
+        ["httpProxy", "httpsProxy", "noProxy", "\"no-proxy\""].iter().any(|it| line.contains(it))
+            || (line.contains("://")
+                && ["\"http-proxy\"", "\"https-proxy\""].iter().any(|it| line.contains(it)))
+    };
     (1..)
         .zip(text.lines())
         .filter(move |(_, line)| (mentions_proxy(line) || has_field(line)) && !is_comment(line))

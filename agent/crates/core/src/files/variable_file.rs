@@ -4,6 +4,9 @@ use super::file_kind::FileKind;
 use super::settings::{Assignment, FileSettings};
 use crate::diagnostic::Location;
 
+pub(super) const OF_UNKNOWN_KIND: &str =
+    "it mentions a proxy, and is no kind of file that can be judged";
+
 #[derive(Debug)]
 pub(super) struct VariableFile {
     pub path: String,
@@ -11,6 +14,8 @@ pub(super) struct VariableFile {
     pub settings: FileSettings,
     /// What systemd would make of a file of `NAME=value` lines, in case a unit names it.
     pub for_unit: Option<Box<Self>>,
+    /// If only a unit can say what kind of file it is, the line that mentions a proxy.
+    pub unknown_at: Option<usize>,
 }
 
 /// An assignment, and the file that has it.

@@ -7,7 +7,7 @@ use proxywatch_dialects::{Cause, Diagnosis, Fix};
 use super::file_kind::{FileKind, service_of};
 use super::settings::{Remark, RemarkKind, environment_of, has_list};
 use super::units;
-use super::variable_file::{FileGroup, VariableFile};
+use super::variable_file::{FileGroup, OF_UNKNOWN_KIND, VariableFile};
 use crate::cluster::{Loopback, PodTraits, Workload, program_of};
 use crate::diagnostic::setting_key;
 use crate::predict::{Subject, Survey, Unjudged};
@@ -19,7 +19,11 @@ pub(super) fn survey(files: &[VariableFile], survey: &mut Survey) {
         of_units.iter().flat_map(|it| &it.files).map(|file| &file.path).collect();
     let others =
         files.iter().filter(|file| file.kind != FileKind::Unit && !taken.contains(&file.path));
-    let others = others.map(|file| FileGroup {
+    survey.not_judged.extend(others.clone().filter_map(|file| {
+        let location = Some(file.at(file.unknown_at?));
+        Some(Unjudged { source: None, location, reason: OF_UNKNOWN_KIND.to_owned() })
+    }));
+    let others = others.filter(|file| file.unknown_at.is_none()).map(|file| FileGroup {
         files: vec![file],
         in_force: VariableFile::in_force(&[file]),
         service: service_of(&file.path),
@@ -52,6 +56,9 @@ fn add_group(
         let unjudged = Unjudged { source: Some(source.clone()), location: Some(location), reason };
         survey.not_judged.push(unjudged);
     };
+    // Unless a unit names it, a file in `/etc/default` may be one that an init script sources.
+    let certain =
+        files[0].kind != FileKind::UnitVariables || files[0].path.ends_with(".service.env");
     for file in &files {
         for Remark { line, summary, kind } in file.settings.remarks.iter().cloned() {
             let (cause, fix) = match kind {
@@ -62,7 +69,7 @@ fn add_group(
                     continue;
                 }
             };
-            let diagnosis = Diagnosis { certain: true, fix, ..Diagnosis::new(cause, summary) };
+            let diagnosis = Diagnosis { certain, fix, ..Diagnosis::new(cause, summary) };
             survey.misread.push((file.at(line), diagnosis));
         }
     }

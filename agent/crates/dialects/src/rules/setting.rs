@@ -132,8 +132,9 @@ fn invalid_urls(environment: &Environment) -> Vec<Diagnosis> {
             settings().filter(|it| it.value.flaw == Some(flaw)).map(|it| &it.name).collect();
         let verb = if names.len() == 1 { "has" } else { "have" };
         let summary = format!("{} {verb} {}", series(&names, "and"), flaw.what);
-        let diagnosis =
-            Diagnosis { certain: flaw.is_fatal, ..Diagnosis::new(Cause::ProxyUrlInvalid, summary) };
+        // Few programs use FTP, and some of those take a URL that no other client would.
+        let certain = flaw.is_fatal && names.iter().any(|it| !it.eq_ignore_ascii_case("ftp_proxy"));
+        let diagnosis = Diagnosis { certain, ..Diagnosis::new(Cause::ProxyUrlInvalid, summary) };
         diagnosis.by_hand(names[0], flaw.remedy)
     };
     distinct(settings().filter_map(|it| it.value.flaw)).into_iter().map(of_flaw).collect()

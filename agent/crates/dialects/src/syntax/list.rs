@@ -71,8 +71,7 @@ impl ListFlaw {
                 || piece.trim().contains(blank)
                 || (is_property && piece.starts_with(blank))
         };
-        let has_spaces =
-            list.starts_with(blank) || list.split(separator(name)).any(has_stray_space);
+        let has_spaces = list.split(separator(name)).any(has_stray_space);
         let flaws = [
             (Self::Quotes, list.contains(QUOTES)),
             (Self::Semicolons, list.contains(';')),
@@ -87,11 +86,13 @@ impl ListFlaw {
         flaws.into_iter().filter_map(|(flaw, found)| found.then_some(flaw)).collect()
     }
 
-    /// The same, or else a space after a comma, which nearly every client allows.
+    /// The same, or else a space before an entry, which nearly every client allows.
     pub(crate) fn all(name: &str, list: &str) -> Vec<Self> {
         let mut flaws = Self::serious(name, list);
         if flaws.is_empty() && list.contains(", ") {
             flaws.push(Self::SpacesAfterCommas);
+        } else if flaws.is_empty() && list.starts_with([' ', '\t']) {
+            flaws.push(Self::Spaces);
         }
         flaws
     }
