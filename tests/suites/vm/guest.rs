@@ -201,7 +201,10 @@ mod systemd {
             })?,
         );
         let server = fleet.serve(&rig)?;
-        let said = report(&rig, &server)?.output()?;
+        // The guest trusts no authority, and a client of Kubernetes does not start without one.
+        let authority = include_str!("../../../agent/tests/cases/version-1-certificate.pem");
+        let authority = rig.file("authority", authority)?;
+        let said = report(&rig, &server)?.env("SSL_CERT_FILE", authority).output()?;
         let report: Value = serde_json::from_slice(&said.stdout).context(format!("{said:?}"))?;
 
         let since = "no_proxy=localhost,.added.since\n";

@@ -84,11 +84,11 @@ impl Reader<'_> {
         for entry in walk.sort_by_file_name(Ord::cmp).filter_entry(is_wanted).build() {
             match entry {
                 Ok(entry) if is_worth_reading(entry.path()) => {
-                    self.read(entry.path(), Reached::InFolder)?
+                    self.read(entry.path(), Reached::InFolder)?;
                 }
                 Ok(_) => {}
                 Err(error) => {
-                    self.files.add_unreadable(folder.as_os_str().as_bytes(), &error.to_string())
+                    self.files.add_unreadable(folder.as_os_str().as_bytes(), &error.to_string());
                 }
             }
         }

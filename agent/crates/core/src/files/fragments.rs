@@ -170,16 +170,14 @@ fn pairs(node: &YamlNode) -> Vec<Pair<'_>> {
             value.entries().is_empty() && (listed.is_none() || field(name) == Some("no_proxy"));
         is_value.then(|| (name, value.text().map(str::to_owned).or(listed), key.line))
     });
-    let of_list = node.items().filter_map(|item| match item.text() {
-        Some(text) => {
+    let of_list = node.items().filter_map(|item| {
+        if let Some(text) = item.text() {
             let (name, value) = text.split_once('=').map_or((text, None), |it| (it.0, Some(it.1)));
-            is_proxy_setting(name).then(|| (name, value.map(str::to_owned), item.line))
+            return is_proxy_setting(name).then(|| (name, value.map(str::to_owned), item.line));
         }
-        None => {
-            let elsewhere = item.get("valueFrom").map(|_| "${}");
-            let value = item.text_at(&["value"]).or(elsewhere).map(str::to_owned);
-            Some((item.text_at(&["name"])?, value, item.line))
-        }
+        let elsewhere = item.get("valueFrom").map(|_| "${}");
+        let value = item.text_at(&["value"]).or(elsewhere).map(str::to_owned);
+        Some((item.text_at(&["name"])?, value, item.line))
     });
     of_map.chain(of_list).collect()
 }

@@ -231,7 +231,7 @@ impl Manifests {
                     search.depth -= 1;
                 }
                 _ if text.contains(['=', ':']) && mentions_proxy(text) => {
-                    _ = search.stray.get_or_insert(child.line)
+                    search.stray.get_or_insert(child.line);
                 }
                 _ => {}
             }

@@ -92,7 +92,7 @@ impl Workloads {
             for Variant { subject, .. } in variants {
                 let mut injected = injected(subject, own.as_deref());
                 if !template.is_some_and(|template| template.rollout == Rollout::Done) {
-                    subject.of_template = own.clone();
+                    subject.of_template.clone_from(&own);
                     injected.clear();
                 }
                 let values =

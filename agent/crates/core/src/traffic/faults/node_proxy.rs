@@ -111,8 +111,9 @@ impl NodeProxy {
             let target = Target::new(proxy.host.to_string().as_bytes(), None);
             let needs_cluster_dns = matches!(proxy.host, Host::Name(_))
                 && cluster.classify(&target) == Some(Kind::Service);
-            !(has_own_loopback && is_loopback(&proxy.host))
-                && !(needs_cluster_dns && source.kind == SourceKind::Host)
+            let is_out_of_reach = (has_own_loopback && is_loopback(&proxy.host))
+                || (needs_cluster_dns && source.kind == SourceKind::Host);
+            !is_out_of_reach
         };
         let at = |(host, port): (Host, u16)| {
             let plain = NamedProxy::new(Scheme::Http, host, port);
