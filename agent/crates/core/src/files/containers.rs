@@ -49,7 +49,7 @@ pub(super) fn survey(files: &[(String, Manifests)], layout: &Layout, survey: &mu
 }
 
 /// A subject, with what only its file shows.
-struct WrittenSubject {
+struct SubjectInFile {
     subject: Subject,
     doubts: Vec<String>,
     has_placeholder: bool,
@@ -60,7 +60,7 @@ fn of_container<'a>(
     file: &str,
     api_host: &str,
     find: impl Fn(&ObjectName) -> Option<FoundObject<'a>>,
-) -> WrittenSubject {
+) -> SubjectInFile {
     let WrittenContainer { namespace, workload, spec, line, lines, .. } = container;
     let at = |file: &str, line| Location { file: file.to_owned(), line };
     let resolved = spec.resolve(ListBound::Linux, Some(api_host), |name| Some(&find(name)?.1.data));
@@ -82,15 +82,11 @@ fn of_container<'a>(
     };
     let has_placeholder =
         resolved.variables.iter().any(|(name, it)| has_placeholder(name, &it.value));
-    WrittenSubject {
-        subject,
-        doubts: resolved.doubts(|_| "is not in these files"),
-        has_placeholder,
-    }
+    SubjectInFile { subject, doubts: resolved.doubts(|_| "is not in these files"), has_placeholder }
 }
 
 /// An object that nothing in these files uses is judged as if a container took all of it.
-fn of_object(object: &WrittenObject, file: &str) -> WrittenSubject {
+fn of_object(object: &WrittenObject, file: &str) -> SubjectInFile {
     let at = |line| Location { file: file.to_owned(), line };
     let settings = object.data.iter().filter(|(name, _)| is_proxy_setting(name));
     let settings: BTreeMap<_, Value> =
@@ -106,7 +102,7 @@ fn of_object(object: &WrittenObject, file: &str) -> WrittenSubject {
         ..Subject::of_process(source, Environment::of_values(ListBound::Linux, values, true))
     };
     let has_placeholder = settings.iter().any(|(name, value)| has_placeholder(name, value));
-    WrittenSubject { subject, doubts: Vec::new(), has_placeholder }
+    SubjectInFile { subject, doubts: Vec::new(), has_placeholder }
 }
 
 /// A JVM's options have many uses for a `$`.
@@ -117,7 +113,7 @@ fn has_placeholder(name: &str, value: &Value) -> bool {
 }
 
 fn add(
-    WrittenSubject { mut subject, mut doubts, has_placeholder }: WrittenSubject,
+    SubjectInFile { mut subject, mut doubts, has_placeholder }: SubjectInFile,
     is_patch: bool,
     survey: &mut Survey,
 ) {

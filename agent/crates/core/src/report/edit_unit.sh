@@ -13,9 +13,11 @@ now=$({
 for a; do
   v=${a#*:};
   had=$(printf "%s\n" "$now" | sed -n "s/^${v%%=*}=//p" | tail -n1);
-  printf "%s\n" "$had" | sha256sum | grep -q "^${a%%:*}" &&
-    [ "$(systemctl show -p NeedDaemonReload --value "$0")" = no ] ||
-    { echo "$0 does not have the ${v%%=*} that was seen, so nothing was changed"; exit 1; };
+  if ! printf "%s\n" "$had" | sha256sum | grep -q "^${a%%:*}" ||
+    [ "$(systemctl show -p NeedDaemonReload --value "$0")" != no ]; then
+    echo "$0 does not have the ${v%%=*} that was seen, so nothing was changed";
+    exit 1;
+  fi;
 done;
 
 # An environment file beats any drop-in, and in either the last assignment wins.
