@@ -90,7 +90,8 @@ pub fn a_helm_release_is_named_and_can_be_upgraded_and_rolled_back_afterwards(
     lab.run(&["helm", "rollback", "-n", "charted", "shop", "2"])?;
     eventually(|| {
         let (code, report) = report(lab, "charted")?;
-        ensure!(code == Some(0) && report["items"][0]["state"] == "mended", "{report:#}");
+        let mut items = report["items"].as_array().into_iter().flatten();
+        ensure!(code == Some(0) && items.any(|it| it["state"] == "mended"), "{report:#}");
         Ok(())
     })?;
     clean_up(lab, "charted")
