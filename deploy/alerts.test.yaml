@@ -14,11 +14,11 @@ tests:
       - &healthy
         series: proxywatch_capture_up{job="proxywatch", instance="10.0.0.1:9873", node="n1", namespace="proxywatch", pod="proxywatch-a", backend="ebpf"}
         values: 1x60
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="probe", source_namespace="shop", source_workload="Deployment/web", target_kind="loopback", cause="client_ignores_no_proxy"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="probe", source_namespace="shop", source_workload="Deployment/web", target_kind="loopback", cause="client_ignores_no_proxy"}
         values: &once _x20 1190x40
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="pod", source_namespace="ci", source_workload="Job/deploy", target_kind="api_server", cause="no_proxy_unset"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="pod", source_namespace="ci", source_workload="Job/deploy", target_kind="api_server", cause="no_proxy_unset"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="host", source_workload="containerd.service", target_kind="service", cause="entry_missing"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", namespace="proxywatch", pod="proxywatch-a", source_kind="host", source_workload="containerd.service", target_kind="service", cause="entry_missing"}
         values: *once
     alert_rule_test:
       - eval_time: 20m
@@ -57,11 +57,11 @@ tests:
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe", source_namespace="a", source_workload="Deployment/a", target_kind="loopback"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe", source_namespace="a", source_workload="Deployment/a", target_kind="loopback"}
         values: &restarted _x20 1190 stale
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="pod", source_namespace="b", source_workload="Deployment/b", target_kind="api_server"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="pod", source_namespace="b", source_workload="Deployment/b", target_kind="api_server"}
         values: *restarted
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="pod", source_namespace="c", source_workload="Deployment/c", target_kind="pod"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="pod", source_namespace="c", source_workload="Deployment/c", target_kind="pod"}
         values: *restarted
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}
@@ -71,7 +71,7 @@ tests:
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe", source_namespace="ops", source_workload="Deployment/operator", target_kind="api_server"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe", source_namespace="ops", source_workload="Deployment/operator", target_kind="api_server"}
         values: *once
     promql_expr_test:
       - expr: count by (alertname) (ALERTS)
@@ -83,17 +83,17 @@ tests:
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", pod="proxywatch-a", source_kind="probe", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="loopback", cause="no_proxy_unset"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", pod="proxywatch-a", source_kind="probe", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="loopback", cause="no_proxy_unset"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n2", pod="proxywatch-b", source_kind="probe", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="pod", cause="unknown"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n2", pod="proxywatch-b", source_kind="probe", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="pod", cause="unknown"}
         values: &unfixed 0+60x60
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", pod="proxywatch-a", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="api_server", cause="no_proxy_unset"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", pod="proxywatch-a", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="api_server", cause="no_proxy_unset"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n2", pod="proxywatch-b", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="api_server", cause="unknown"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n2", pod="proxywatch-b", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="api_server", cause="unknown"}
         values: *unfixed
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n1", pod="proxywatch-a", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="service", cause="no_proxy_unset"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n1", pod="proxywatch-a", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="service", cause="no_proxy_unset"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{node="n2", pod="proxywatch-b", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="node", cause="unknown"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", node="n2", pod="proxywatch-b", source_kind="pod", source_namespace="logs", source_workload="DaemonSet/shipper", target_kind="node", cause="unknown"}
         values: *unfixed
     promql_expr_test:
       - expr: ALERTS
@@ -108,11 +108,11 @@ tests:
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="pod", source_namespace="dev", source_workload="Deployment/web", target_kind="service"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="pod", source_namespace="dev", source_workload="Deployment/web", target_kind="service"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="pod", source_namespace="prod", source_workload="Deployment/web", target_kind="service"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="pod", source_namespace="prod", source_workload="Deployment/web", target_kind="service"}
         values: *once
-      - series: proxywatch_misroute_last_seen_timestamp_seconds{source_kind="pod", source_namespace="_overflow", source_workload="_overflow", target_kind="service"}
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="pod", source_namespace="_overflow", source_workload="_overflow", target_kind="service"}
         values: *once
     promql_expr_test:
       - {expr: count(ALERTS), eval_time: 20m, exp_samples: [{labels: "{}", value: 3}]}
@@ -244,12 +244,12 @@ tests:
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="bypass", cause="client_ignores_variables", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
-        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
+        values: &twice _x19 1130 1190x40
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n2", fault="bypass", cause="proxy_unset", source_kind="host", source_workload="containerd.service"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="bypass", cause="client_ignores_variables", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *twice
     alert_rule_test:
       - eval_time: 20m
         alertname: ProxywatchProxyBypassed
@@ -258,30 +258,30 @@ tests:
             exp_annotations:
               summary: External traffic skips the proxy and fails.
               description: >-
-                containerd.service tried to reach an external host without the proxy in the last 10 minutes, and failed.
+                containerd.service keeps failing to reach an external host without the proxy.
                 Causes: proxy_unset. Run: kubectl proxywatch report
           - exp_labels: {severity: warning, source_namespace: shop, source_workload: Deployment/cart}
             exp_annotations:
               summary: External traffic skips the proxy and fails.
               description: >-
-                shop/Deployment/cart tried to reach an external host without the proxy in the last 10 minutes, and failed.
+                shop/Deployment/cart keeps failing to reach an external host without the proxy.
                 Causes: client_ignores_variables. Run: kubectl proxywatch report -n shop
     promql_expr_test:
-      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 2}]}
+      - {expr: count(ALERTS), eval_time: 28m, exp_samples: [{labels: "{}", value: 2}]}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
-  - name: a proxy that is down for everyone is one alert, and a refused target is none
+  - name: a proxy that is down for everyone is one alert, and a refused target is a suspicion
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="host", source_workload="containerd.service"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_denied", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
-        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="host", source_workload="containerd.service"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="warning", node="n1", fault="proxy_failure", cause="proxy_denied", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *twice
     alert_rule_test:
       - eval_time: 20m
         alertname: ProxywatchProxyUnusable
@@ -290,24 +290,28 @@ tests:
             exp_annotations:
               summary: The proxy cannot be used.
               description: >-
-                One or more sources could not use the proxy in the last 10 minutes (proxy_unreachable).
+                One or more sources kept failing to use the proxy (proxy_unreachable).
                 Run: kubectl proxywatch report
     promql_expr_test:
-      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 1}]}
+      - expr: count by (alertname, severity) (ALERTS)
+        eval_time: 28m
+        exp_samples:
+          - {labels: '{alertname="ProxywatchProxyUnusable", severity="warning"}', value: 1}
+          - {labels: '{alertname="ProxywatchSuspectedFault", severity="info"}', value: 1}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
   - name: a proxy setting that is one workload's own fault names that workload
     interval: 1m
     input_series:
       - *healthy
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
-        values: *once
-      - series: proxywatch_fault_last_seen_timestamp_seconds{node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
-        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n2", fault="proxy_failure", cause="proxy_unreachable", source_kind="pod", source_namespace="ci", source_workload="Job/build"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/web"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", node="n1", fault="proxy_failure", cause="proxy_on_loopback", source_kind="pod", source_namespace="shop", source_workload="Deployment/cart"}
+        values: *twice
     alert_rule_test:
       - eval_time: 20m
         alertname: ProxywatchProxyUnusable
@@ -316,19 +320,65 @@ tests:
             exp_annotations:
               summary: The proxy cannot be used.
               description: >-
-                ci/Job/build could not use the proxy in the last 10 minutes (proxy_unreachable).
+                ci/Job/build kept failing to use the proxy (proxy_unreachable).
                 Run: kubectl proxywatch report -n ci
           - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/web}
             exp_annotations:
               summary: The proxy cannot be used.
               description: >-
-                shop/Deployment/web could not use the proxy in the last 10 minutes (proxy_on_loopback).
+                shop/Deployment/web kept failing to use the proxy (proxy_on_loopback).
                 Run: kubectl proxywatch report -n shop
           - exp_labels: {severity: warning, cause: proxy_on_loopback, source_namespace: shop, source_workload: Deployment/cart}
             exp_annotations:
               summary: The proxy cannot be used.
               description: >-
-                shop/Deployment/cart could not use the proxy in the last 10 minutes (proxy_on_loopback).
+                shop/Deployment/cart kept failing to use the proxy (proxy_on_loopback).
                 Run: kubectl proxywatch report -n shop
     promql_expr_test:
-      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}
+      - {expr: count(ALERTS), eval_time: 28m, exp_samples: [{labels: "{}", value: 3}]}
+
+  - name: a failure that does not last a minute fires nothing, even if another came long before
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass", cause="proxy_unset", source_workload="containerd.service"}
+        values: *once
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_unreachable", source_workload="a.service"}
+        values: _x19 1135 1190x40
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_unreachable", source_workload="b.service"}
+        values: _x5 290x14 1190x40
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="warning", source_kind="pod", source_workload="Pod", target_kind="internal"}
+        values: *once
+    promql_expr_test:
+      - {expr: "count_over_time(ALERTS[1h])", eval_time: 59m, exp_samples: []}
+
+  - name: a pull that is retried every five minutes is one unbroken alert
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass", cause="proxy_unset", source_workload="containerd.service"}
+        values: _x5 290x4 590x4 890x4 1190x4 1490x4 1790x4
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 9m, exp_samples: []}
+      - {expr: "sum(count_over_time(ALERTS[1h]))", eval_time: 34m, exp_samples: [{labels: "{}", value: 25}]}
+
+  - name: warnings that go on fire only the info alert, once for each workload
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{severity="warning", source_kind="pod", source_namespace="shop", source_workload="Deployment/web", target_kind="internal"}
+        values: *unfixed
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="warning", fault="bypass", cause="proxy_unset", source_namespace="shop", source_workload="Deployment/web"}
+        values: *unfixed
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: ProxywatchSuspectedFault
+        exp_alerts:
+          - exp_labels: {severity: info, source_namespace: shop, source_workload: Deployment/web}
+            exp_annotations:
+              summary: Something that may be a proxy fault keeps happening.
+              description: >-
+                shop/Deployment/web has a warning that recurs. It may be harmless, or meant.
+                Run: kubectl proxywatch report -n shop
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 20m, exp_samples: [{labels: "{}", value: 1}]}

@@ -31,6 +31,8 @@ dropped.example.com.    A     203.0.113.7
 reset.example.com.      A     203.0.113.8
 prohibited.example.com. A     203.0.113.9
 open.example.com.       A     203.0.113.10
+open.example.net.       A     203.0.113.12
+open.example.org.       A     203.0.113.13
 rejected.example.com.   A     203.0.113.11
 cdn.example.com.        CNAME reset.example.com.
 dual.example.com.       A     203.0.113.10

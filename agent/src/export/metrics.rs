@@ -3,18 +3,25 @@
 use anyhow::Result;
 use prometheus::core::Collector;
 use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
-use proxywatch_core::traffic::analysis::{RequestVerdict, Table};
+use proxywatch_core::traffic::analysis::{BypassState, RequestVerdict, Table};
 use proxywatch_core::traffic::decode::Unreadable;
 use proxywatch_core::traffic::proxies::ProxyOrigin;
 use strum::IntoEnumIterator;
 
 use super::{KnownRanges, ProxyList};
 
-const MISROUTE_LABELS: [&str; 6] =
-    ["target_kind", "source_kind", "source_namespace", "source_workload", "cause", "outcome"];
+const MISROUTE_LABELS: [&str; 7] = [
+    "target_kind",
+    "source_kind",
+    "source_namespace",
+    "source_workload",
+    "cause",
+    "severity",
+    "outcome",
+];
 
-const FAULT_LABELS: [&str; 5] =
-    ["fault", "cause", "source_kind", "source_namespace", "source_workload"];
+const FAULT_LABELS: [&str; 6] =
+    ["fault", "cause", "source_kind", "source_namespace", "source_workload", "severity"];
 
 /// Every metric of the agent.
 pub struct Metrics {
@@ -29,6 +36,7 @@ pub struct Metrics {
     folded: IntCounterVec,
     captured: IntCounter,
     capture_up: IntGaugeVec,
+    bypass_watch: IntGaugeVec,
     discovery_up: IntGaugeVec,
     proxies: IntGaugeVec,
     ranges: IntGaugeVec,
@@ -63,7 +71,7 @@ impl Metrics {
                 "Requests for an internal target that were sent to a proxy.",
                 &MISROUTE_LABELS,
             )?,
-            last_seen: register(&registry, GaugeVec::new(last_seen, &MISROUTE_LABELS[..5])?)?,
+            last_seen: register(&registry, GaugeVec::new(last_seen, &MISROUTE_LABELS[..6])?)?,
             faults: counters(
                 "faults_total",
                 "Connections and requests that skipped the proxy and failed, or could not use it.",
@@ -93,6 +101,11 @@ impl Metrics {
                 "Whether the agent is known to see this node's traffic.",
                 "backend",
             )?,
+            bypass_watch: gauges(
+                "bypass_watch",
+                "How far bypasses can be found on this node: 1 for the present state.",
+                "state",
+            )?,
             discovery_up: gauges(
                 "discovery_up",
                 "Whether the last read of a discovery source worked.",
@@ -112,6 +125,7 @@ impl Metrics {
         };
         children::<Unreadable>(&metrics.unreadable);
         children::<Table>(&metrics.folded);
+        metrics.set_bypass_state(BypassState::default());
         metrics.set_proxies(&ProxyList::default());
         metrics.set_ranges(KnownRanges::default());
         Ok(metrics)
@@ -158,6 +172,14 @@ impl Metrics {
 
     pub(super) fn set_capture_up(&self, backend: &str, up: bool) {
         self.capture_up.with_label_values(&[backend]).set(up.into());
+    }
+
+    pub(crate) fn set_bypass_state(&self, present: BypassState) {
+        for state in BypassState::iter() {
+            self.bypass_watch
+                .with_label_values(&[<&str>::from(state)])
+                .set((state == present).into());
+        }
     }
 
     pub(crate) fn set_proxies(&self, proxies: &ProxyList) {

@@ -22,7 +22,7 @@ const RESERVED: usize = 100;
 const OVERFLOW: &str = "_overflow";
 
 struct LabelSet {
-    labels: [String; 5],
+    labels: [String; 6],
     last_seen: Timestamp,
     gauge: Gauge,
     /// By outcome, where that is a label.
@@ -64,7 +64,8 @@ impl Series {
         let source = &finding.source;
         let target_kind =
             finding.target.as_ref().map(|it| it.kind).filter(|_| finding.fault == Fault::Misroute);
-        let closed_sets = (finding.fault, target_kind, source.kind, finding.diagnosis.cause);
+        let closed_sets =
+            (finding.fault, target_kind, source.kind, finding.diagnosis.cause, finding.severity);
         let mut owner = Some((&source.namespace, &source.workload));
         let mut key = self.hasher.hash_one((closed_sets, owner));
         // The last places are kept for tenants that have no series yet.
@@ -84,9 +85,10 @@ impl Series {
                 None => (OVERFLOW, OVERFLOW),
             };
             let (source_kind, cause) = (source.kind.into(), finding.diagnosis.cause.into());
+            let severity = finding.severity.into();
             let labels = match target_kind {
-                Some(kind) => [kind.into(), source_kind, namespace, workload, cause],
-                None => [finding.fault.into(), cause, source_kind, namespace, workload],
+                Some(kind) => [kind.into(), source_kind, namespace, workload, cause, severity],
+                None => [finding.fault.into(), cause, source_kind, namespace, workload, severity],
             };
             let gauge = self.last_seen.with_label_values(&labels);
             let labels = labels.map(str::to_owned);

@@ -133,11 +133,12 @@ fn bypass_coverage(page: &mut Page, watch: BypassWatch, has_none: bool) {
         ),
         BypassState::DirectAccessWorks => Some(
             "Direct access to the Internet works on this node, so a direct connection that fails \
-             is not taken for one that skipped the proxy.",
+             is a fault only if its own process names a proxy.",
         ),
-        BypassState::Watching => {
-            has_none.then_some("No traffic has skipped the proxy and failed in the last hour.")
-        }
+        BypassState::Watching => has_none.then_some(
+            "No traffic has been seen to skip the proxy and fail in the last hour. A connection \
+             that fails at once for lack of a route would not be seen.",
+        ),
     };
     if let Some(state) = state {
         page.paragraph(0, state);

@@ -89,6 +89,7 @@ impl Recorder for Bookkeeper {
     }
 
     fn describe_bypass_watch(&mut self, watch: BypassWatch) {
+        self.metrics.set_bypass_state(watch.state);
         self.ledger.lock().bypass_watch = watch;
     }
 

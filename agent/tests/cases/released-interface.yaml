@@ -51,8 +51,8 @@ chart_values: [
 
 metrics:
   proxywatch_requests_total: [verdict]
-  proxywatch_misrouted_requests_total: [target_kind, source_kind, source_namespace, source_workload, cause, outcome]
-  proxywatch_misroute_last_seen_timestamp_seconds: [target_kind, source_kind, source_namespace, source_workload, cause]
+  proxywatch_misrouted_requests_total: [target_kind, source_kind, source_namespace, source_workload, cause, severity, outcome]
+  proxywatch_misroute_last_seen_timestamp_seconds: [target_kind, source_kind, source_namespace, source_workload, cause, severity]
   proxywatch_unreadable_connections_total: [reason]
   proxywatch_events_lost_total: []
   proxywatch_folded_total: [table]
@@ -61,13 +61,15 @@ metrics:
   proxywatch_discovery_up: [source]
   proxywatch_build_info: [version]
   proxywatch_proxies: [origin]
+  proxywatch_bypass_watch: [state]
   proxywatch_known_ranges: [kind]
-  proxywatch_faults_total: [fault, cause, source_kind, source_namespace, source_workload]
-  proxywatch_fault_last_seen_timestamp_seconds: [fault, cause, source_kind, source_namespace, source_workload]
+  proxywatch_faults_total: [fault, cause, source_kind, source_namespace, source_workload, severity]
+  proxywatch_fault_last_seen_timestamp_seconds: [fault, cause, source_kind, source_namespace, source_workload, severity]
 
 alerts: [
   ProxywatchProbeMisrouted, ProxywatchAPIServerTrafficMisrouted, ProxywatchInternalTrafficMisrouted,
-  ProxywatchNotCapturing, ProxywatchEventsLost, ProxywatchProxyBypassed, ProxywatchProxyUnusable]
+  ProxywatchNotCapturing, ProxywatchEventsLost, ProxywatchProxyBypassed, ProxywatchProxyUnusable,
+  ProxywatchSuspectedFault]
 
 routes: [/metrics, /healthz, /readyz]
 

@@ -3,13 +3,16 @@
 # The three misroute alerts split requests between them, so no request fires two. They read the
 # last-seen gauge, because increase() cannot see a counter that is born at 1, and they read it over
 # a range, so that restarting an agent does not resolve them.
+#
+# The next three fire only if the latest failure is a minute or more after an earlier one. A gauge
+# keeps its value for an hour, so they take only values that were less than two minutes old.
 groups:
   - name: proxywatch
     rules:
       - alert: ProxywatchProbeMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe"}[10m])
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -19,7 +22,7 @@ groups:
             A probe or lifecycle hook of
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "an unknown workload" }}
             went to the proxy in the last 10 minutes, so its result says nothing about the pod.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind="probe",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -27,7 +30,7 @@ groups:
       - alert: ProxywatchAPIServerTrafficMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind="api_server"}[10m])
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind="api_server"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -36,7 +39,7 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for the API server in the last 10 minutes.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind="api_server",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind="api_server",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -44,7 +47,7 @@ groups:
       - alert: ProxywatchInternalTrafficMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind!="api_server"}[10m])
+            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind!="api_server"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -53,49 +56,82 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for an internal target in the last 10 minutes.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{source_kind!="probe", target_kind!="api_server",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind!="api_server",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       - alert: ProxywatchProxyBypassed
         expr: |
-          time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="bypass"}[10m])
-          ) < 600
+          max_over_time((max by (source_namespace, source_workload) (
+            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass"}
+          ) > time() - 120)[10m:10s])
+          -
+          min_over_time((max by (source_namespace, source_workload) (
+            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass"}
+          ) > time() - 120)[10m:10s])
+          >= 60
         labels:
           severity: warning
         annotations:
           summary: External traffic skips the proxy and fails.
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
-            tried to reach an external host without the proxy in the last 10 minutes, and failed.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="bypass",
+            keeps failing to reach an external host without the proxy.
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       # A proxy that is down, or a password that has expired, hits every workload at once. Those two
-      # causes give one alert without a workload as soon as a second workload has them. A target
-      # that the proxy refuses may be policy, and gives none.
+      # causes give one alert without a workload as soon as a second workload has them.
       - alert: ProxywatchProxyUnusable
         expr: |
           count by (cause) (
-            time() - max by (cause, source_namespace, source_workload) (
-              max_over_time(proxywatch_fault_last_seen_timestamp_seconds{cause=~"proxy_unreachable|proxy_auth_failed"}[10m])
-            ) < 600
+            max_over_time((max by (cause, source_namespace, source_workload) (
+              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_auth_failed"}
+            ) > time() - 120)[10m:10s])
+            -
+            min_over_time((max by (cause, source_namespace, source_workload) (
+              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_auth_failed"}
+            ) > time() - 120)[10m:10s])
+            >= 60
           ) > 1
           or on (cause)
-          time() - max by (cause, source_namespace, source_workload) (
-            max_over_time(proxywatch_fault_last_seen_timestamp_seconds{fault="proxy_failure", cause!="proxy_denied"}[10m])
-          ) < 600
+          max_over_time((max by (cause, source_namespace, source_workload) (
+            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure"}
+          ) > time() - 120)[10m:10s])
+          -
+          min_over_time((max by (cause, source_namespace, source_workload) (
+            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure"}
+          ) > time() - 120)[10m:10s])
+          >= 60
         labels:
           severity: warning
         annotations:
           summary: The proxy cannot be used.
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "One or more sources" }}
-            could not use the proxy in the last 10 minutes ({{ $labels.cause }}).
+            kept failing to use the proxy ({{ $labels.cause }}).
+            Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
+
+      - alert: ProxywatchSuspectedFault
+        expr: |
+          max_over_time((max by (source_namespace, source_workload) (
+            {__name__=~"proxywatch_(misroute|fault)_last_seen_timestamp_seconds", severity="warning"}
+          ) > time() - 120)[10m:10s])
+          -
+          min_over_time((max by (source_namespace, source_workload) (
+            {__name__=~"proxywatch_(misroute|fault)_last_seen_timestamp_seconds", severity="warning"}
+          ) > time() - 120)[10m:10s])
+          >= 60
+        labels:
+          severity: info
+        annotations:
+          summary: Something that may be a proxy fault keeps happening.
+          description: >-
+            {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
+            has a warning that recurs. It may be harmless, or meant.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
       # In order: an agent says that it does not capture; one cannot be scraped, and is known by its

@@ -28,10 +28,19 @@ impl<'a> Node<'a> {
 
     /// Runs curl, which must exit with `code`.
     fn curl(&self, variables: &[(&str, &str)], arguments: &str, code: i32) -> Result<()> {
+        self.curl_in("app.service", variables, arguments, code)
+    }
+
+    fn curl_in(
+        &self,
+        unit: &str,
+        variables: &[(&str, &str)],
+        arguments: &str,
+        code: i32,
+    ) -> Result<()> {
         let words: Vec<_> =
             ["curl", "--disable", "--fail"].into_iter().chain(arguments.split(' ')).collect();
-        let output =
-            self.network.client("app.service", &words)?.envs(variables.iter().copied()).output()?;
+        let output = self.network.client(unit, &words)?.envs(variables.iter().copied()).output()?;
         ensure!(output.status.code() == Some(code), "curl {arguments}: {output:?}");
         Ok(())
     }
@@ -42,7 +51,10 @@ impl<'a> Node<'a> {
                 &serde_json::from_str::<Value>(&self.agent.status("json")?)?["bypass_watch"];
             ensure!(watch["state"] == state && watch["not_counted"] == not_counted, "{watch}");
             Ok(())
-        })
+        })?;
+        self.agent
+            .counts(&[(&format!(r#"bypass_watch{{state="{state}"}}"#), 1), ("bypass_watch", 1)])
+            .map(drop)
     }
 
     /// An agent that stops judges all that is still waiting.
@@ -87,7 +99,6 @@ fn the_same_rig_does_show_a_real_fault() -> Result<()> {
 fn a_failed_ipv6_attempt_followed_by_ipv4() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
-    // The list keeps this success from speaking for the whole node.
     let listed = [("http_proxy", PROXY_URL), ("no_proxy", "dual.example.com")];
     node.curl(&listed, "-6 http://dual.example.com/ --next --fail -4 http://dual.example.com/", 0)?;
     let through = "--proxy http://dual.corp.example:3128 http://reset.example.com/";
@@ -175,8 +186,30 @@ fn misses_on_the_search_path() -> Result<()> {
         node.curl(&[UNREAD], &format!("http://{internal}/"), NO_ADDRESS)?;
     }
     node.curl(&[UNREAD, ("no_proxy", ".corp.example")], "http://absent.corp.example/", NO_ADDRESS)?;
-    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
     node.expect_silence()
+}
+
+#[test]
+fn where_no_name_resolves_a_sender_without_a_setting_is_an_error_only_if_it_runs_the_node()
+-> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::DoNotResolve)?;
+    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
+    let runtime = rig.path("containerd");
+    std::os::unix::fs::symlink("/usr/bin/curl", &runtime)?;
+    let words = [&*runtime.to_string_lossy(), "--silent", "https://reset.example.com/"];
+    assert_eq!(
+        node.network.client("containerd.service", &words)?.status()?.code(),
+        Some(NO_ADDRESS)
+    );
+    for (unit, severity) in [("app.service", "warning"), ("containerd.service", "error")] {
+        let fault = node.agent.fault_of(unit)?;
+        let said = [&fault["severity"], &fault["outcome"], &fault["diagnosis"]["cause"]];
+        assert_eq!(said, [severity, "no_such_name", "proxy_unset"], "{unit}");
+        let series = format!(r#"faults_total{{source_workload="{unit}",severity="{severity}"}}"#);
+        node.agent.counts(&[(&series, fault["count"].as_u64().unwrap_or_default())])?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -193,12 +226,45 @@ fn a_mistyped_name_where_external_names_resolve() -> Result<()> {
 fn a_site_that_is_down_on_a_node_where_direct_access_works() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
-    node.curl(&[], "http://open.example.com/", 0)?;
+    for domain in ["com", "net", "org"] {
+        node.curl_in(
+            &format!("{domain}.service"),
+            &[],
+            &format!("http://open.example.{domain}/"),
+            0,
+        )?;
+    }
     node.curl(&[], "http://reset.example.com/", NO_CONNECTION)?;
-    node.curl(&[UNREAD], &format!("http://open.example.com:{CLOSED_PORT}/"), NO_CONNECTION)?;
+    node.curl(&[], &format!("http://open.example.com:{CLOSED_PORT}/"), NO_CONNECTION)?;
     node.await_bypass_watch("direct_access_works", 2)?;
     ensure!(node.agent.status("text")?.contains("Direct access to the Internet works"));
-    node.expect_silence()
+    ensure!(node.agent.faults()?.is_empty());
+    // It was meant to use the proxy all the same.
+    node.curl_in("set.service", &[UNREAD], "http://reset.example.com/", NO_CONNECTION)?;
+    assert_eq!(node.agent.fault_of("set.service")?["severity"], "error");
+    Ok(())
+}
+
+#[test]
+fn neither_one_allowed_site_nor_one_tenants_successes_hide_a_bypass() -> Result<()> {
+    for successes in
+        [[("a", "com"), ("b", "com"), ("c", "com")], [("a", "com"), ("a", "net"), ("a", "org")]]
+    {
+        let rig = Rig::new("ebpf")?;
+        let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+        for (unit, domain) in successes {
+            node.curl_in(
+                &format!("{unit}.service"),
+                &[],
+                &format!("http://open.example.{domain}/"),
+                0,
+            )?;
+        }
+        node.curl(&[], "http://reset.example.com/", NO_CONNECTION)?;
+        assert_eq!(node.agent.fault_of("app.service")?["diagnosis"]["cause"], "proxy_unset");
+        node.await_bypass_watch("watching", 0)?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -219,7 +285,12 @@ fn any_failure_on_a_node_that_knows_no_proxy() -> Result<()> {
     let node = Node::new(&rig, "", ExternalNames::Resolve)?;
     node.curl(&[], "https://reset.example.com/", NO_CONNECTION)?;
     node.curl(&[], "http://absent.example.com/", NO_ADDRESS)?;
-    node.await_bypass_watch("no_proxy_known", 1)?;
+    eventually(|| {
+        let status: Value = serde_json::from_str(&node.agent.status("json")?)?;
+        ensure!(status["bypass_watch"]["not_counted"].as_u64() >= Some(2), "{status}");
+        Ok(())
+    })?;
+    node.agent.counts(&[(r#"bypass_watch{state="no_proxy_known"}"#, 1)])?;
     node.expect_silence()
 }
 

@@ -1,11 +1,14 @@
 //! Traffic that skips the proxy, and a proxy that cannot be used.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
+use rig::within;
 use serde_json::json;
 
 use crate::agent::Agent;
 use crate::lab::{Lab, NODE};
-use crate::objects::{fetcher, pod, workload};
+use crate::objects::{container, pod, workload};
 use crate::prometheus::await_alerts;
 
 pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_alerts(
@@ -16,7 +19,8 @@ pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_aler
     // This shows the agent that the node has a proxy, and is refused, which raises nothing.
     lab.ask_proxy("refused.example.com:80", &[])?;
     let puller = json!({"name": "app", "image": "203.0.113.7/shop/app:1"});
-    let mut looped = fetcher("app", "www.example.com");
+    let mut looped =
+        container("app", "for _ in $(seq 60); do wget -q http://www.example.com/; sleep 5; done");
     looped["env"][0]["value"] = "http://127.0.0.1:3128".into();
     lab.populate(
         "faults",
@@ -33,11 +37,12 @@ pub fn a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_aler
         }),
     )?;
     lab.await_warning(&format!("node {NODE}"), "ProxyBypass", "the process has no proxy setting")?;
-    await_alerts(
-        lab,
-        r#"alertname="ProxywatchProxyBypassed""#,
-        &[("ProxywatchProxyBypassed", "containerd")],
-    )?;
+    let of_bypass = r#"alertname="ProxywatchProxyBypassed""#;
+    await_alerts(lab, of_bypass, &[])?;
+    // The kubelet pulls again after 10, 30, 70 and 150 seconds.
+    within(Duration::from_mins(3), || {
+        await_alerts(lab, of_bypass, &[("ProxywatchProxyBypassed", "containerd")])
+    })?;
 
     agent.finding(
         &json!({"fault": "proxy_failure", "source": {"workload": "Deployment/looped"}}),

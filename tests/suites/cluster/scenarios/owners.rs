@@ -98,8 +98,7 @@ pub fn a_helm_release_is_named_and_can_be_upgraded_and_rolled_back_afterwards(
 }
 
 fn policy(list: &str) -> Value {
-    let variable =
-        |name, value| format!(r#"{{"name": "{name}", "value": "{value}"}}"#);
+    let variable = |name, value| format!(r#"{{"name": "{name}", "value": "{value}"}}"#);
     let env = [variable("http_proxy", PROXY_URL), variable("no_proxy", list)].join(", ");
     let expression =
         format!(r#"[JSONPatch{{op: "add", path: "/spec/containers/0/env", value: [{env}]}}]"#);

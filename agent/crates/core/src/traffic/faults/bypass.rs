@@ -5,6 +5,7 @@ use std::sync::Arc;
 use proxywatch_dialects::{Environment, Target, is_top_level_domain};
 
 use super::node::NodeAccess;
+use super::node_proxy::is_behind_proxy;
 use super::troubles::Trouble;
 use crate::traffic::classify::is_public;
 use crate::traffic::decode::DnsAnswer;
@@ -62,10 +63,7 @@ impl<'a> DirectClient<'a> {
         node: &NodeAccess,
     ) -> Option<DirectAttempt> {
         let target = self.external_server(name)?;
-        let has_own_proxy = self.environment().is_some_and(Environment::names_proxy);
-        let is_excused = node.has_direct_access(trouble.last)
-            || node.has_reached(trouble, name)
-            || !(has_own_proxy || self.known.proxies.knows_any());
+        let is_excused = node.has_reached(trouble, name) || !self.needs_proxy(node, trouble.last);
         (!node.is_made_up_for(trouble, name)).then_some(DirectAttempt { target, is_excused })
     }
 
@@ -73,13 +71,28 @@ impl<'a> DirectClient<'a> {
     pub fn failed_lookup(&self, name: &str, at: Time, node: &NodeAccess) -> Option<DirectAttempt> {
         let target = Target::new(name.as_bytes(), None);
         // With no address to go by, a name that the client's own list means is taken for internal.
-        let is_bypass = self.environment()?.names_proxy()
+        let is_bypass = self.environment().is_some()
             && self.is_public_name(name)
             && self.is_external(&target)
             && !self.lists(&target)
             && !self.is_among(&[&DNS_SERVERS[..], &DNS_TOOLS, &DIRECT_BY_DESIGN].concat());
-        let is_excused = node.resolves_external_names(at) || node.has_direct_access(at);
+        let is_excused = node.could_resolve(name, at) || !self.needs_proxy(node, at);
         is_bypass.then_some(DirectAttempt { target, is_excused })
+    }
+
+    /// Whatever others can reach, a client that has a proxy setting was meant to use it.
+    fn needs_proxy(&self, node: &NodeAccess, at: Time) -> bool {
+        self.environment().is_some_and(Environment::names_proxy)
+            || (!node.has_direct_access(at) && is_behind_proxy(self.known))
+    }
+
+    /// Its namespace, or else the nearest thing to one that is known.
+    pub fn tenant(&self) -> Result<&str, u64> {
+        let owner = self.process.as_ref().map(|it| &it.lineage.owner);
+        let uid = owner.and_then(|it| it.pod_uid.as_ref());
+        let pod = uid.and_then(|uid| self.known.classifier.snapshot().pods.sender(uid));
+        let name = pod.map(|pod| &pod.namespace).or(uid).or(owner.and_then(|it| it.unit.as_ref()));
+        name.map(String::as_str).ok_or_else(|| self.origin.tenant())
     }
 
     /// A company may have public addresses of its own, and its proxy may have one too.

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use proxywatch_dialects::{Environment, Fault, Host, NamedProxy, ProxyFailure, Target};
 use serde::Serialize;
+use strum::{EnumIter, IntoStaticStr};
 
 use super::bypass::DirectClient;
 use super::names::ResolvedNames;
 use super::node::{MAX_SUCCESSES, NodeAccess};
-use super::node_proxy::NodeProxy;
+use super::node_proxy::{NodeProxy, is_behind_proxy};
 use super::proxy_failure::ProxyHearing;
 use super::troubles::{ExternalRequest, Symptom, Trouble, Troubles};
 use crate::traffic::attribute::Source;
@@ -33,15 +34,16 @@ pub struct BypassWatch {
 }
 
 /// Whether a direct connection that fails is taken for a bypass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, EnumIter, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum BypassState {
     /// It is not even seen.
     #[default]
     Off,
     /// Only if its own process names a proxy.
     NoProxyKnown,
-    /// It is not, since others succeed.
+    /// The same, since several tenants reach several sites directly.
     DirectAccessWorks,
     /// It is.
     Watching,
@@ -139,11 +141,13 @@ impl FaultDetector {
                 }
                 self.troubles.note_resolved(&answer.name, origin, domain);
                 let is_fresh = |since: Time| time.saturating_sub(since).as_secs() < 1;
-                if !self.node.resolved_outside.is_some_and(is_fresh)
+                if !self.node.last_resolved(&answer.name).is_some_and(is_fresh)
                     && answer.addresses.iter().copied().all(is_public)
-                    && DirectClient::of(origin, known).shows_external_names(&answer)
                 {
-                    self.node.resolved_outside = Some(time);
+                    let client = DirectClient::of(origin, known);
+                    if client.shows_external_names(&answer) {
+                        self.node.note_resolved(client.tenant(), &answer.name, time);
+                    }
                 }
                 self.names.learn(origin.cgroup, answer);
             }
@@ -243,7 +247,7 @@ impl FaultDetector {
             BypassState::Off
         } else if self.node.has_direct_access(now) {
             BypassState::DirectAccessWorks
-        } else if known.proxies.knows_any() {
+        } else if is_behind_proxy(known) {
             BypassState::Watching
         } else {
             BypassState::NoProxyKnown
@@ -256,8 +260,10 @@ impl FaultDetector {
         for (origin, time) in std::mem::take(&mut self.unweighed) {
             let name = self.names.of(&origin);
             self.node.remember_success(&origin, name, time);
-            if DirectClient::of(&origin, known).shows_direct_access(name) {
-                self.node.reached_outside = Some(time);
+            let client = DirectClient::of(&origin, known);
+            // Without a name, nothing tells one cloud's addresses from the whole Internet.
+            if let Some(name) = name.filter(|_| client.shows_direct_access(name)) {
+                self.node.note_direct_access(client.tenant(), name, time);
             }
         }
     }

@@ -4,6 +4,7 @@
 //! A failure is first only a trouble. It waits for two seconds, in which a success may show that
 //! it was harmless, and is then judged by all that is known of the node.
 
+mod breadth;
 mod bypass;
 mod detector;
 mod names;

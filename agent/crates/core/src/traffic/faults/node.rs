@@ -1,27 +1,31 @@
 //! What is known to work on this node: direct access, external names, and what a proxy forwards.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::time::Duration;
 
 use foldhash::quality::RandomState;
 use proxywatch_dialects::Host;
 
+use super::breadth::{Breadth, Witness, site_of};
 use super::troubles::Trouble;
 use crate::bounded::BoundedLru;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 
-/// How long one success speaks for the node.
+/// How long a success is remembered.
 const MEMORY: Duration = Duration::from_hours(1);
 /// The kernel tells of one process's successes with one server only about once in this time.
 const SUCCESS_INTERVAL: Duration = Duration::from_millis(1100);
 pub(super) const MAX_SUCCESSES: usize = 2048;
+const MAX_RESOLVED_SITES: usize = 1024;
 const MAX_PROXY_USERS: usize = 1024;
 const MAX_FORWARDED_HOSTS: usize = 2048;
 
 #[derive(Debug)]
 pub(super) struct NodeAccess {
-    pub reached_outside: Option<Time>,
-    pub resolved_outside: Option<Time>,
+    reached: Breadth,
+    resolved: Breadth,
+    /// When a name of each external site last resolved.
+    resolved_sites: BoundedLru<u64, Time>,
     /// When a process last reached a port by one name, or over IPv4 by any, and when anyone last
     /// reached a host.
     successes: BoundedLru<u64, Time>,
@@ -34,8 +38,9 @@ pub(super) struct NodeAccess {
 impl Default for NodeAccess {
     fn default() -> Self {
         Self {
-            reached_outside: None,
-            resolved_outside: None,
+            reached: Breadth::default(),
+            resolved: Breadth::default(),
+            resolved_sites: BoundedLru::new(MAX_RESOLVED_SITES, usize::MAX),
             successes: BoundedLru::new(MAX_SUCCESSES, usize::MAX),
             forwarded: BoundedLru::new(MAX_FORWARDED_HOSTS, usize::MAX),
             proxy_users: BoundedLru::new(MAX_PROXY_USERS, usize::MAX),
@@ -50,11 +55,34 @@ pub(super) fn is_recent(time: Option<Time>, now: Time) -> bool {
 
 impl NodeAccess {
     pub fn has_direct_access(&self, now: Time) -> bool {
-        is_recent(self.reached_outside, now)
+        self.reached.is_broad(now)
     }
 
-    pub fn resolves_external_names(&self, now: Time) -> bool {
-        is_recent(self.resolved_outside, now)
+    /// Whether `name` would resolve here if it existed.
+    pub fn could_resolve(&self, name: &str, now: Time) -> bool {
+        self.resolved.is_broad(now) || is_recent(self.last_resolved(name), now)
+    }
+
+    /// When a name of the same site last resolved.
+    pub fn last_resolved(&self, name: &str) -> Option<Time> {
+        self.resolved_sites.peek(&self.hasher.hash_one(site_of(name))).copied()
+    }
+
+    fn witness(&self, tenant: impl Hash, name: &str, time: Time) -> Witness {
+        let site = self.hasher.hash_one(site_of(name));
+        Witness { tenant: self.hasher.hash_one(tenant), site, time }
+    }
+
+    /// Notes that `tenant` has reached the external `name` without a proxy.
+    pub fn note_direct_access(&mut self, tenant: impl Hash, name: &str, time: Time) {
+        self.reached.note(self.witness(tenant, name, time));
+    }
+
+    /// Notes that the external `name` has resolved for `tenant`.
+    pub fn note_resolved(&mut self, tenant: impl Hash, name: &str, time: Time) {
+        let witness = self.witness(tenant, name, time);
+        self.resolved.note(witness);
+        self.resolved_sites.cache(witness.site, time, 0);
     }
 
     fn key(&self, origin: &ConnectionOrigin, name: Option<&str>) -> u64 {
@@ -109,7 +137,7 @@ mod tests {
     use std::net::Ipv6Addr;
 
     use super::super::troubles::Symptom;
-    use super::{ConnectionOrigin, Duration, Host, MEMORY, NodeAccess, Time, Trouble};
+    use super::{ConnectionOrigin, Host, NodeAccess, Time, Trouble};
 
     fn origin(n: u128) -> ConnectionOrigin {
         let server = (Ipv6Addr::from_bits(n), 443).into();
@@ -138,9 +166,12 @@ mod tests {
     }
 
     #[test]
-    fn a_success_speaks_for_the_node_for_an_hour() {
-        let node = NodeAccess { reached_outside: Some(Time::ZERO), ..NodeAccess::default() };
-        let just_before = MEMORY.saturating_sub(Duration::from_secs(1));
-        assert!(node.has_direct_access(just_before) && !node.has_direct_access(MEMORY));
+    fn the_latest_1024_resolved_sites_are_remembered() {
+        let knows_the_first = |count| {
+            let mut node = NodeAccess::default();
+            (0..count).for_each(|n| node.note_resolved(0, &format!("a.{n}.example"), Time::ZERO));
+            node.could_resolve("b.0.example", Time::ZERO)
+        };
+        assert_eq!([1024, 1025].map(knows_the_first), [true, false]);
     }
 }

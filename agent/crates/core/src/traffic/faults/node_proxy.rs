@@ -154,6 +154,17 @@ impl NodeProxy {
     }
 }
 
+/// Whether anything says that this node is behind a proxy, even if nobody has used it yet. One on a
+/// pod's loopback says nothing of the others.
+pub(super) fn is_behind_proxy(known: &Knowledge) -> bool {
+    let snapshot = known.classifier.snapshot();
+    let in_specs = snapshot.pods.iter().flat_map(|pod| &pod.containers);
+    let mut in_specs = in_specs.filter_map(|it| for_the_outside(&it.spec.written.as_ref()?.0));
+    known.proxies.knows_one_for_all()
+        || snapshot.host.unit_settings.iter().any(|(_, it)| it.names_proxy())
+        || in_specs.any(|proxy| !is_loopback(&proxy.host))
+}
+
 /// The proxy for HTTPS, if there is one. Only that for plain HTTP can be a package cache.
 fn for_the_outside(settings: &Environment) -> Option<NamedProxy> {
     let is_for_https = |name: &str| name.to_ascii_lowercase().contains("https");

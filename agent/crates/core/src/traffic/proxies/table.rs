@@ -147,9 +147,10 @@ impl ProxyTable {
         }
     }
 
-    /// Whether it holds any proxy that a setting names.
-    pub fn knows_any(&self) -> bool {
-        !self.entries.is_empty() || self.confirmed.iter().next().is_some()
+    /// Whether it holds a proxy that a setting names. One that was found on loopback does not count,
+    /// since it may be one process's own.
+    pub fn knows_one_for_all(&self) -> bool {
+        !self.entries.is_empty() || self.confirmed.iter().any(|(at, _)| !at.ip().is_loopback())
     }
 
     /// The proxies of this `origin` that have a name or an address, the busiest first.
