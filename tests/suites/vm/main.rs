@@ -28,7 +28,12 @@ impl GuestArch {
     /// QEMU for such a machine, and the name of that machine's serial port.
     fn emulator(self) -> (Command, &'static str) {
         match self {
-            Self::X86_64 => (Command::new("qemu-system-x86_64"), "ttyS0"),
+            Self::X86_64 => {
+                let mut qemu = Command::new("qemu-system-x86_64");
+                // Without RDRAND an idle guest has no entropy, and `getrandom` blocks.
+                qemu.args(["-cpu", "qemu64,+rdrand"]);
+                (qemu, "ttyS0")
+            }
             Self::Arm64 => {
                 let mut qemu = Command::new("qemu-system-aarch64");
                 qemu.args(["-machine", "virt", "-cpu", "cortex-a72"]);
