@@ -19,7 +19,8 @@ use serde_json::{Value, json};
 
 use crate::fed_agent::converse;
 
-/// A unit or a namespace, its variable, and the server that this leads to.
+/// A unit or a namespace, its variable, and the server that this leads to. A pod without a server has
+/// the variable in its spec, and sends nothing.
 type User = (&'static str, &'static str, &'static str);
 
 fn uid(n: u64) -> String {
@@ -27,11 +28,14 @@ fn uid(n: u64) -> String {
 }
 
 /// Each user's request gets this `status`, and then a unit without a proxy fails to connect. Every
-/// pod has a container of this `name`. Returns the first finding.
+/// pod has a container of this `name`. Returns the first finding, or null.
 fn first_finding(users: &[User], status: u16, name: &str) -> Value {
-    let pod = |(n, (namespace, ..)): (u64, &User)| {
+    let pod = |(n, (namespace, variable, server)): (u64, &User)| {
+        let env = variable.split_once('=').filter(|_| server.is_empty());
+        let env = Vec::from_iter(env.map(|(name, value)| json!({"name": name, "value": value})));
         let metadata = json!({"namespace": namespace, "name": "p", "uid": uid(n)});
-        let object = json!({"metadata": metadata, "spec": {"containers": [{"name": name}]}});
+        let object =
+            json!({"metadata": metadata, "spec": {"containers": [{"name": name, "env": env}]}});
         Pod::new(&serde_json::from_value(object).unwrap())
     };
     let snapshot =
@@ -47,6 +51,9 @@ fn first_finding(users: &[User], status: u16, name: &str) -> Value {
     pipeline.set_finds_bypasses(true);
     let newcomer = ("new.service", "", "203.0.113.7:443");
     for (image, &(who, variable, server)) in (0..).zip(users.iter().chain([&newcomer])) {
+        if server.is_empty() {
+            continue;
+        }
         let cgroup_path =
             if who.contains('.') { who.to_owned() } else { format!("kubepods/pod{}", uid(image)) };
         let settings = Some(vec![variable.as_bytes().to_vec()]);
@@ -72,7 +79,7 @@ fn first_finding(users: &[User], status: u16, name: &str) -> Value {
         }
     }
     pipeline.finish();
-    json!(WrittenFinding::from(sightings.try_recv().unwrap()))
+    json!(sightings.try_recv().ok().map(WrittenFinding::from))
 }
 
 #[test]
@@ -95,6 +102,19 @@ fn an_address_is_advised_only_on_the_word_of_the_node_or_of_most_of_several_name
         let diagnosis = &first_finding(users, 200, "app")["diagnosis"];
         assert_eq!(diagnosis["cause"], "proxy_unset");
         assert_eq!(diagnosis["edits"][0]["value"].as_str(), want, "{users:?}");
+    }
+}
+
+#[test]
+fn a_proxy_that_only_a_spec_names_is_one_to_skip_and_one_on_loopback_is_not() {
+    let on_loopback = "https_proxy=http://127.0.0.1:3128";
+    for (user, cause) in [
+        (("a", "https_proxy=http://proxy.corp.example:3128", ""), Some("proxy_unset")),
+        (("a", on_loopback, ""), None),
+        (("a", on_loopback, "127.0.0.1:3128"), None),
+    ] {
+        let finding = first_finding(&[user], 200, "app");
+        assert_eq!(finding["diagnosis"]["cause"].as_str(), cause, "{user:?}");
     }
 }
 

@@ -186,29 +186,17 @@ fn misses_on_the_search_path() -> Result<()> {
         node.curl(&[UNREAD], &format!("http://{internal}/"), NO_ADDRESS)?;
     }
     node.curl(&[UNREAD, ("no_proxy", ".corp.example")], "http://absent.corp.example/", NO_ADDRESS)?;
+    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
     node.expect_silence()
 }
 
 #[test]
-fn where_no_name_resolves_a_sender_without_a_setting_is_an_error_only_if_it_runs_the_node()
--> Result<()> {
+fn one_name_that_resolves_excuses_no_lookup_of_another_site() -> Result<()> {
     let rig = Rig::new("ebpf")?;
-    let node = Node::new(&rig, TOLD, ExternalNames::DoNotResolve)?;
-    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
-    let runtime = rig.path("containerd");
-    std::os::unix::fs::symlink("/usr/bin/curl", &runtime)?;
-    let words = [&*runtime.to_string_lossy(), "--silent", "https://reset.example.com/"];
-    assert_eq!(
-        node.network.client("containerd.service", &words)?.status()?.code(),
-        Some(NO_ADDRESS)
-    );
-    for (unit, severity) in [("app.service", "warning"), ("containerd.service", "error")] {
-        let fault = node.agent.fault_of(unit)?;
-        let said = [&fault["severity"], &fault["outcome"], &fault["diagnosis"]["cause"]];
-        assert_eq!(said, [severity, "no_such_name", "proxy_unset"], "{unit}");
-        let series = format!(r#"faults_total{{source_workload="{unit}",severity="{severity}"}}"#);
-        node.agent.counts(&[(&series, fault["count"].as_u64().unwrap_or_default())])?;
-    }
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    node.curl(&[], "http://reset.example.com:5432/", NO_CONNECTION)?;
+    node.curl(&[UNREAD], "http://absent.example.org/", NO_ADDRESS)?;
+    assert_eq!(node.agent.fault_of("app.service")?["outcome"], "no_such_name");
     Ok(())
 }
 
@@ -262,6 +250,7 @@ fn neither_one_allowed_site_nor_one_tenants_successes_hide_a_bypass() -> Result<
         }
         node.curl(&[], "http://reset.example.com/", NO_CONNECTION)?;
         assert_eq!(node.agent.fault_of("app.service")?["diagnosis"]["cause"], "proxy_unset");
+        node.agent.counts(&[(r#"faults_total{severity="warning"}"#, 1)])?;
         node.await_bypass_watch("watching", 0)?;
     }
     Ok(())
@@ -285,12 +274,7 @@ fn any_failure_on_a_node_that_knows_no_proxy() -> Result<()> {
     let node = Node::new(&rig, "", ExternalNames::Resolve)?;
     node.curl(&[], "https://reset.example.com/", NO_CONNECTION)?;
     node.curl(&[], "http://absent.example.com/", NO_ADDRESS)?;
-    eventually(|| {
-        let status: Value = serde_json::from_str(&node.agent.status("json")?)?;
-        ensure!(status["bypass_watch"]["not_counted"].as_u64() >= Some(2), "{status}");
-        Ok(())
-    })?;
-    node.agent.counts(&[(r#"bypass_watch{state="no_proxy_known"}"#, 1)])?;
+    node.await_bypass_watch("no_proxy_known", 1)?;
     node.expect_silence()
 }
 

@@ -1,9 +1,12 @@
 //! Evidence that something works for the whole node. One site proves nothing, since most firewalls
 //! allow a few, and neither does one tenant, which may serve any address on its own loopback.
 
-use super::node::is_recent;
+use std::time::Duration;
+
 use crate::traffic::observation::Time;
 
+/// How long a success is remembered.
+const MEMORY: Duration = Duration::from_hours(1);
 /// This many tenants must each have succeeded with a site of its own.
 const WITNESSES: usize = 3;
 
@@ -34,6 +37,10 @@ impl Breadth {
     pub fn is_broad(&self, now: Time) -> bool {
         self.0.iter().filter(|it| is_recent(Some(it.time), now)).count() == WITNESSES
     }
+}
+
+pub(super) fn is_recent(time: Option<Time>, now: Time) -> bool {
+    time.is_some_and(|time| now.saturating_sub(time) < MEMORY)
 }
 
 /// The last two labels of `name`, which all the hosts of one company or one cloud share.

@@ -71,12 +71,12 @@ impl<'a> DirectClient<'a> {
     pub fn failed_lookup(&self, name: &str, at: Time, node: &NodeAccess) -> Option<DirectAttempt> {
         let target = Target::new(name.as_bytes(), None);
         // With no address to go by, a name that the client's own list means is taken for internal.
-        let is_bypass = self.environment().is_some()
+        let is_bypass = self.environment()?.names_proxy()
             && self.is_public_name(name)
             && self.is_external(&target)
             && !self.lists(&target)
             && !self.is_among(&[&DNS_SERVERS[..], &DNS_TOOLS, &DIRECT_BY_DESIGN].concat());
-        let is_excused = node.could_resolve(name, at) || !self.needs_proxy(node, at);
+        let is_excused = node.could_resolve(name, at);
         is_bypass.then_some(DirectAttempt { target, is_excused })
     }
 

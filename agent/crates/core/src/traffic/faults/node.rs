@@ -6,13 +6,11 @@ use std::time::Duration;
 use foldhash::quality::RandomState;
 use proxywatch_dialects::Host;
 
-use super::breadth::{Breadth, Witness, site_of};
+use super::breadth::{Breadth, Witness, is_recent, site_of};
 use super::troubles::Trouble;
 use crate::bounded::BoundedLru;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 
-/// How long a success is remembered.
-const MEMORY: Duration = Duration::from_hours(1);
 /// The kernel tells of one process's successes with one server only about once in this time.
 const SUCCESS_INTERVAL: Duration = Duration::from_millis(1100);
 pub(super) const MAX_SUCCESSES: usize = 2048;
@@ -47,10 +45,6 @@ impl Default for NodeAccess {
             hasher: RandomState::default(),
         }
     }
-}
-
-pub(super) fn is_recent(time: Option<Time>, now: Time) -> bool {
-    time.is_some_and(|time| now.saturating_sub(time) < MEMORY)
 }
 
 impl NodeAccess {

@@ -8,7 +8,7 @@ use std::net::SocketAddr;
 use foldhash::quality::RandomState;
 use proxywatch_dialects::{Environment, Host, NamedProxy, Protocol, Scheme, Target};
 
-use super::node::is_recent;
+use super::breadth::is_recent;
 use crate::bounded::BoundedLru;
 use crate::traffic::attribute::{Source, SourceKind};
 use crate::traffic::classify::{Kind, is_loopback};
