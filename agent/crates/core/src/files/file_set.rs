@@ -43,11 +43,10 @@ impl FileSet {
         let (path, text) = (printable(path), &*with_unix_lines(text));
         let is_readable =
             !is_template(&path) && (reached == Reached::ByName || FileKind::is_likely(&path, text));
-        let (plain, has_word) = (text.replace('\0', ""), |text: &str| {
-            ["roxy", "ROXY"].iter().any(|it| text.contains(it))
-        });
+        let plain = text.replace('\0', "");
+        let has_word = ["roxy", "ROXY"].iter().any(|it| plain.contains(it));
         let mut mention = None;
-        if has_word(&plain) {
+        if has_word {
             let ignored: BTreeSet<_> = ignored_lines(text).collect();
             // A program has the names of the variables that it reads.
             let is_binary = !is_readable && plain.len() < text.len();
@@ -63,7 +62,7 @@ impl FileSet {
         let kept = self.manifests.len() + self.variable_files.len();
         let (is_read, failures) = match mention {
             None if plain.len() < text.len() => (true, Vec::new()),
-            _ if is_readable => self.read(&path, text, has_word(text)),
+            _ if is_readable => self.read(&path, text, has_word),
             Some(line) if is_template(&path) => {
                 (true, vec![Broken::at(line, "it is a template; check what it renders to")])
             }

@@ -53,7 +53,13 @@ impl YamlNode {
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().into_iter().rfind(|(name, _)| name.text() == Some(key)).map(|it| it.1)
+        let YamlValue::Mapping(nodes) = &self.value else { return None };
+        let named = |wanted| {
+            let pairs = nodes.as_chunks().0.iter();
+            pairs.filter(move |[name, _]| name.text() == Some(wanted)).map(|[_, value]| &**value)
+        };
+        let mut merged = named("<<").flat_map(|source| source.items().chain([source]));
+        named(key).next_back().or_else(|| merged.find_map(|source| source.get(key)))
     }
 
     /// The node at the end of `keys`.
