@@ -128,6 +128,15 @@ impl Lab {
         if objects.is_empty() { Ok(()) } else { self.create(name, objects) }
     }
 
+    /// Waits until all that the pods of the workload called `name` have printed is `want`.
+    pub fn await_output(&self, namespace: &str, name: &str, want: &str) -> Result<()> {
+        eventually(|| {
+            let said = self.kubectl(&format!("logs -n {namespace} --selector app={name}"))?;
+            ensure!(said.trim() == want, "{name} says: {said}");
+            Ok(())
+        })
+    }
+
     /// Waits until `kubectl describe` of an object shows a Warning of the agent that holds `story`.
     pub fn await_event(&self, object: &str, story: &str) -> Result<()> {
         self.await_warning(object, "ProxyMisroute", story)

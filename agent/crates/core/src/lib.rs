@@ -14,6 +14,7 @@ pub mod cluster;
 pub mod diagnostic;
 pub mod files;
 pub mod keepers;
+mod paths;
 pub mod predict;
 pub mod render;
 pub mod report;

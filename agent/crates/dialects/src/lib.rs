@@ -25,8 +25,9 @@ pub use rules::{
 };
 pub use syntax::entry::{is_listable, is_public_suffix, is_too_broad};
 pub use syntax::{
-    Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw, ListedHosts,
-    NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, domains_of, is_list,
-    is_property, is_proxy_setting, is_top_level_domain, jvm_list, may_name_proxy, names_proxy,
+    BOTH_CASES, Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw,
+    ListedHosts, NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, domains_of,
+    is_list, is_property, is_proxy_setting, is_top_level_domain, jvm_list, may_name_proxy,
+    names_proxy,
 };
 pub use wording::printable;

@@ -1,7 +1,6 @@
 //! What `report` and `audit` say of workloads that work.
 
 use anyhow::{Result, ensure};
-use rig::eventually;
 use serde_json::{Value, json};
 
 use super::report::report;
@@ -52,11 +51,7 @@ pub fn the_usual_list_is_green_with_one_node_and_with_two_hundred(
         ("own".into(), true.into());
     lab.create(NAMESPACE, &[plain, with_account])?;
     for name in ["plain", "with-account"] {
-        eventually(|| {
-            let said = lab.kubectl(&format!("logs -n {NAMESPACE} --selector app={name}"))?;
-            ensure!(said.trim() == "ok", "{name} says: {said}");
-            Ok(())
-        })?;
+        lab.await_output(NAMESPACE, name, "ok")?;
     }
     let is_green = || {
         let (codes, report) = verdict(lab)?;

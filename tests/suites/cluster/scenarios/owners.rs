@@ -25,14 +25,6 @@ fn deployment(name: &str, env: Value) -> Value {
     workload("Deployment", name, &[app])
 }
 
-fn await_answer(lab: &Lab, namespace: &str, name: &str, want: &str) -> Result<()> {
-    eventually(|| {
-        let said = lab.kubectl(&format!("logs -n {namespace} --selector app={name}"))?;
-        ensure!(said.trim() == want, "{name} says: {said}");
-        Ok(())
-    })
-}
-
 /// Waits until the open items are those whose `edit` fits these, and each has been seen.
 fn await_items(lab: &Lab, namespace: &str, edits: &[Value]) -> Result<Vec<Value>> {
     eventually(|| {
@@ -80,12 +72,12 @@ pub fn a_helm_release_is_named_and_can_be_upgraded_and_rolled_back_afterwards(
         lab.run(&["helm", "upgrade", "--install", "-n", "charted", "shop", &chart, "-f", &values])
     };
     upgrade("localhost")?;
-    await_answer(lab, "charted", "web", "403")?;
+    lab.await_output("charted", "web", "403")?;
 
     let release = json!({"kind": "helm_release", "namespace": "charted", "name": "shop"});
     let list = advised_list(&await_items(lab, "charted", &[release])?[0])?;
     upgrade(&list)?;
-    await_answer(lab, "charted", "web", "000")?;
+    lab.await_output("charted", "web", "000")?;
     upgrade(&format!("{list},.later.example"))?;
     lab.run(&["helm", "rollback", "-n", "charted", "shop", "2"])?;
     eventually(|| {
@@ -137,14 +129,14 @@ pub fn pods_that_a_policy_changes_are_one_item(lab: &Lab, agent: &mut Agent) -> 
     admit_with(lab, "localhost")?;
     let names = ["web", "cart"];
     lab.create("admitted", &names.map(|name| deployment(name, Value::Null)))?;
-    names.iter().try_for_each(|name| await_answer(lab, "admitted", name, "403"))?;
+    names.iter().try_for_each(|name| lab.await_output("admitted", name, "403"))?;
 
     let admission = json!({"kind": "admission", "name": "policy add-proxy"});
     let item = await_items(lab, "admitted", &[admission])?.remove(0);
     ensure!(item["affected"].as_array().map(Vec::len) == Some(2), "{item:#}");
     admit_with(lab, &advised_list(&item)?)?;
     lab.kubectl("rollout restart -n admitted deployment")?;
-    names.iter().try_for_each(|name| await_answer(lab, "admitted", name, "000"))?;
+    names.iter().try_for_each(|name| lab.await_output("admitted", name, "000"))?;
     eventually(|| {
         let (code, report) = report(lab, "admitted")?;
         ensure!(code == Some(0), "{report:#}");
@@ -222,6 +214,6 @@ pub fn a_command_changes_nothing_once_someone_else_has_edited_its_object(
     lab.kubectl("rollout status -n edited deployment/inline")?;
     await_items(lab, "edited", &edits)?.iter().try_for_each(|item| run(item).map(drop))?;
     ensure!(lists()?.iter().all(|list| list.starts_with(since)), "{:?}", lists()?);
-    ["mapped", "inline"].iter().try_for_each(|name| await_answer(lab, "edited", name, "000"))?;
+    ["mapped", "inline"].iter().try_for_each(|name| lab.await_output("edited", name, "000"))?;
     clean_up(lab, "edited")
 }

@@ -13,6 +13,7 @@ use super::container_env::{ConfigMapData, ContainerEnv, Gap, Recipe};
 use super::container_parts::{ContainerParts, ObjectName, SpecValue, SpecVariable};
 use super::pod_traits::PodTraits;
 use crate::diagnostic::{JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key};
+use crate::paths::base_name;
 
 static CLIENTS: LazyLock<ClientSet> = LazyLock::new(ClientSet::default);
 
@@ -169,6 +170,6 @@ impl ContainerSpec {
 
 /// The name of the program that `command` starts, unless that is a shell.
 pub(crate) fn program_of(command: &[String]) -> Option<String> {
-    let name = command.first().filter(|word| !word.contains(['=', ':']))?.rsplit('/').next()?;
+    let name = base_name(command.first().filter(|word| !word.contains(['=', ':']))?);
     (!name.ends_with("sh") && !name.contains([' ', '@'])).then(|| printable(name.as_bytes()))
 }

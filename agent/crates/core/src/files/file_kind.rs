@@ -1,5 +1,7 @@
 //! Tells from a file's name and content which program consumes it.
 
+use crate::paths::base_name;
+
 const UNIT_ENDINGS: [&str; 4] = [".service", ".socket", ".mount", ".swap"];
 const MANIFEST_ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
 const SCRIPT_ENDINGS: [&str; 6] = [".sh", ".bash", "bashrc", "zshrc", "profile", ".envrc"];
@@ -36,7 +38,7 @@ impl FileKind {
 
     /// Whether a file that was found in a folder can be taken for one of these kinds.
     pub(super) fn is_likely(path: &str, text: &str) -> bool {
-        let name = base_name(path);
+        let name = lower_case_name(path);
         let is_env_file = name.split('.').any(|part| part == "env") || name == "environment";
         let is_script =
             text.starts_with("#!") && text.lines().next().is_some_and(|it| it.contains("sh"));
@@ -49,7 +51,7 @@ impl FileKind {
     }
 
     fn by_name(path: &str) -> Option<Self> {
-        let name = base_name(path);
+        let name = lower_case_name(path);
         if ends_in(&name, &MANIFEST_ENDINGS) {
             Some(Self::Manifest)
         } else if ends_in(&name, &UNIT_ENDINGS) {
@@ -103,12 +105,12 @@ pub(super) fn service_of(path: &str) -> Option<&str> {
 /// Whether systemd would load a file of this name. Other files hold an excerpt, or the output of
 /// `systemctl show`.
 pub(super) fn has_unit_name(path: &str) -> bool {
-    let name = base_name(path);
+    let name = lower_case_name(path);
     ends_in(&name, &UNIT_ENDINGS) || ends_in(&name, &[".conf"])
 }
 
-fn base_name(path: &str) -> String {
-    path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase()
+fn lower_case_name(path: &str) -> String {
+    base_name(path).to_ascii_lowercase()
 }
 
 fn ends_in(name: &str, endings: &[&str]) -> bool {

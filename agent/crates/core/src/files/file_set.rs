@@ -1,5 +1,6 @@
 //! Gathers files, and finds in them the subjects to judge.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use proxywatch_dialects::printable;
@@ -43,13 +44,14 @@ impl FileSet {
         let (path, text) = (printable(path), &*with_unix_lines(text));
         let is_readable =
             !is_template(&path) && (reached == Reached::ByName || FileKind::is_likely(&path, text));
-        let plain = text.replace('\0', "");
+        let has_zero = text.contains('\0');
+        let plain = if has_zero { Cow::from(text.replace('\0', "")) } else { text.into() };
         let has_word = ["roxy", "ROXY"].iter().any(|it| plain.contains(it));
         let mut mention = None;
         if has_word {
             let ignored: BTreeSet<_> = ignored_lines(text).collect();
             // A program has the names of the variables that it reads.
-            let is_binary = !is_readable && plain.len() < text.len();
+            let is_binary = !is_readable && has_zero;
             let counts = |(number, line): &(usize, &str)| {
                 !ignored.contains(number)
                     && (!is_binary || line.to_ascii_lowercase().contains("_proxy=http"))
@@ -61,7 +63,7 @@ impl FileSet {
         }
         let kept = self.manifests.len() + self.variable_files.len();
         let (is_read, failures) = match mention {
-            None if plain.len() < text.len() => (true, Vec::new()),
+            None if has_zero => (true, Vec::new()),
             _ if is_readable => self.read(&path, text, has_word),
             Some(line) if is_template(&path) => {
                 (true, vec![Broken::at(line, "it is a template; check what it renders to")])

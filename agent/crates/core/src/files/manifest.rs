@@ -14,6 +14,7 @@ use crate::cluster::{
     ConfigMapData, ContainerParts, ContainerSpec, Loopback, ObjectKind, ObjectName, PodTraits,
     ProbeKind, SpecValue, SpecVariable, VariablesFrom, Workload,
 };
+use crate::paths::base_name;
 
 const COMMANDS: [(ProbeKind, &[&str]); 5] = [
     (ProbeKind::Liveness, &["livenessProbe", "exec", "command"]),
@@ -292,7 +293,7 @@ impl Manifests {
 }
 
 fn consumer_of(root: &YamlNode, path: &str) -> Consumer {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = base_name(path);
     let proxies = root.get("proxies").map(YamlNode::entries).unwrap_or_default();
     let is_of_daemon = |key: &YamlNode| key.text().is_some_and(|it| it.ends_with("-proxy"));
     let mut services = root.get("services").map(YamlNode::entries).unwrap_or_default().into_iter();

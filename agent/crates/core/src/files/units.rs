@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::file_kind::FileKind;
 use super::variable_file::{FileGroup, Placed, VariableFile};
+use crate::paths::base_name;
 
 /// Where systemd looks, the weakest first. Of two files with one name, only the stronger is read.
 const FOLDERS: [&str; 5] =
@@ -128,8 +129,4 @@ fn find<'a>(
         .or_else(only)
         .or_else(|| at(format!("{root}/{}", base_name(&path))))
         .copied()
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{BOTH_CASES, Environment};
 
 use super::predictor::{Prediction, Predictor};
 use super::role::Role;
@@ -153,7 +153,7 @@ fn with_list(subject: &Subject, list: Option<&str>) -> Subject {
     if let Some(list) = list {
         subject.environment = Arc::new(subject.environment.with_list(list));
         subject.of_template = None;
-        subject.lines.extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), proposal_line())));
+        subject.lines.extend(BOTH_CASES.map(|name| (name.into(), proposal_line())));
     }
     subject
 }

@@ -15,7 +15,7 @@ use super::role::{Need, Role};
 use super::subject::{Footing, Subject};
 use super::targets::{InternalTarget, InternalTargets, TargetClass};
 use crate::cluster::{Call, Loopback, Snapshot, Workload};
-use crate::diagnostic::{Diagnostic, Grounds, Severity};
+use crate::diagnostic::{Diagnostic, Grounds, Severity, severity};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{
     AllowRule, AllowRules, Candidate, Classifier, Kind, Layout, is_loopback, is_unknown_short_name,
@@ -217,8 +217,8 @@ impl Predictor {
         // The cause is that of the most telling: a malformed list, or else the worst misroute.
         of_list.sort_by_key(|it| {
             let is_flaw = it.targets.names.is_empty();
-            let by_itself = || Diagnostic::predicted((*it.diagnosis).clone(), Grounds::Setting);
-            let is_malformed = is_flaw && by_itself().severity == Severity::Error;
+            let is_malformed =
+                is_flaw && severity(&it.diagnosis, Grounds::Setting) == Severity::Error;
             (!is_malformed, it.severity, is_flaw, !it.diagnosis.certain)
         });
         let joined = of_list.into_iter().reduce(|mut first, other| {

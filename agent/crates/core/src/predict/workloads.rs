@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use proxywatch_dialects::Environment;
+use proxywatch_dialects::{BOTH_CASES, Environment};
 
 use super::subject::Subject;
 use crate::cluster::{ContainerName, ContainerSpec, Rollout, Template, Workload};
 use crate::diagnostic::{Access, OriginKind, VariableSources, digest, setting_key};
 use crate::keepers::{Keeper, NodePart, Platform};
-
-const LISTS: [&str; 2] = ["no_proxy", "NO_PROXY"];
 
 /// A container as some of its pods have it, or as its template does.
 #[derive(Debug)]
@@ -90,14 +88,19 @@ impl Workloads {
                 _ => template.and_then(|template| template.keeper.clone()),
             };
             for Variant { subject, .. } in variants {
-                let mut injected = injected(subject, own.as_deref());
-                if !template.is_some_and(|template| template.rollout == Rollout::Done) {
+                let injected = if template.is_some_and(|it| it.rollout == Rollout::Done) {
+                    injected(subject, own.as_deref())
+                } else {
                     subject.of_template.clone_from(&own);
-                    injected.clear();
-                }
-                let values =
-                    injected.iter().map(|it| format!("{it}={}", subject.environment.text_of(it)));
-                let values = digest(&values.collect::<Vec<_>>().join("\n"));
+                    Vec::new()
+                };
+                let admission = || {
+                    let values = injected
+                        .iter()
+                        .map(|it| format!("{it}={}", subject.environment.text_of(it)));
+                    let values = digest(&values.collect::<Vec<_>>().join("\n"));
+                    Keeper::of_admission(admitters, values, platform)
+                };
                 let Some(spec) = subject.source.spec.as_mut() else { continue };
                 let sources = Arc::make_mut(&mut Arc::make_mut(spec).sources);
                 sources.keeper = keeper.clone().map(Box::new);
@@ -106,8 +109,7 @@ impl Workloads {
                     if origin.kind == OriginKind::Env
                         && injected.iter().any(|it| setting_key(it) == key)
                     {
-                        origin.keeper =
-                            Some(Keeper::of_admission(admitters, values.clone(), platform).into());
+                        origin.keeper = Some(admission().into());
                         origin.is_shared = true;
                     } else if origin.kind == OriginKind::ConfigMap
                         && let Some((state, sharers)) =
@@ -144,9 +146,9 @@ impl Workloads {
                     let is_its_own = |list| {
                         spec.sources.of(list).is_some_and(|it| it.name.as_deref() != Some(object))
                     };
-                    if !LISTS.into_iter().all(is_its_own) {
+                    if !BOTH_CASES.into_iter().all(is_its_own) {
                         let lists =
-                            LISTS.map(|list| subject.environment.text_of(list).into_owned());
+                            BOTH_CASES.map(|list| subject.environment.text_of(list).into_owned());
                         sharers.have_other_lists |=
                             *sharers.lists.get_or_insert_with(|| lists.clone()) != lists;
                     }

@@ -43,13 +43,11 @@ pub(super) fn trace(
 ) -> (Option<SettingOrigin>, Present) {
     let Sighting { finding, digests, .. } = sighting;
     let (variants, guessed) = (variants_of(finding, workloads), finding.origin.clone());
-    let Some(first) = variants.first().filter(|_| guessed.is_some()) else {
+    let guessed_kind = guessed.as_ref().map(|origin| origin.kind);
+    let may_be_in_spec = guessed_kind.is_some_and(|kind| kind != OriginKind::ParentProcess);
+    let Some(first) = variants.first().filter(|_| may_be_in_spec) else {
         return (guessed, Present::of_agent(sighting));
     };
-    let guessed_kind = guessed.as_ref().map(|origin| origin.kind);
-    if guessed_kind == Some(OriginKind::ParentProcess) {
-        return (guessed, Present::of_agent(sighting));
-    }
     let gives_them = |it: &&Variant| {
         let settings = &it.subject.environment;
         !digests.is_empty()

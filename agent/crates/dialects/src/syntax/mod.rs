@@ -22,7 +22,9 @@ pub use host::{Host, domains_of, is_top_level_domain};
 pub use jvm_list::jvm_list;
 pub use list::ListFlaw;
 pub use listed::ListedHosts;
-pub use names::{WANTED, is_list, is_property, is_proxy_setting, may_name_proxy, names_proxy};
+pub use names::{
+    BOTH_CASES, WANTED, is_list, is_property, is_proxy_setting, may_name_proxy, names_proxy,
+};
 pub use proxy_value::NamedProxy;
 pub use shape::{Protocol, Shape};
 pub use target::{Scheme, Target};

@@ -44,7 +44,7 @@ pub(crate) const API_SERVER: &str = "KUBERNETES_SERVICE_HOST";
 pub(crate) const NODE_OPT_IN: &str = "NODE_USE_ENV_PROXY";
 
 /// The list, in the letter cases that clients read.
-pub(crate) const BOTH_CASES: [&str; 2] = ["no_proxy", "NO_PROXY"];
+pub const BOTH_CASES: [&str; 2] = ["no_proxy", "NO_PROXY"];
 
 /// The list of a JVM.
 pub(crate) const JVM_LIST: &str = "-Dhttp.nonProxyHosts";

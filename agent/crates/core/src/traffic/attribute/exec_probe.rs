@@ -4,6 +4,7 @@
 //! process is therefore compared with the command, and with whatever the command may have replaced
 //! itself with: `sh -c`, `env` and `timeout` often `exec` what they are given.
 
+use crate::paths::base_name;
 use crate::traffic::observation::{EntryProcess, kept_name};
 
 /// Programs that run other things, so that their name alone says nothing.
@@ -90,10 +91,6 @@ fn same_arguments(actual: &[&str], written: &[String]) -> bool {
         });
     }
     actual == written
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 #[cfg(test)]
