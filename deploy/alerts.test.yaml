@@ -300,6 +300,25 @@ tests:
           - {labels: '{alertname="ProxywatchSuspectedFault", severity="info"}', value: 1}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
+  - name: a sick proxy and one that wants NTLM are one alert each, whatever the number of workloads
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_failing", source_workload="a.service"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_failing", source_workload="b.service"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_auth_scheme", source_workload="a.service"}
+        values: *twice
+      - series: proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure", cause="proxy_auth_scheme", source_workload="b.service"}
+        values: *twice
+    promql_expr_test:
+      - expr: count by (alertname, cause, source_workload) (ALERTS)
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="ProxywatchProxyUnusable", cause="proxy_failing"}', value: 1}
+          - {labels: '{alertname="ProxywatchProxyUnusable", cause="proxy_auth_scheme"}', value: 1}
+
   - name: a proxy setting that is one workload's own fault names that workload
     interval: 1m
     input_series:

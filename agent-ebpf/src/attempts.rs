@@ -39,11 +39,11 @@ pub fn finds_bypasses() -> bool {
     PW_BYPASSES.load() != 0
 }
 
-/// Whether `sk` leads to a web port outside the private ranges. The agent judges more finely.
+/// Whether `sk` leads to the port of SSH or a web port outside the private ranges. The agent judges more finely.
 #[inline(always)]
 pub fn may_be_bypass(sk: *mut bpf_sock) -> bool {
     finds_bypasses()
-        && matches!(socket::remote_port(sk), 80 | 443 | 8080 | 8443)
+        && matches!(socket::remote_port(sk), 22 | 80 | 443 | 8080 | 8443)
         && !is_private(&socket::remote(sk))
 }
 

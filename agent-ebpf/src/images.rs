@@ -16,7 +16,8 @@ pub static PW_IMAGES: LruHashMap<u64, Described> = LruHashMap::with_max_entries(
 pub mod state {
     /// The agent has the description, or is about to.
     pub const SENT: u64 = 0;
-    /// The process has no proxy setting, and has connected to no proxy and no public web server.
+    /// The process has no proxy setting, has looked no name up, and has connected to no proxy
+    /// and no public server.
     pub const NOT_NEEDED: u64 = 1;
     /// There was no room for it.
     pub const DROPPED: u64 = 2;

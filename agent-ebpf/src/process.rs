@@ -15,7 +15,7 @@ const MAX_ANCESTORS: usize = 8;
 const UPID_BYTES: u32 = 16;
 
 #[inline(always)]
-fn mix(hash: u64, value: u64) -> u64 {
+pub fn mix(hash: u64, value: u64) -> u64 {
     (hash ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
 }
 
@@ -170,6 +170,9 @@ fn send_image(id: u64, at: &Offsets, scan: &Scan, task: u64, entry: u64) -> bool
         // SAFETY: the room is reserved, and any bytes make a valid image.
         let image = unsafe { &mut *image };
         record.captured = size_of::<Image>() as u32;
+        (record.origin.cgroup, record.origin.caller.image) = (cgroup_id_of(task, at), id);
+        kernel::read_into(&mut record.origin.caller.pid, task, at.task_tgid);
+        kernel::read_into(&mut record.origin.caller.name, task, at.task_comm);
         let memory: u64 = field(entry, at.task_mm);
         let size = field::<u64>(memory, at.mm_arg_end) - field::<u64>(memory, at.mm_arg_start);
         image.entry_argument_bytes = size as u32;

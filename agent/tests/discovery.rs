@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use proxywatch::discovery::SnapshotCache;
+use proxywatch::discovery::{ProxyCache, SnapshotCache};
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::traffic::classify::{Classifier, Kind, Layout};
 use proxywatch_dialects::Target;
@@ -83,5 +83,21 @@ fn a_file_of_a_later_version_is_ignored() -> Result<()> {
 #[test]
 fn another_clusters_file_is_ignored() -> Result<()> {
     assert!(is_empty(&load(VERSION_1, "https://10.43.0.1/")?));
+    Ok(())
+}
+
+#[test]
+fn found_proxies_of_version_1_open_whole_and_a_damaged_or_later_file_is_ignored() -> Result<()> {
+    const WHOLE: &str = include_str!("cases/proxies-v1.json");
+    let file = tempfile::NamedTempFile::new()?;
+    for (content, proxies) in [
+        (WHOLE, "198.51.100.1:3128 [2001:db8::1]:3128"),
+        (&WHOLE[..40], ""),
+        (&WHOLE.replace(r#""version":1"#, r#""version":2"#), ""),
+    ] {
+        fs::write(&file, content)?;
+        let loaded = ProxyCache(file.path().into()).load();
+        assert_eq!(loaded.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "), proxies);
+    }
     Ok(())
 }

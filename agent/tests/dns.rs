@@ -33,17 +33,15 @@ fn an_answer_that_is_cut_short_is_never_taken_for_a_failure() {
 
 #[test]
 fn only_a_failed_question_for_an_ipv4_address_is_a_failure() {
-    for code in [0x82, 0x83, 0x85] {
+    for code in [0x80, 0x82, 0x83, 0x85] {
         assert_eq!(read(&with(NO_SUCH_NAME, 3, code)).unwrap(), "absent.example.com []");
     }
+    let truncated = with(&with(NO_SUCH_NAME, 3, 0x80), 2, 0x83);
+    assert_eq!(read(&truncated), None, "the answer follows over TCP");
     let kind = NO_SUCH_NAME.len() - 3;
-    for (what, at, byte) in [
-        ("no record", 3, 0x80),
-        ("a question", 2, 1),
-        ("IPv6", kind, 28),
-        ("a pointer", 12, 0xc0),
-        ("an escape", 13, 0x1b),
-    ] {
+    for (what, at, byte) in
+        [("a question", 2, 1), ("IPv6", kind, 28), ("a pointer", 12, 0xc0), ("an escape", 13, 0x1b)]
+    {
         assert_eq!(read(&with(NO_SUCH_NAME, at, byte)), None, "{what}");
     }
 }

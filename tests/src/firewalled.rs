@@ -1,17 +1,16 @@
 //! A node behind a firewall, with real `CoreDNS`, real Squid, and web sites that only Squid reaches.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::process::{Running, output};
 use crate::proxies::{Mode, Product};
 use crate::stand_in::StandIn;
 use crate::topology::{PROXY, Topology};
-use crate::{Rig, UNWATCHED, eventually};
+use crate::{Rig, UNWATCHED};
 
 /// Squid, which forwards everything.
 pub const PROXY_URL: &str = "http://proxy.corp.example:3128";
@@ -23,6 +22,7 @@ dual.corp.example.           A    198.51.100.1
 dual.corp.example.           AAAA 2001:db8::1
 wiki.corp.example.           A    10.9.0.7
 db.prod.svc.cluster.local.   A    10.45.0.7
+empty.example.com.           TXT  none
 ";
 
 /// The sites. Their names say what the firewall does with a direct connection.
@@ -35,6 +35,8 @@ open.example.net.       A     203.0.113.12
 open.example.org.       A     203.0.113.13
 rejected.example.com.   A     203.0.113.11
 cdn.example.com.        CNAME reset.example.com.
+twin.example.net.       A     203.0.113.7
+six.example.org.        AAAA  2001:db8::1
 dual.example.com.       A     203.0.113.10
 dual.example.com.       AAAA  2001:db8:1::8
 ";
@@ -113,8 +115,11 @@ impl<'a> Firewalled<'a> {
             rig,
         };
         let sites = if external_names == ExternalNames::Resolve { SITES } else { "" };
-        this.start_dns(PROXY, &[INTERNAL_NAMES, sites].concat())?;
-        this.start_dns("127.0.0.1", SITES)?;
+        for (address, records) in
+            [(PROXY, &*[INTERNAL_NAMES, sites].concat()), ("127.0.0.1", SITES)]
+        {
+            this.servers.push(rig.dns_server(&this.topology.corp, address, records)?);
+        }
         this.start_tls_server("203.0.113.7", 443)?;
         this.start_tls_server("203.0.113.8", 443)?;
         this.start_proxy(Mode::Allow, 3128)?;
@@ -134,27 +139,8 @@ impl<'a> Firewalled<'a> {
         let mut server = self.rig.command("openssl", &self.topology.corp, UNWATCHED)?;
         server.args(["s_server", "-www", "-quiet", "-accept", &listener]);
         server.arg("-cert").arg(&self.certificate).arg("-key").arg(&self.key);
-        self.start(&mut server, &listener)
-    }
-
-    fn start_dns(&mut self, address: &str, records: &str) -> Result<()> {
-        let zone = format!("$TTL 30\n. SOA ns. admin. 1 60 60 60 30\n{records}");
-        let zone = self.rig.file("zone", zone)?;
-        let settings = format!(". {{\nbind {address}\nfile {}\n}}\n", zone.display());
-        let mut server = self.rig.command("coredns", &self.topology.corp, UNWATCHED)?;
-        server.arg("-conf").arg(self.rig.file("Corefile", settings)?);
-        self.start(&mut server, &format!("{address}:53"))
-    }
-
-    fn start(&mut self, server: &mut Command, listener: &str) -> Result<()> {
-        let log = self.rig.path("server.log");
-        self.servers
-            .push(Running::start(server.stdout(Stdio::null()).stderr(File::create(&log)?))?);
-        eventually(|| {
-            let is_up = self.topology.corp.sh("ss -Hltn")?.contains(&format!("{listener} "));
-            ensure!(is_up, "nothing listens on {listener}: {}", std::fs::read_to_string(&log)?);
-            Ok(())
-        })
+        self.servers.push(self.rig.start_server(&mut server, &self.topology.corp, &listener)?);
+        Ok(())
     }
 
     /// A command that runs `words` on the node, in `cgroup` below the watched one.

@@ -19,7 +19,15 @@ pub struct Fleet {
 pub fn status(findings: &[Value]) -> Value {
     let (misroutes, faults): (Vec<_>, Vec<_>) =
         findings.iter().partition(|it| it["fault"] == "misroute");
-    json!({"requests": 10, "events_lost": 0, "known_ranges": {"service": 1, "pod": 1}, "findings": misroutes, "faults": faults})
+    json!({
+        "requests": 10,
+        "events_lost": 0,
+        "known_ranges": {"service": 1, "pod": 1},
+        "bypass_watch": {"state": "watching", "not_counted": 0},
+        "unreadable": [],
+        "findings": misroutes,
+        "faults": faults,
+    })
 }
 
 /// Three requests for `host` by container `app` of the pod with this `uid`, whose `no_proxy` was

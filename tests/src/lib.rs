@@ -17,6 +17,7 @@ pub mod proxies;
 pub mod recorder;
 pub mod script;
 pub mod scripted_faults;
+mod servers;
 pub mod stand_in;
 pub mod topology;
 pub mod unnamed_proxies;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::netns::Netns;
 use crate::process::Running;
@@ -36,6 +36,10 @@ pub enum Mode {
     Deny,
     /// Forwards those with [`USER`] and [`PASSWORD`].
     Password,
+    /// Asks for credentials by NTLM or Negotiate. Only Squid can.
+    WindowsOnly,
+    /// Has lost its own way out. Only Squid can.
+    NoWayOut,
 }
 
 impl Rig {
@@ -80,6 +84,7 @@ impl Rig {
                 format!("Filter \"{}\"\nFilterDefaultDeny Yes", self.file("filter", "")?.display())
             }
             Mode::Password => format!("BasicAuth {USER} {PASSWORD}"),
+            other => bail!("tinyproxy has no mode {other:?}"),
         };
         let config =
             format!("Listen {}\nPort {}\nTimeout 60\n{rule}\n", address.ip(), address.port());
@@ -99,6 +104,11 @@ impl Rig {
             Mode::Password => {
                 "auth_param basic program /bin/sh /mnt/check\nacl known proxy_auth REQUIRED\nhttp_access allow known"
             }
+            Mode::WindowsOnly => {
+                "auth_param negotiate program /bin/sh /mnt/check\nauth_param ntlm program /bin/sh /mnt/check\n\
+                 acl known proxy_auth REQUIRED\nhttp_access allow known"
+            }
+            Mode::NoWayOut => "http_access allow all\nnever_direct allow all",
         };
         let check = format!(
             "while read -r u p; do [ \"$u $p\" = '{USER} {PASSWORD}' ] && echo OK || echo ERR; done"

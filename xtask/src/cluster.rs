@@ -22,8 +22,14 @@ const INSTALLED: [&str; 12] = [
     "libseccomp2",
     "zlib1g",
 ];
-const UNPACKED: [&str; 5] =
-    ["bpftool", "busybox-static", "containerd", "containernetworking-plugins", "tinyproxy-bin"];
+const UNPACKED: [&str; 6] = [
+    "bpftool",
+    "busybox-static",
+    "containerd",
+    "containernetworking-plugins",
+    "prometheus-blackbox-exporter",
+    "tinyproxy-bin",
+];
 /// Debian's Prometheus is built without Kubernetes discovery.
 const FROM_CONDA: [&str; 5] = [
     "kubernetes-server=1.34.3",

@@ -48,7 +48,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
             Suite::Kernel => {
                 prepare_rig(sh)?;
                 prepare_firewalled_rig(sh)?;
-                tools::apt(sh, &["tcpdump", "tshark"])?;
+                tools::apt(sh, &["git", "netcat-openbsd", "openssh-client", "tcpdump", "tshark"])?;
                 black_box(sh, "kernel", arguments)?;
             }
             Suite::Clients => {
@@ -87,7 +87,11 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
             }
             Suite::Chart => chart::test(sh)?,
             Suite::Sarif => sarif::test(sh)?,
-            Suite::Cluster => cluster::test(sh, arguments)?,
+            Suite::Cluster => {
+                prepare_rig(sh)?;
+                prepare_firewalled_rig(sh)?;
+                cluster::test(sh, arguments)?;
+            }
         }
     }
     Ok(())

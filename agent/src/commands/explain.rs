@@ -16,8 +16,8 @@ use proxywatch_core::render::page::{LongRows, table, wrapped};
 use proxywatch_core::render::{Card, text};
 use proxywatch_core::traffic::classify::{Classifier, Layout};
 use proxywatch_dialects::{
-    Client, Decision, Diagnosis, Environment, Host, LIST_TOO_LONG, Url, flaws, printable, route,
-    why_skipped,
+    Client, Decision, Diagnosis, Environment, Host, LIST_TOO_LONG, Route, Url, flaws, over_ssh,
+    printable, route, sentences, why_skipped,
 };
 use serde::Serialize;
 use tracing::warn;
@@ -29,7 +29,7 @@ pub const COMMAND: Definition = Definition {
     name: "explain",
     about: "Say which clients would send a URL to the proxy, and why",
     flags: &[&[options::CLIENT.flag, options::PID.flag, options::ENV_FILE.flag]],
-    argument: Some(|| arg!(<URL> "An http or https URL")),
+    argument: Some(|| arg!(<URL> "An http, https or ssh URL")),
     examples: &[
         "proxywatch explain https://10.96.0.1/",
         "proxywatch explain http://localhost:8080/ --client curl@7.88 --pid 4711",
@@ -93,11 +93,17 @@ struct Row {
 }
 
 fn run(layers: &Layers<'_>) -> Result<()> {
-    let url: &Url = &layers.matches.get_one::<String>("URL").context("no URL")?.parse()?;
+    let text = layers.matches.get_one::<String>("URL").context("no URL")?;
+    let after_ssh = ["ssh://", "git+ssh://"].iter().find_map(|scheme| text.strip_prefix(scheme));
+    let url: &Url =
+        &after_ssh.map_or_else(|| text.parse(), |it| format!("https://{it}").parse())?;
     let (output, environment) = (layers.output()?, Arc::new(environment(layers)?));
     ensure!(!environment.has_cut_list(), "cannot explain this: {LIST_TOO_LONG}");
     for flaw in flaws(&environment).iter().filter(|flaw| flaw.certain) {
-        warn!("{}", flaw.summary);
+        warn!("{}. {}", flaw.summary, sentences(&flaw.fix).join(" "));
+    }
+    if after_ssh.is_some() {
+        return explain_ssh(url, &environment, output);
     }
     let clients =
         layers.one(&options::CLIENT)?.map_or_else(|| Client::all().collect(), |it| vec![it]);
@@ -106,17 +112,13 @@ fn run(layers: &Layers<'_>) -> Result<()> {
     let cluster_list =
         is_external(url).then(|| list_for_newcomer(&Layout::default(), &Snapshot::default()));
     let bypass = |client| why_skipped(client, &environment, url, cluster_list.as_ref()?);
-    let written = |diagnosis: Diagnosis| WrittenDiagnosis {
-        advice: Advice::new(&diagnosis.fix, None, None, changes(&diagnosis.fix.edits, &present)),
-        diagnosis: Arc::new(diagnosis),
-    };
     let row = |client: Client| Row {
         client: client.name(),
         versions: client.versions(),
         decision: route(client, &environment, url),
         measured: !client.measured().is_empty(),
         caveat: client.caveat(),
-        bypass: bypass(client).map(written),
+        bypass: bypass(client).map(|it| written(it, &present)),
     };
     if output == Output::Json {
         let line = |client| Ok(serde_json::to_string(&row(client))? + "\n");
@@ -130,10 +132,41 @@ fn run(layers: &Layers<'_>) -> Result<()> {
             if notes.is_empty() { String::new() } else { format!(" [{}]", notes.join("; ")) };
         [client.to_string(), decision.route.to_string(), decision.reason + &notes]
     };
-    let skipping = clients.clone().filter_map(|client| Some((client, bypass(client)?)));
+    let skipping = clients.clone().filter_map(|client| Some((client.name(), bypass(client)?)));
+    super::print_styled(&(routes(clients.map(cells)) + &bypasses(skipping, &present[0])))
+}
+
+/// No variable has a say in the route of SSH, so one row stands for every client.
+fn explain_ssh(url: &Url, environment: &Arc<Environment>, output: Output) -> Result<()> {
+    const CLIENT: &str = "ssh";
+    let present = [Present::Read(Arc::clone(environment))];
+    let bypass = (environment.names_proxy() && is_external(url)).then(|| over_ssh(environment));
+    let (route, reason) = (Route::Direct, "SSH does not use the proxy variables".to_owned());
+    if output == Output::Json {
+        let row = Row {
+            client: CLIENT,
+            versions: None,
+            decision: Decision { route, reason },
+            measured: true,
+            caveat: None,
+            bypass: bypass.map(|it| written(it, &present)),
+        };
+        return super::print(&(serde_json::to_string(&row)? + "\n"));
+    }
+    let table = routes([[CLIENT.to_owned(), route.to_string(), reason]].into_iter());
+    super::print_styled(&(table + &bypasses(bypass.map(|it| (CLIENT, it)), &present[0])))
+}
+
+fn written(diagnosis: Diagnosis, present: &[Present]) -> WrittenDiagnosis {
+    WrittenDiagnosis {
+        advice: Advice::new(&diagnosis.fix, None, None, changes(&diagnosis.fix.edits, present)),
+        diagnosis: Arc::new(diagnosis),
+    }
+}
+
+fn routes(rows: impl Iterator<Item = [String; 3]>) -> String {
     let long_rows = if io::stdout().is_terminal() { LongRows::Wrapped } else { LongRows::Whole };
-    let table = table(["CLIENT", "ROUTE", "WHY"], clients.map(cells), long_rows);
-    super::print_styled(&(table + &bypasses(skipping, &present[0])))
+    table(["CLIENT", "ROUTE", "WHY"], rows, long_rows)
 }
 
 /// Whether nothing about the host of `url` suggests that it is meant to be reached directly.
@@ -149,12 +182,15 @@ fn is_external(url: &Url) -> bool {
 }
 
 /// A card for each fix, with the clients that need it.
-fn bypasses(skipping: impl Iterator<Item = (Client, Diagnosis)>, present: &Present) -> String {
+fn bypasses(
+    skipping: impl IntoIterator<Item = (&'static str, Diagnosis)>,
+    present: &Present,
+) -> String {
     let mut groups = Vec::<(Diagnosis, Vec<_>)>::new();
     for (client, diagnosis) in skipping {
         match groups.iter_mut().find(|(known, _)| known.fix == diagnosis.fix) {
-            Some((_, names)) => names.push(client.name()),
-            None => groups.push((diagnosis, vec![client.name()])),
+            Some((_, names)) => names.push(client),
+            None => groups.push((diagnosis, vec![client])),
         }
     }
     let card = |(diagnosis, mut names): (Diagnosis, Vec<&str>)| {

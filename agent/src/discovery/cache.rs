@@ -1,9 +1,6 @@
 //! Keeps what discovery has learned in a file, for an agent that restarts while the API server is down.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,11 +9,12 @@ use anyhow::{Result, ensure};
 use proxywatch_core::cluster::{DiscoverySource, Facts, Service, Snapshot};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
-use tracing::{info, warn};
+use tracing::info;
+
+use super::stored;
 
 /// Every release must read every earlier version; `tests/cases` holds a file of each.
 const VERSION: u32 = 1;
-const MAX_BYTES: u64 = 64 << 20;
 /// Sources answer in a burst, and one write should follow it.
 const SETTLE: Duration = Duration::from_secs(1);
 const LONGEST_SETTLE: Duration = Duration::from_mins(1);
@@ -42,53 +40,24 @@ pub struct SnapshotCache {
 impl SnapshotCache {
     /// What was last learned, or nothing.
     pub fn load(&self) -> Snapshot {
-        match self.read() {
-            Ok(snapshot) => {
-                info!("starting from what was last learned, in {}", self.path.display());
-                snapshot
-            }
-            Err(error) => {
-                if error
-                    .downcast_ref::<io::Error>()
-                    .is_none_or(|error| error.kind() != io::ErrorKind::NotFound)
-                {
-                    warn!("not using {}: {error}", self.path.display());
-                }
-                Snapshot::default()
-            }
-        }
-    }
-
-    fn read(&self) -> Result<Snapshot> {
-        let file = BufReader::new(File::open(&self.path)?.take(MAX_BYTES));
-        let stored: Stored<BTreeMap<DiscoverySource, Facts>, Service> =
-            serde_json::from_reader(file)?;
-        ensure!(
-            stored.version == VERSION,
-            "its format, version {}, is from a later release",
-            stored.version
-        );
-        ensure!(stored.cluster == self.cluster, "it is about another cluster");
-        Ok(Snapshot {
-            facts: Arc::new(stored.facts),
-            services: Arc::new(stored.services.into_iter().collect()),
-            ..Snapshot::default()
-        })
+        let take = |stored: Stored<BTreeMap<DiscoverySource, Facts>, Service>| {
+            stored::ensure_version(stored.version, VERSION)?;
+            ensure!(stored.cluster == self.cluster, "it is about another cluster");
+            info!("starting from what was last learned, in {}", self.path.display());
+            Ok(Snapshot {
+                facts: Arc::new(stored.facts),
+                services: Arc::new(stored.services.into_iter().collect()),
+                ..Snapshot::default()
+            })
+        };
+        stored::load(&self.path, take).unwrap_or_default()
     }
 
     /// Replaces the file in one step.
     pub fn save(&self, snapshot: &Snapshot) -> Result<()> {
         let (cluster, services) = (self.cluster.clone(), snapshot.services.iter().collect());
-        let draft = self.path.with_extension(format!("{}.new", std::process::id()));
-        let mut file = BufWriter::new(
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?,
-        );
-        let stored = Stored { version: VERSION, cluster, facts: &snapshot.facts, services };
-        let result = serde_json::to_writer(&mut file, &stored)
-            .map_err(io::Error::from)
-            .and_then(|()| file.flush())
-            .and_then(|()| fs::rename(&draft, &self.path));
-        Ok(result.inspect_err(|_| drop(fs::remove_file(&draft)))?)
+        let content = Stored { version: VERSION, cluster, facts: &snapshot.facts, services };
+        stored::save(&self.path, &content)
     }
 
     /// Writes each change, at most about once a minute, for as long as it is polled.
@@ -105,14 +74,7 @@ impl SnapshotCache {
             settle = LONGEST_SETTLE.min(settle * 2);
             let snapshot = snapshots.borrow().clone();
             written = parts(&snapshot);
-            if let Err(error) = self.save(&snapshot)
-                && !std::mem::replace(&mut warned, true)
-            {
-                warn!(
-                    "a restart will begin without what was learned: cannot write {}: {error}",
-                    self.path.display()
-                );
-            }
+            stored::warn_once(self.save(&snapshot), &self.path, &mut warned);
         }
     }
 }

@@ -16,11 +16,14 @@ mod nodes;
 mod openshift;
 mod operator;
 mod pace;
+mod proxy_cache;
 mod proxy_service;
 mod sources;
+mod stored;
 
 pub use cache::SnapshotCache;
 pub use client::{Api, custom, each};
 pub use errors::{describe, is_refusal};
 pub use host::{HostReader, host_snapshot};
+pub use proxy_cache::ProxyCache;
 pub use sources::Discovery;

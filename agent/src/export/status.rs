@@ -81,7 +81,7 @@ impl StatusSocket {
                     requests: RequestVerdict::iter().map(|it| health.metrics().requests(it)).sum(),
                     findings: ledger.findings(),
                     faults: ledger.faults(),
-                    bypass_watch: ledger.bypass_watch,
+                    watch: ledger.watch,
                     unreadable: ledger.blind_spots(),
                     allow_rules: ledger.allow_rules.clone(),
                 }

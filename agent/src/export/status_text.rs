@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use proxywatch_core::diagnostic::{Items, Owner};
 use proxywatch_core::render::page::{BAD, DOUBTFUL, HEADING, Page, counted, how_often, styled};
 use proxywatch_core::render::{Card, account, text};
-use proxywatch_core::traffic::analysis::{BypassState, BypassWatch};
+use proxywatch_core::traffic::analysis::{BypassState, BypassWatch, FaultWatch};
 use proxywatch_core::traffic::attribute::SourceKind;
 use proxywatch_core::traffic::classify::Kind;
 use proxywatch_core::traffic::finding::Finding;
@@ -32,7 +32,8 @@ pub(super) struct Status {
     pub requests: u64,
     pub findings: Vec<ListedFinding>,
     pub faults: Vec<ListedFinding>,
-    pub bypass_watch: BypassWatch,
+    #[serde(flatten)]
+    pub watch: FaultWatch,
     pub unreadable: Vec<Tally<BlindSpot>>,
     pub allow_rules: Vec<RuleMatches>,
 }
@@ -80,10 +81,16 @@ impl Status {
                 "No misrouted request in the last hour. {looked_at} been looked at since the agent started."
             ));
         }
-        bypass_coverage(&mut page, self.bypass_watch, bypasses.is_empty());
+        bypass_coverage(&mut page, self.watch.bypass_watch, bypasses.is_empty());
         if failures.is_empty() {
-            page.line("No client has failed to use its proxy in the last hour.");
+            page.line("No client has been seen to fail to use its proxy in the last hour.");
         }
+        if let count @ 1.. = self.watch.unserved_requests {
+            page.paragraph(0, &format!(
+                "External requests that a proxy did not serve, for too few sites in a row to blame it: {count}."
+            ));
+        }
+        page.paragraph(0, FaultWatch::NEVER_SEEN);
         blind_spots(&mut page, &self.unreadable, now);
         allow_rules(&mut page, &self.allow_rules);
         out.write_all(page.finish().as_bytes())
@@ -135,10 +142,8 @@ fn bypass_coverage(page: &mut Page, watch: BypassWatch, has_none: bool) {
             "Direct access to the Internet works on this node, so a direct connection that fails \
              is a fault only if its own process names a proxy.",
         ),
-        BypassState::Watching => has_none.then_some(
-            "No traffic has been seen to skip the proxy and fail in the last hour. A connection \
-             that fails at once for lack of a route would not be seen.",
-        ),
+        BypassState::Watching => has_none
+            .then_some("No traffic has been seen to skip the proxy and fail in the last hour."),
     };
     if let Some(state) = state {
         page.paragraph(0, state);

@@ -5,9 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use proxywatch_core::traffic::analysis::{
-    BypassWatch, FindingKey, Recorder, RequestVerdict, Table,
-};
+use proxywatch_core::traffic::analysis::{FaultWatch, FindingKey, Recorder, RequestVerdict, Table};
 use proxywatch_core::traffic::attribute::Source;
 use proxywatch_core::traffic::decode::{Answer, Unreadable};
 use proxywatch_core::traffic::finding::Finding;
@@ -88,9 +86,9 @@ impl Recorder for Bookkeeper {
         self.fault_series.count(&finding, tenant);
     }
 
-    fn describe_bypass_watch(&mut self, watch: BypassWatch) {
-        self.metrics.set_bypass_state(watch.state);
-        self.ledger.lock().bypass_watch = watch;
+    fn describe_watch(&mut self, watch: FaultWatch) {
+        self.metrics.set_bypass_state(watch.bypass_watch.state);
+        self.ledger.lock().watch = watch;
     }
 
     fn unreadable(

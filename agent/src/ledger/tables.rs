@@ -8,7 +8,7 @@ use foldhash::quality::RandomState;
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::bounded::BoundedLru;
-use proxywatch_core::traffic::analysis::BypassWatch;
+use proxywatch_core::traffic::analysis::FaultWatch;
 use proxywatch_core::traffic::attribute::Source;
 use proxywatch_core::traffic::classify::AllowRule;
 use proxywatch_core::traffic::decode::Unreadable;
@@ -60,7 +60,7 @@ pub struct Ledger {
     /// The proxies that are watched.
     pub proxies: ProxyList,
     /// How far bypasses can be found.
-    pub bypass_watch: BypassWatch,
+    pub watch: FaultWatch,
     /// How many bypasses and proxy failures there have ever been.
     pub fault_count: u64,
     /// The allow rules, in their order.
@@ -87,7 +87,7 @@ impl Default for Ledger {
     fn default() -> Self {
         Self {
             proxies: ProxyList::default(),
-            bypass_watch: BypassWatch::default(),
+            watch: FaultWatch::default(),
             fault_count: 0,
             allow_rules: Vec::new(),
             misroutes: FindingTable::new(MAX_MISROUTES),

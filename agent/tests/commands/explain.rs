@@ -97,3 +97,35 @@ fn a_client_that_skips_the_proxy_for_an_external_host_is_told_why() {
     assert!(text.contains(&format!("fix: Set http_proxy to {proxy}. ")), "{text}");
     assert!(!explain("https://example.com/ --output text").stdout.contains("SESAME"));
 }
+
+#[test]
+fn ssh_goes_direct_and_is_told_what_works() {
+    let explain =
+        |arguments: &str| run(proxywatch(&format!("explain {arguments}")).envs(VARIABLES));
+    let row = &explain("ssh://git@example.com/team/app.git").lines()[0];
+    assert_eq!(
+        (&row["route"], &row["bypass"]["cause"]),
+        (&"direct".into(), &"client_ignores_variables".into())
+    );
+    let fix = row["bypass"]["fix"].as_str().unwrap();
+    assert!(
+        fix.contains("https:// URL") && fix.contains("nc -X connect -x egress:3128 %h %p"),
+        "{fix}"
+    );
+    let text = explain("git+ssh://git@example.com:2222/app --output text").stdout;
+    assert!(text.contains("ProxyCommand") && !text.contains("SESAME"), "{text}");
+    assert!(explain("ssh://git@10.0.0.7/app").lines()[0]["bypass"].is_null());
+}
+
+#[test]
+fn no_client_can_use_a_url_in_quotes() {
+    let ran = run(
+        proxywatch("explain https://example.com/").env("https_proxy", "\"http://egress:3128\"")
+    );
+    assert!(ran.stderr.contains("Remove the quotes."), "{}", ran.stderr);
+    for row in ran.lines() {
+        assert_ne!(row["route"], "proxy", "{row}");
+        let is_told = row["reason"].as_str().unwrap().starts_with("https_proxy has quotes");
+        assert!(is_told || row["client"] != "curl", "{row}");
+    }
+}

@@ -9,6 +9,7 @@ const CLIENT: &str = "10.44.0.2:40000";
 const PROXY: &str = "198.51.100.1:3128";
 const REQUEST: &str = "CONNECT www.example.com:443 HTTP/1.1\r\n\r\n";
 const CHALLENGE: &str = "HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n";
+const WINDOWS_CHALLENGE: &str = "HTTP/1.1 407 Who\r\nProxy-Authenticate: NTLM\r\n\r\n";
 
 fn replay(flags: &str, packets: &[Packet]) -> Ran {
     let capture = file(pcap(RAW, 65_535, packets));
@@ -44,11 +45,15 @@ fn each_failure_has_its_cause_and_no_look_alike_has_any() {
             "failed proxy_scheme_wrong",
         ),
         (open().client(REQUEST).proxy(CHALLENGE).close(), "auth_required proxy_auth_failed"),
-        (answered_after(Duration::from_millis(2100)), "auth_required proxy_auth_failed"),
+        (answered_after(Duration::from_millis(8100)), "auth_required proxy_auth_failed"),
         (refused(CLIENT, PROXY, "www.example.com:443"), "denied proxy_denied"),
+        (
+            open().client(REQUEST).proxy(WINDOWS_CHALLENGE).close(),
+            "auth_required proxy_auth_scheme",
+        ),
         (unanswered(&[]), ""),
         (open().client(hello).proxy(hello).close(), ""),
-        (answered_after(Duration::from_millis(1900)), ""),
+        (answered_after(Duration::from_millis(2500)), ""),
         (open().client(REQUEST).proxy("HTTP/1.1 502 Down\r\n\r\n").close(), ""),
     ] {
         let ran = replay("", &packets);

@@ -83,7 +83,15 @@ impl WatchedCluster {
             "spec": {"nodeName": "n1", "hostNetwork": true, "containers": []},
             "status": {"phase": "Running"},
         });
-        let status = json!({"requests": 1, "events_lost": 0, "known_ranges": {}, "findings": self.findings, "faults": []});
+        let status = json!({
+            "requests": 1,
+            "events_lost": 0,
+            "known_ranges": {},
+            "bypass_watch": {"state": "watching", "not_counted": 0},
+            "unreadable": [],
+            "findings": self.findings,
+            "faults": [],
+        });
         let (kubeconfig, _urls) = serve(json!({
             "/api/v1/pods": self.pods.iter().chain([&agent]).collect::<Vec<_>>(),
             "/api/v1/nodes": [self.node],

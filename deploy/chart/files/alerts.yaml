@@ -83,17 +83,17 @@ groups:
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
 
-      # A proxy that is down, or a password that has expired, hits every workload at once. Those two
-      # causes give one alert without a workload as soon as a second workload has them.
+      # A proxy that is down or sick, or a password that has expired, hits every workload at once.
+      # Those causes give one alert without a workload as soon as a second workload has them.
       - alert: ProxywatchProxyUnusable
         expr: |
           count by (cause) (
             max_over_time((max by (cause, source_namespace, source_workload) (
-              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_auth_failed"}
+              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
             ) > time() - 120)[10m:10s])
             -
             min_over_time((max by (cause, source_namespace, source_workload) (
-              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_auth_failed"}
+              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
             ) > time() - 120)[10m:10s])
             >= 60
           ) > 1

@@ -3,6 +3,7 @@
 //! One lab serves all scenarios, which run in order. Arguments pick those whose names hold one.
 
 mod agent;
+mod company;
 mod lab;
 mod objects;
 mod prometheus;

@@ -41,6 +41,6 @@ fn a_long_status_is_whole_and_a_stalled_reader_stops_nothing() -> Result<()> {
         let has_host = value.split(',').any(|entry| finding["target"]["host"] == entry);
         assert!(has_host && value.len() > 30 << 10, "{}", finding["target"]);
     }
-    assert!(agent.status("text")?.ends_with("in the last hour.\n"));
+    assert!(agent.status("text")?.ends_with("anywhere.\n"));
     Ok(())
 }

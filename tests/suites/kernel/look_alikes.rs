@@ -1,73 +1,17 @@
 //! Failures that are neither a bypass nor a proxy failure, and must raise nothing.
 
+use std::time::Instant;
+
 use anyhow::{Result, ensure};
-use rig::agent::Agent;
-use rig::firewalled::{CLOSED_PORT, ExternalNames, Firewalled, PROXY_URL};
+use rig::firewalled::{CLOSED_PORT, ExternalNames, PROXY_URL};
 use rig::process::Signal;
 use rig::proxies::{Mode, PASSWORD, USER};
+use rig::stand_in::StandIn;
 use rig::topology::PROXY;
 use rig::{Rig, eventually};
-use serde_json::Value;
 
+use crate::node::{NO_ADDRESS, NO_CONNECTION, Node, TOLD, UNREAD};
 use crate::{EXTERNAL, unreadable};
-
-const TOLD: &str = "--proxy 198.51.100.1:3128";
-/// curl does not read this one for HTTP, so it goes direct though it has a proxy setting.
-const UNREAD: (&str, &str) = ("HTTP_PROXY", PROXY_URL);
-
-struct Node<'a> {
-    network: Firewalled<'a>,
-    agent: Agent<'a>,
-}
-
-impl<'a> Node<'a> {
-    fn new(rig: &'a Rig, flags: &str, names: ExternalNames) -> Result<Self> {
-        let network = Firewalled::new(rig, names)?;
-        Ok(Self { network, agent: rig.agent(flags)? })
-    }
-
-    /// Runs curl, which must exit with `code`.
-    fn curl(&self, variables: &[(&str, &str)], arguments: &str, code: i32) -> Result<()> {
-        self.curl_in("app.service", variables, arguments, code)
-    }
-
-    fn curl_in(
-        &self,
-        unit: &str,
-        variables: &[(&str, &str)],
-        arguments: &str,
-        code: i32,
-    ) -> Result<()> {
-        let words: Vec<_> =
-            ["curl", "--disable", "--fail"].into_iter().chain(arguments.split(' ')).collect();
-        let output = self.network.client(unit, &words)?.envs(variables.iter().copied()).output()?;
-        ensure!(output.status.code() == Some(code), "curl {arguments}: {output:?}");
-        Ok(())
-    }
-
-    fn await_bypass_watch(&self, state: &str, not_counted: u64) -> Result<()> {
-        eventually(|| {
-            let watch =
-                &serde_json::from_str::<Value>(&self.agent.status("json")?)?["bypass_watch"];
-            ensure!(watch["state"] == state && watch["not_counted"] == not_counted, "{watch}");
-            Ok(())
-        })?;
-        self.agent
-            .counts(&[(&format!(r#"bypass_watch{{state="{state}"}}"#), 1), ("bypass_watch", 1)])
-            .map(drop)
-    }
-
-    /// An agent that stops judges all that is still waiting.
-    fn expect_silence(mut self) -> Result<()> {
-        self.agent.terminate()?;
-        let findings = self.agent.printed()?;
-        ensure!(findings.is_empty(), "{findings:#?}");
-        Ok(())
-    }
-}
-
-const NO_ADDRESS: i32 = 6;
-const NO_CONNECTION: i32 = 7;
 
 #[test]
 fn looking_up_the_proxy_excuses_no_lookup_even_if_the_agent_is_behind() -> Result<()> {
@@ -153,6 +97,56 @@ fn a_407_that_is_answered_with_a_password() -> Result<()> {
 }
 
 #[test]
+fn a_407_that_is_answered_only_after_a_pause() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let mut node = Node::new(&rig, "--proxy 198.51.100.1:3129", ExternalNames::Resolve)?;
+    node.network.start_proxy(Mode::Password, 3129)?;
+    let (url, proxy) = ("http://reset.example.com/", "-x http://proxy.corp.example:3129");
+    let again = format!("--next --fail {proxy} -U {USER}:{PASSWORD} {url}");
+    let start = Instant::now();
+    node.curl(&[], &format!("--rate 24/m {proxy} {url} {again}"), 0)?;
+    ensure!(start.elapsed().as_millis() > 2400, "curl made no pause");
+    node.agent.counts(&[(EXTERNAL, 2)])?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_proxy_that_has_only_an_ipv6_address() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, "", ExternalNames::Resolve)?;
+    let proxy = StandIn::answering(&node.network.topology.corp, "[2001:db8::1]:3128", Some(200))?;
+    let url = format!("http://six.example.org:{}", proxy.address.port());
+    node.curl(&[("http_proxy", &url)], "http://reset.example.com/", 0)?;
+    node.agent.counts(&[(EXTERNAL, 1)])?;
+    node.expect_silence()
+}
+
+#[test]
+fn a_failure_beside_a_test_that_has_a_proxy_of_its_own_on_loopback() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, "", ExternalNames::Resolve)?;
+    let _proxy = StandIn::answering(&rig.node, "127.0.0.1:8899", Some(200))?;
+    let own = [("http_proxy", "http://127.0.0.1:8899")];
+    node.curl_in("test.service", &own, "http://www.example.com/", 0)?;
+    node.agent.await_proxy("127.0.0.1:8899 environment 1")?;
+    node.curl(&[], "http://reset.example.com/", NO_CONNECTION)?;
+    node.await_bypass_watch("no_proxy_known", 1)?;
+    node.expect_silence()
+}
+
+#[test]
+fn ssh_by_a_process_that_has_no_proxy_or_lists_the_host() -> Result<()> {
+    let rig = Rig::new("ebpf")?;
+    let node = Node::new(&rig, TOLD, ExternalNames::Resolve)?;
+    for variables in [&[][..], &[("https_proxy", PROXY_URL), ("no_proxy", ".example.com")]] {
+        let mut ssh =
+            node.network.client("app.service", &["ssh", "-F", "none", "reset.example.com"])?;
+        ensure!(ssh.envs(variables.iter().copied()).output()?.status.code() == Some(255));
+    }
+    node.expect_silence()
+}
+
+#[test]
 fn a_real_https_proxy() -> Result<()> {
     for backend in ["ebpf", "netfilter"] {
         let rig = Rig::new(backend)?;
@@ -186,7 +180,7 @@ fn misses_on_the_search_path() -> Result<()> {
         node.curl(&[UNREAD], &format!("http://{internal}/"), NO_ADDRESS)?;
     }
     node.curl(&[UNREAD, ("no_proxy", ".corp.example")], "http://absent.corp.example/", NO_ADDRESS)?;
-    node.curl(&[], "http://reset.example.com/", NO_ADDRESS)?;
+    node.curl(&[], "http://absent/", NO_ADDRESS)?;
     node.expect_silence()
 }
 
@@ -274,7 +268,7 @@ fn any_failure_on_a_node_that_knows_no_proxy() -> Result<()> {
     let node = Node::new(&rig, "", ExternalNames::Resolve)?;
     node.curl(&[], "https://reset.example.com/", NO_CONNECTION)?;
     node.curl(&[], "http://absent.example.com/", NO_ADDRESS)?;
-    node.await_bypass_watch("no_proxy_known", 1)?;
+    node.await_bypass_watch("no_proxy_known", 2)?;
     node.expect_silence()
 }
 

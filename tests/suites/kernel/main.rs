@@ -24,6 +24,7 @@ macro_rules! on_every_backend_and_old_netfilter {
 
 mod advice;
 mod attribution;
+mod bystanders;
 mod captures;
 mod clocks;
 mod conversations;
@@ -32,15 +33,18 @@ mod endpoints;
 mod fallback;
 mod fault_outlets;
 mod finding_proxies;
+mod hidden_faults;
 mod incidents;
 mod lifecycle;
 mod limits;
 mod long_bodies;
 mod long_lists;
 mod look_alikes;
+mod node;
 mod proxy_failures;
 mod real_proxies;
 mod secrets;
+mod sick_proxies;
 mod stress;
 mod untold;
 

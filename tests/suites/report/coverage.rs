@@ -55,6 +55,32 @@ fn it_ends_with_the_nodes_that_it_could_not_ask() -> Result<()> {
 }
 
 #[test]
+fn an_all_clear_says_what_each_agent_could_not_have_seen() -> Result<()> {
+    let mut fleet = Fleet::default();
+    for state in ["watching", "off", "no_proxy_known", "direct_access_works"] {
+        let mut answer = status(&[]);
+        answer["bypass_watch"]["state"] = state.into();
+        if state == "off" {
+            answer["unreadable"] = json!([{"reason": "tls"}]);
+        }
+        fleet.add_node(state, answer);
+    }
+    let (code, text) = run(fleet, "--output text")?;
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(code == 0 && !text.contains("watching"), "{text}");
+    for words in [
+        "off: it does not watch traffic that skips the proxy",
+        "off: it could not read some connections",
+        "no_proxy_known: it knows no proxy",
+        "direct_access_works: direct access works there",
+        "a node without a default route",
+    ] {
+        assert!(text.contains(words), "{words}: {text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn events_stand_in_for_those_nodes_and_speak_only_for_their_own_namespace() -> Result<()> {
     let mut fleet = partly_cut_off();
     fleet.add("events", event("shop", "cut-off", &misroute("shop", "web", "u", "db")));

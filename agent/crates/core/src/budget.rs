@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::bounded::BoundedLru;
+
 /// Reads a clock that never steps back. The caller supplies it, since this crate has none.
 pub type Clock = fn() -> Duration;
 
@@ -46,13 +48,68 @@ impl<const PARTS: u32> TimeBudget<PARTS> {
     }
 }
 
+/// A tenant is modest while its work takes less than one part in so many of the time.
+const MODEST_PARTS: u32 = 50;
+/// How soon after its last work any tenant is modest again.
+const LONGEST_DEBT: Duration = Duration::from_secs(10);
+const MAX_TENANTS: usize = 1024;
+
+/// A third of the time, for all tenants. A part of it is kept for those that ask for little.
+#[derive(Debug)]
+pub struct FairTime {
+    for_modest: TimeBudget<12>,
+    for_all: TimeBudget<4>,
+    /// When each tenant's work so far will have become a modest share.
+    debts: BoundedLru<u64, Duration>,
+}
+
+impl Default for FairTime {
+    fn default() -> Self {
+        let (for_modest, for_all) = (TimeBudget::default(), TimeBudget::default());
+        Self { for_modest, for_all, debts: BoundedLru::new(MAX_TENANTS, usize::MAX) }
+    }
+}
+
+impl FairTime {
+    /// Does `work` for `tenant`, unless the time that is open to it is used up.
+    pub fn run<T>(&mut self, tenant: u64, clock: Clock, work: impl Fn() -> T) -> Option<T> {
+        let start = clock();
+        let debt = self.debts.touch(&tenant).map_or(start, |until| start.max(*until));
+        let is_modest = debt <= start + SAVINGS;
+        let result = self
+            .for_all
+            .run(clock, &work)
+            .or_else(|| is_modest.then(|| self.for_modest.run(clock, &work)).flatten())?;
+        let debt = debt + clock().saturating_sub(start) * MODEST_PARTS;
+        self.debts.cache(tenant, debt.min(start + LONGEST_DEBT), 0);
+        Some(result)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
 
-    use super::{Duration, EXCEPTIONS, TimeBudget};
+    use super::{Duration, EXCEPTIONS, FairTime, TimeBudget};
 
     thread_local!(static NOW: Cell<Duration> = const { Cell::new(Duration::from_mins(1)) });
+
+    #[test]
+    fn eight_floods_take_no_time_from_a_modest_tenant() {
+        let mut time = FairTime::default();
+        let millisecond = || NOW.set(NOW.get() + Duration::from_millis(1));
+        let mut flooded = 0;
+        for round in 0..20_000 {
+            match time.run(round % 8, || NOW.get(), millisecond) {
+                Some(()) => flooded += 1,
+                None => millisecond(),
+            }
+            if round > 2000 && round % 100 == 0 {
+                assert!(time.run(99, || NOW.get(), millisecond).is_some(), "round {round}");
+            }
+        }
+        assert!((5000..7500).contains(&flooded), "{flooded}");
+    }
 
     #[test]
     fn after_a_burst_work_gets_only_its_share() {

@@ -20,14 +20,14 @@ pub use model::Route;
 pub use rules::{
     BypassEvidence, Cause, Decision, Destination, Diagnosis, DirectHosts, Evidence,
     FailureEvidence, Fault, ForeseenMisroute, PossibleClients, ProxyFailure, Recommendation,
-    Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, flaws,
-    foresee_bypass, recommend, route, why_skipped,
+    Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, fatal_url,
+    flaws, foresee_bypass, over_ssh, recommend, route, why_skipped,
 };
 pub use syntax::entry::{is_listable, is_public_suffix, is_too_broad};
 pub use syntax::{
-    BOTH_CASES, Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound, ListFlaw,
-    ListedHosts, NamedProxy, Protocol, Scheme, Shape, Target, Url, Value, WANTED, domains_of,
-    is_list, is_property, is_proxy_setting, is_top_level_domain, jvm_list, may_name_proxy,
-    names_proxy,
+    AuthSchemes, BOTH_CASES, Environment, Extent, Host, InvalidUrl, LIST_TOO_LONG, ListBound,
+    ListFlaw, ListedHosts, NamedProxy, Protocol, SSH_PORT, Scheme, Shape, Target, Url, Value,
+    WANTED, domains_of, is_list, is_property, is_proxy_setting, is_top_level_domain, jvm_list,
+    may_name_proxy, names_proxy,
 };
 pub use wording::printable;

@@ -74,6 +74,8 @@ pub mod kind {
     pub const DNS_ANSWER: u8 = 15;
     /// Nothing but a reason to wake up, since the quiet ring is filling.
     pub const NUDGE: u8 = 16;
+    /// A DNS question, sent again because no answer has come.
+    pub const DNS_REPEAT: u8 = 17;
 }
 
 /// The size of what the kernel remembers of a process image. The agent only ever removes it.

@@ -69,13 +69,16 @@ impl Records {
             kind::ATTEMPT_FAILED => return direct(DirectActivity::Failed(failure(&record))),
             kind::REACHED => return direct(DirectActivity::Reached),
             kind::DNS_ANSWER => return direct(DirectActivity::Answered(data)),
+            kind::DNS_REPEAT => return direct(DirectActivity::AskedAgain(data)),
             kind::NUDGE => return None,
             kind::PREEXISTING => Activity::Preexisting,
             kind::HTTP2 => Activity::Http2,
             kind::IMAGE => {
                 let parts = self.parts.remove(&record.subject).unwrap_or_default();
                 let process = process(&bytemuck::try_pod_read_unaligned(data).ok()?, parts);
-                return Some(Unwanted::Images(sink.describe(record.subject, process)));
+                let forgotten = sink.describe(record.subject, process);
+                sink.observe_direct(DirectActivity::Described, &origin(&record)?, time);
+                return Some(Unwanted::Images(forgotten));
             }
             _ => {
                 self.assemble(&record, data);

@@ -12,7 +12,9 @@ use kube::core::PartialObjectMeta;
 use kube::{Api, Client, ResourceExt};
 use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::report::{NodeGap, ReportBuilder};
+use proxywatch_core::traffic::analysis::{BypassState, BypassWatch};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::io::AsyncReadExt;
 
 use crate::commands::progress;
@@ -36,19 +38,35 @@ struct AgentStatus {
     known_ranges: BTreeMap<String, u64>,
     findings: Vec<WrittenFinding>,
     faults: Vec<WrittenFinding>,
+    bypass_watch: BypassWatch,
+    unreadable: Vec<IgnoredAny>,
 }
 
 impl AgentStatus {
-    fn reservation(&self) -> Option<String> {
-        let lost = (self.events_lost > 0).then(|| "it has lost events since it started".to_owned());
+    /// What the agent may have missed.
+    fn reservations(&self) -> Vec<String> {
+        if let Some(why) = &self.not_ready_because {
+            return vec![format!("it is not ready: {why}")];
+        }
         let lacks_ranges = self.known_ranges.values().any(|&count| count == 0);
-        let no_ranges =
-            lacks_ranges.then(|| "it does not know the ranges of Services or pods".to_owned());
-        self.not_ready_because
-            .as_ref()
-            .map(|why| format!("it is not ready: {why}"))
-            .or(no_ranges)
-            .or(lost)
+        let bypasses = match self.bypass_watch.state {
+            BypassState::Watching => None,
+            BypassState::Off => Some("it does not watch traffic that skips the proxy"),
+            BypassState::NoProxyKnown => {
+                Some("it knows no proxy, so it does not report a process that lacks one")
+            }
+            BypassState::DirectAccessWorks => Some(
+                "direct access works there, so it does not report a process that lacks a proxy",
+            ),
+        };
+        let reservations = [
+            lacks_ranges.then_some("it does not know the ranges of Services or pods"),
+            (self.events_lost > 0).then_some("it has lost events since it started"),
+            (!self.unreadable.is_empty())
+                .then_some("it could not read some connections to a proxy"),
+            bypasses,
+        ];
+        reservations.into_iter().flatten().map(str::to_owned).collect()
     }
 }
 
@@ -90,7 +108,7 @@ pub(super) async fn ask_all(
         match answer {
             Ok(status) => {
                 let coverage = &mut report.coverage;
-                coverage.in_doubt.extend(status.reservation().map(gap));
+                coverage.in_doubt.extend(status.reservations().into_iter().map(gap));
                 coverage.requests = coverage.requests.saturating_add(status.requests);
                 coverage.agents += 1;
                 for finding in status.findings.into_iter().chain(status.faults) {

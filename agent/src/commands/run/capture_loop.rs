@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +37,8 @@ pub struct Links {
     pub snapshots: watch::Receiver<Snapshot>,
     /// Whether the back end finds proxies by itself.
     pub finds_proxies: watch::Sender<bool>,
+    /// Those that it has found. At first, those that an earlier run had.
+    pub found_proxies: watch::Sender<BTreeSet<SocketAddr>>,
     /// Whether there is an API server that may yet tell of ranges.
     pub has_discovery: bool,
 }
@@ -109,6 +112,7 @@ impl Worker {
     fn run(&mut self, stop: &PipeReader) -> Result<()> {
         let mut next_tick = Time::ZERO;
         self.pipeline.set_finds_bypasses(self.backend.finds_bypasses());
+        self.pipeline.recall_proxies(&self.links.found_proxies.borrow(), capture::now());
         loop {
             // Taken before draining: all that happened until now is then known.
             let now = capture::now();
@@ -179,6 +183,10 @@ impl Worker {
                 if names.is_empty() { "no proxy".into() } else { names.join(", ") }
             );
             self.watched = endpoints;
+            let found = self.pipeline.found_proxies();
+            if *self.links.found_proxies.borrow() != found {
+                self.links.found_proxies.send_replace(found);
+            }
         }
         Ok(())
     }

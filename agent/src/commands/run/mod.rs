@@ -21,7 +21,7 @@ use tracing::{info, warn};
 
 use super::{Definition, Found};
 use crate::capture::{BackendOptions, cgroup_lookup};
-use crate::discovery::{Api, Discovery, HostReader, SnapshotCache};
+use crate::discovery::{Api, Discovery, HostReader, ProxyCache, SnapshotCache};
 use crate::export::status::StatusSocket;
 use crate::export::{Health, Metrics, QueuedStdout, events, http};
 use crate::ledger::{Bookkeeper, Outlets, SharedLedger};
@@ -94,6 +94,12 @@ async fn serve(settings: RunSettings) -> Result<()> {
     let metrics = Arc::new(Metrics::new()?);
     let proxies = resolver::start(&settings.proxies, &mut tasks).await;
     let finds_proxies = watch::Sender::new(backend.finds_proxies());
+    let found_proxies = watch::Sender::default();
+    if backend.finds_proxies() {
+        let cache = ProxyCache(settings.status_socket.with_file_name("proxies.json"));
+        found_proxies.send_replace(cache.load());
+        tasks.spawn(cache.keep_current(found_proxies.subscribe()));
+    }
     let mut snapshots = watch::Sender::default();
     if let Some(api) = &api {
         let discovery = discover(api, &settings, &proxies, &metrics, &mut tasks);
@@ -128,8 +134,13 @@ async fn serve(settings: RunSettings) -> Result<()> {
         Bookkeeper::new(metrics, ledger.clone(), outlets),
         crate::capture::now,
     );
-    let links =
-        Links { proxies: proxies.subscribe(), snapshots: news, finds_proxies, has_discovery };
+    let links = Links {
+        proxies: proxies.subscribe(),
+        snapshots: news,
+        finds_proxies,
+        found_proxies,
+        has_discovery,
+    };
     let mut capture = CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), links)?;
 
     let status = async {

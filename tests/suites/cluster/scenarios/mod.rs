@@ -3,7 +3,6 @@
 mod advice;
 mod clients;
 mod discovery;
-mod faults;
 mod healthy;
 mod host_agent;
 mod installation;
@@ -15,6 +14,7 @@ mod probes;
 mod proxies;
 mod report;
 mod second_node;
+mod soak;
 mod sources;
 mod targets;
 mod upgrade;
@@ -65,7 +65,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     owners::pods_that_a_policy_changes_are_one_item,
     owners::an_operator_and_gitops_sources_are_named,
     owners::a_command_changes_nothing_once_someone_else_has_edited_its_object,
-    faults::a_pull_without_a_proxy_and_a_proxy_on_loopback_have_their_events_and_alerts,
+    soak::harmless_failures_wake_nobody_and_a_runtime_without_a_proxy_does,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
     discovery::a_proxy_that_is_a_service_is_matched_by_its_endpoints,

@@ -43,5 +43,8 @@ pub fn every_query_of_the_dashboard_returns_data(lab: &Lab, _: &mut Agent) -> Re
         let query = query.replace("$node", ".*").replace("$source_namespace", ".*");
         await_data(lab, &query.replace("$__rate_interval", "1m"))?;
     }
+    // A refusal may be policy.
+    let events = lab.kubectl("get events --all-namespaces")?;
+    ensure!(!events.contains("refused.example.com"), events);
     Ok(())
 }

@@ -17,7 +17,8 @@ pub(crate) const OUTSIDE_KUBERNETES: &str = "a container outside Kubernetes";
 
 /// The thing to edit.
 ///
-/// A `Workload` stands for a container's `env`, and a `Process` for whatever starts one that does not
+/// A `Workload` stands for a container's `env`, and so does a `Pod` whose name is not known.
+/// A `Process` for whatever starts one that does not
 /// have its settings from a pod's spec or a unit. A `Proxy` is down or refuses, with no client's setting at fault.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -39,6 +40,9 @@ pub enum Owner {
     StaticPod {
         name: String,
     },
+    Pod {
+        uid: String,
+    },
     Unit {
         name: String,
     },
@@ -59,6 +63,7 @@ impl Owner {
         let diagnosis = &finding.diagnosis;
         let is_of_proxy = match diagnosis.cause {
             Cause::ProxyUnreachable => diagnosis.fix.edits.is_empty(),
+            Cause::ProxyFailing | Cause::ProxyAuthScheme => true,
             Cause::ProxyDenied => finding.origin.is_none(),
             _ => false,
         };
@@ -105,11 +110,10 @@ impl Owner {
                 Self::Workload { namespace, name, container: source.container.clone() }
             }
             (_, None, _) if source.by_kubelet => Self::Process { name: "the kubelet".to_owned() },
+            (_, None, _) if let Some(uid) = &source.pod_uid => Self::Pod { uid: uid.clone() },
             (_, None, name) => Self::Process {
                 name: match (&source.process, &source.unit) {
-                    (Some(process), _)
-                        if source.container_id.is_some() && source.pod_uid.is_none() =>
-                    {
+                    (Some(process), _) if source.container_id.is_some() => {
                         format!("{process} in {OUTSIDE_KUBERNETES}")
                     }
                     (Some(process), Some(unit)) if is_service(unit) => {
@@ -134,6 +138,7 @@ impl fmt::Display for Owner {
                 container.iter().try_for_each(|container| write!(f, " (container {container})"))
             }
             Self::StaticPod { name } => write!(f, "the manifest of static pod {name}"),
+            Self::Pod { uid } => write!(f, "the pod with the UID {uid}"),
             Self::Unit { name } => write!(f, "unit {name}"),
             Self::Process { name } => write!(f, "whatever starts {name}"),
             Self::Proxy { name } => write!(f, "proxy {name}"),

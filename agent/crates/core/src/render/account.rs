@@ -117,6 +117,9 @@ fn request(finding: &Finding) -> String {
         (Fault::Bypass, Some(target)) => {
             format!("{who} skipped the proxy and tried {target}, which {ending}")
         }
+        _ if finding.outcome == Outcome::NotTried => {
+            format!("{who} uses the network, and has a proxy that {ending}")
+        }
         (_, Some(target)) => format!("{who} sent {target} to {proxy}, which {ending}"),
         (_, None) if finding.proxy.is_none() => {
             format!("{who} could not use its proxy, which {ending}")
@@ -135,6 +138,7 @@ fn ending(outcome: Outcome, protocol: Option<Protocol>, code: Option<u16>) -> St
         (Outcome::Unreachable, ..) => "cannot be reached".to_owned(),
         (Outcome::Abandoned, ..) => "had not answered when the client gave up".to_owned(),
         (Outcome::NoSuchName, ..) => "does not resolve".to_owned(),
+        (Outcome::NotTried, ..) => "cannot be reached by its URL".to_owned(),
         (Outcome::AuthRequired, ..) => format!("asked for credentials{status}"),
         (_, None, _) => "did not take its TLS handshake".to_owned(),
         // The status may be the target's, passed on.

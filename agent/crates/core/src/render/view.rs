@@ -10,6 +10,7 @@ use super::page::{counted, some_of};
 use crate::diagnostic::{Item, Severity};
 use crate::predict::{Survey, Unjudged};
 use crate::report::{NodeGap, Report};
+use crate::traffic::analysis::FaultWatch;
 
 const SHOWN_NAMES: usize = 20;
 
@@ -65,6 +66,9 @@ impl View {
                 format!("{basis} {} stood in for the others.", counted(coverage.events, "Event"));
         }
         basis.extend(without_proxy(coverage.without_proxy).map(|it| format!(" {it}")));
+        if coverage.agents > 0 && items.iter().all(|item| item.severity() == Severity::None) {
+            basis = format!("{basis} {}", FaultWatch::NEVER_SEEN);
+        }
         let mut view =
             Self::new(items, Some(*time), basis, &coverage.not_judged, &coverage.not_read);
         let by_node =

@@ -36,6 +36,12 @@ impl ConnectionOrigin {
     pub(super) fn sender(&self) -> u64 {
         self.caller.map_or_else(|| self.tenant(), |caller| caller.image)
     }
+
+    /// Whether the client's process has one of these `names`.
+    pub(super) fn is_among(&self, names: &[&str]) -> bool {
+        let own = self.caller.as_ref().map(|caller| until_nul(&caller.name));
+        names.iter().any(|name| Some(kept_name(name)) == own)
+    }
 }
 
 /// The process that called `connect`.
@@ -49,8 +55,8 @@ pub struct Caller {
     pub image: u64,
 }
 
-/// What the kernel told of a process that has a proxy setting, or has connected to a proxy or to
-/// a public web server.
+/// What the kernel told of a process that has a proxy setting, has looked a name up, or has
+/// connected to a proxy or to a public server.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Process {
     /// The last levels of its cgroup's path.
@@ -115,6 +121,10 @@ pub enum DirectActivity<'a> {
     Reached,
     /// It got this DNS answer, which may be cut short.
     Answered(&'a [u8]),
+    /// It sent this DNS question, after one like it had had no answer.
+    AskedAgain(&'a [u8]),
+    /// Its [`Process`] has just been given to the sink, so it is about to use the network.
+    Described,
 }
 
 /// One thing seen on one connection. Each direction's bytes come in order, possibly with gaps.

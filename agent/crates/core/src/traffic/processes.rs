@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::quality::RandomState;
 use proxywatch_dialects::{Environment, ListBound, ListedHosts, Program, printable};
 
-use crate::bounded::BoundedLru;
+use crate::bounded::{BoundedLru, FairLru};
 use crate::traffic::attribute::{CgroupOwner, Lineage};
 use crate::traffic::observation::{ConnectionOrigin, Process};
 
@@ -55,7 +55,7 @@ impl ProcessInfo {
 #[derive(Debug)]
 pub(crate) struct Processes {
     /// Reading one marks it as used, which changes nothing that is known.
-    images: RefCell<BoundedLru<u64, Arc<ProcessInfo>>>,
+    images: RefCell<FairLru<u64, Arc<ProcessInfo>>>,
     shared: BoundedLru<u64, Arc<ProcessSettings>>,
     hasher: RandomState,
 }
@@ -63,7 +63,7 @@ pub(crate) struct Processes {
 impl Default for Processes {
     fn default() -> Self {
         Self {
-            images: RefCell::new(BoundedLru::new(MAX_IMAGES, MAX_BYTES)),
+            images: RefCell::new(FairLru::new(MAX_IMAGES, MAX_BYTES)),
             shared: BoundedLru::new(128, 2 << 20),
             hasher: RandomState::default(),
         }
@@ -96,9 +96,8 @@ impl Processes {
             settings,
         });
         let bytes = known.share() + arguments;
-        let images = self.images.get_mut();
-        images.insert(image, known, bytes);
-        std::iter::from_fn(|| images.pop_excess()).map(|(image, _)| image).collect()
+        let tenant = self.hasher.hash_one(&process.cgroup_path);
+        self.images.get_mut().insert(tenant, image, known, bytes)
     }
 
     pub fn get(&self, origin: &ConnectionOrigin) -> Option<Arc<ProcessInfo>> {

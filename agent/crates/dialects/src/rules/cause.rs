@@ -78,6 +78,12 @@ pub enum Cause {
     /// The proxy asked for credentials, and no request succeeded after that.
     #[strum(message = "Correct the user name and the password.")]
     ProxyAuthFailed,
+    /// The proxy offers only schemes that the client did not use, such as NTLM or Negotiate.
+    #[strum(message = "Use a relay that speaks the scheme, or ask for an exception.")]
+    ProxyAuthScheme,
+    /// The proxy takes connections, and fails, hangs or closes for several unrelated hosts.
+    #[strum(message = "Check the proxy, its DNS and its own way out.")]
+    ProxyFailing,
     /// The proxy refuses an external target, which may be policy.
     #[strum(message = "Ask the proxy's owners.")]
     ProxyDenied,

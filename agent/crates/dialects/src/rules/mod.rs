@@ -8,7 +8,7 @@ mod proxy_failure;
 mod recommend;
 mod setting;
 
-pub use bypass::{BypassEvidence, diagnose_bypass, foresee_bypass, why_skipped};
+pub use bypass::{BypassEvidence, diagnose_bypass, foresee_bypass, over_ssh, why_skipped};
 pub use cause::{Cause, Fault};
 pub use diagnosis::{Diagnosis, Sender};
 pub use misroute::{
@@ -17,4 +17,4 @@ pub use misroute::{
 };
 pub use proxy_failure::{FailureEvidence, ProxyFailure, diagnose_proxy_failure};
 pub use recommend::{DirectHosts, Recommendation, Unserved, recommend};
-pub use setting::flaws;
+pub use setting::{fatal_url, flaws};

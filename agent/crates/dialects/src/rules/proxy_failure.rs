@@ -4,7 +4,7 @@ use super::cause::Cause;
 use super::diagnosis::{Diagnosis, Sender};
 use crate::fix::{Edit, Fix};
 use crate::syntax::environment::ProxySetting;
-use crate::syntax::{NamedProxy, Scheme};
+use crate::syntax::{AuthSchemes, NamedProxy, Scheme};
 use crate::wording::{series, shown};
 
 /// Stands where a setting would be named, for a change to the pod's own spec.
@@ -23,6 +23,10 @@ pub enum ProxyFailure {
     SchemeWrong,
     /// The proxy asked for credentials in vain.
     AuthFailed,
+    /// The proxy takes credentials only in these schemes, none of which the client used.
+    AuthScheme(AuthSchemes),
+    /// The proxy has served none of the latest requests, which were for several sites.
+    Failing,
     /// The proxy refused a tunnel to an external target.
     Denied,
     /// A request for an external target was turned away in a manner that need not be policy.
@@ -79,6 +83,31 @@ pub fn diagnose_proxy_failure(evidence: &FailureEvidence<'_>) -> Diagnosis {
         }
         ProxyFailure::AuthFailed => {
             inquiry.credentials(&|certain, rest| diagnosis(Cause::ProxyAuthFailed, certain, rest))
+        }
+        ProxyFailure::AuthScheme(offered) => {
+            let rest = format!(
+                "takes credentials only by {}, which the client did not use",
+                series(offered.names(), "or")
+            );
+            let step = format!(
+                "Most clients send a password from {} only by Basic, so another password will not \
+                 help. Ask the proxy's owners to take Basic from these nodes, or to let them in by \
+                 their addresses. Or run a relay that speaks the scheme, such as Px or Cntlm, and \
+                 make that the clients' proxy.",
+                inquiry.names()
+            );
+            Diagnosis { fix: Fix::by_hand(step), ..diagnosis(Cause::ProxyAuthScheme, true, &rest) }
+        }
+        ProxyFailure::Failing => {
+            let rest = "takes connections, but has failed for several unrelated hosts and served \
+                        no request in between";
+            let fix = Fix::by_hand(
+                "No client's setting is at fault. Ask the proxy's owners to check its log, its DNS \
+                 and its own way out.",
+            );
+            let in_its_place = "The pod's sidecar may be answering in the proxy's place.";
+            let sidecar = evidence.sidecar_remedy.into_iter().flat_map(|it| [in_its_place, it]);
+            Diagnosis { fix: fix.noting(sidecar), ..diagnosis(Cause::ProxyFailing, false, rest) }
         }
         ProxyFailure::Denied => Diagnosis {
             fix: Fix::by_hand(
@@ -178,10 +207,7 @@ impl<'a> FailureInquiry<'a> {
                 diagnosis(true, "asks for credentials, and the setting has none"),
                 "Put USER:PASSWORD@ before the host",
             ),
-            _ => (
-                diagnosis(false, "does not accept the credentials, or wants NTLM or Kerberos"),
-                check,
-            ),
+            _ => (diagnosis(false, "does not accept the credentials"), check),
         };
         let names = self.names();
         self.by_hand(

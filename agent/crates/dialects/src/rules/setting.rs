@@ -124,6 +124,11 @@ fn tls_to_plain_port(environment: &Environment) -> Option<Diagnosis> {
     Some(Diagnosis::new(Cause::ProxySchemeWrong, summary).by_hand(names[0], step))
 }
 
+/// A proxy's URL in `environment` that cannot work, if it has one.
+pub fn fatal_url(environment: &Environment) -> Option<Diagnosis> {
+    invalid_urls(environment).into_iter().find(|flaw| flaw.certain)
+}
+
 /// One for each flaw, however many variables have it.
 fn invalid_urls(environment: &Environment) -> Vec<Diagnosis> {
     let settings = || environment.proxy_settings().iter();

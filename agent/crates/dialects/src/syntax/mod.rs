@@ -1,6 +1,7 @@
 //! Reads hosts, URLs, lists and the other proxy settings, whichever client they are meant for.
 
-pub(crate) mod authority;
+pub(crate) mod auth_schemes;
+mod authority;
 pub(crate) mod entry;
 pub(crate) mod environment;
 pub(crate) mod host;
@@ -9,7 +10,7 @@ pub(crate) mod list;
 mod listed;
 pub(crate) mod meaning;
 pub(crate) mod names;
-mod proxy_flaw;
+pub(crate) mod proxy_flaw;
 pub(crate) mod proxy_value;
 pub(crate) mod redact;
 mod shape;
@@ -17,6 +18,7 @@ mod target;
 mod url;
 mod value;
 
+pub use auth_schemes::AuthSchemes;
 pub use environment::{Environment, Extent, LIST_TOO_LONG, ListBound};
 pub use host::{Host, domains_of, is_top_level_domain};
 pub use jvm_list::jvm_list;
@@ -28,5 +30,5 @@ pub use names::{
 pub use proxy_value::NamedProxy;
 pub use shape::{Protocol, Shape};
 pub use target::{Scheme, Target};
-pub use url::{InvalidUrl, Url};
+pub use url::{InvalidUrl, SSH_PORT, Url};
 pub use value::Value;

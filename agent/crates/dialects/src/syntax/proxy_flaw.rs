@@ -16,7 +16,7 @@ pub(crate) struct ProxyFlaw {
     pub is_fatal: bool,
 }
 
-fn fatal(what: &'static str, remedy: &'static str) -> ProxyFlaw {
+const fn fatal(what: &'static str, remedy: &'static str) -> ProxyFlaw {
     ProxyFlaw { what, remedy, is_fatal: true }
 }
 
@@ -25,13 +25,16 @@ fn risky(what: &'static str, remedy: &'static str) -> ProxyFlaw {
 }
 
 impl ProxyFlaw {
+    /// No client reaches a proxy that is written so.
+    pub const QUOTES: Self = fatal("quotes that are a part of the value", "Remove the quotes.");
+
     pub fn of(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://").map_or((None, url), |(a, b)| (Some(a), b));
         let (credentials, address) = rest.rsplit_once('@').unwrap_or(("", rest));
         Some(if url.is_empty() {
             return None;
         } else if url.starts_with(['"', '\'', '\u{201c}', '\u{2018}']) {
-            fatal("quotes that are a part of the value", "Remove the quotes.")
+            Self::QUOTES
         } else if url.contains(|c: char| c.is_whitespace() || c.is_control()) {
             let remedy = "Remove it. In a password, write a space as %20.";
             fatal("a space or a line break in the URL", remedy)

@@ -9,6 +9,9 @@ use super::host::{number, split_host, unbracket};
 use super::target::Target;
 use crate::wording::shown;
 
+/// The port of SSH.
+pub const SSH_PORT: u16 = 22;
+
 /// An HTTP or HTTPS URL's scheme, host and port, as written. It holds no userinfo, path or query.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Url {

@@ -1,6 +1,6 @@
 //! Remembers diagnoses, and keeps a flood of different requests from spending all time on new ones.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::quality::RandomState;
@@ -12,13 +12,12 @@ use proxywatch_dialects::{
 
 use super::settings::SenderSettings;
 use crate::bounded::BoundedLru;
-use crate::budget::{Clock, TimeBudget};
+use crate::budget::{Clock, FairTime};
 
 #[derive(Debug)]
 pub(super) struct Diagnoses {
     known: BoundedLru<u64, Arc<Diagnosis>>,
-    per_sender: BoundedLru<u64, TimeBudget<10>>,
-    overall: TimeBudget<3>,
+    time: FairTime,
     skipped: Arc<Diagnosis>,
     hasher: RandomState,
     clock: Clock,
@@ -26,11 +25,10 @@ pub(super) struct Diagnoses {
 
 impl Diagnoses {
     pub fn new(clock: Clock) -> Self {
-        let why_not = "this process sent too many different requests for each to be diagnosed";
+        let why_not = "this workload sent too many different requests for each to be diagnosed";
         Self {
             known: BoundedLru::new(1024, 2 << 20),
-            per_sender: BoundedLru::new(256, usize::MAX),
-            overall: TimeBudget::default(),
+            time: FairTime::default(),
             skipped: Arc::new(Diagnosis::new(Cause::Unknown, why_not)),
             hasher: RandomState::default(),
             clock,
@@ -43,21 +41,20 @@ impl Diagnoses {
     }
 
     /// The diagnosis of `evidence`, which has these `settings`, if there is time. `relayed_within`
-    /// holds the pod ranges, for a call that the API server was relaying. Each `workload` has its own time.
+    /// holds the pod ranges, for a call that the API server was relaying.
     pub fn get(
         &mut self,
         evidence: &Evidence<'_>,
         settings: Option<SenderSettings<'_>>,
         relayed_within: Option<&[IpNet]>,
-        workload: impl Hash,
+        tenant: u64,
     ) -> Option<Arc<Diagnosis>> {
         let Evidence { sender, protocol, target, user_agent, shape, aliases, around } = evidence;
         let stand_in = settings.and_then(|settings| settings.stand_in);
         let sender = (settings.map(|it| it.hash), stand_in, sender.process, sender.program);
-        let sender = self.hasher.hash_one((sender, workload));
         let request = (protocol, target, user_agent, shape, aliases, around);
         let key = self.hasher.hash_one((sender, request, relayed_within));
-        self.recall_or_make(key, sender, settings, || match relayed_within {
+        self.recall_or_make(key, tenant, settings, || match relayed_within {
             Some(pod_ranges) => diagnose_relay(evidence, pod_ranges),
             None => diagnose(evidence, &ClientSet::default()),
         })
@@ -68,9 +65,9 @@ impl Diagnoses {
         &mut self,
         evidence: &BypassEvidence<'_>,
         settings: Option<SenderSettings<'_>>,
+        tenant: u64,
     ) -> Option<Arc<Diagnosis>> {
-        let sender = self.hasher.hash_one(settings.map(|it| it.hash));
-        self.recall_or_make(self.hasher.hash_one(evidence), sender, settings, || {
+        self.recall_or_make(self.hasher.hash_one(evidence), tenant, settings, || {
             diagnose_bypass(evidence)
         })
     }
@@ -78,19 +75,16 @@ impl Diagnoses {
     fn recall_or_make(
         &mut self,
         key: u64,
-        sender: u64,
+        tenant: u64,
         settings: Option<SenderSettings<'_>>,
-        explain: impl FnOnce() -> Diagnosis,
+        explain: impl Fn() -> Diagnosis,
     ) -> Option<Arc<Diagnosis>> {
         if let Some(known) = self.known.touch(&key) {
             return Some(Arc::clone(known));
         }
         let stand_in = settings.and_then(|settings| settings.stand_in);
         let mut diagnosis = if settings.is_some() {
-            let mut budget = self.per_sender.remove(&sender).unwrap_or_default();
-            let diagnosis = budget.run(self.clock, || self.overall.run(self.clock, explain));
-            self.per_sender.cache(sender, budget, 0);
-            diagnosis.flatten()?
+            self.time.run(tenant, self.clock, explain)?
         } else {
             explain()
         };

@@ -25,6 +25,18 @@ use crate::traffic::faults::{FaultFacts, SeenFault, Symptom};
 use crate::traffic::finding::{Finding, FoundTarget};
 use crate::traffic::processes::ProcessInfo;
 
+/// Programs that connect wherever their own configuration says, to relay or to probe. Proxy variables
+/// reach them with the rest of a pod's, and show nothing of what they were meant to do.
+const GO_BETWEENS: [&str; 7] = [
+    "envoy",
+    "linkerd2-proxy",
+    "ztunnel",
+    "nginx",
+    "haproxy",
+    "blackbox_exporter",
+    "prometheus-blackbox-exporter",
+];
+
 pub(super) struct Explained {
     pub finding: Finding,
     /// False if diagnoses had used up their share of time.
@@ -80,8 +92,7 @@ impl Explainer {
             around: cluster.surroundings(&request.target.host, kind),
         };
         let relayed_within = (by == PlacedBy::Relay).then(|| cluster.pod_ranges());
-        let diagnosis =
-            self.diagnoses.get(&evidence, settings, relayed_within, source.settings_owner());
+        let diagnosis = self.diagnoses.get(&evidence, settings, relayed_within, origin.tenant());
         let had_time = diagnosis.is_some();
         let diagnosis = diagnosis.unwrap_or_else(|| self.diagnoses.skipped());
         let target = request.target;
@@ -162,7 +173,7 @@ impl Explainer {
                     proxy_reaches_host: *proxy_reaches_host,
                     uses_proxy: *uses_proxy,
                 };
-                self.diagnoses.of_bypass(&evidence, settings)
+                self.diagnoses.of_bypass(&evidence, settings, trouble.origin.tenant())
             }
             FaultFacts::ProxyFailure { failure, proxy, working_proxy } => {
                 let (failure, working_proxy) = (*failure, working_proxy.as_ref());
@@ -178,12 +189,14 @@ impl Explainer {
                 }
                 Some(Arc::new(diagnosis))
             }
+            FaultFacts::InvalidUrl(flaw) => Some(Arc::new(flaw.clone())),
         };
         let had_time = diagnosis.is_some();
         let diagnosis = diagnosis.unwrap_or_else(|| self.diagnoses.skipped());
         let grounds = match fault {
             Fault::Bypass => Grounds::SeenBypass {
-                has_proxy: settings.is_some_and(|it| it.environment.names_proxy()),
+                has_proxy: settings.is_some_and(|it| it.environment.names_proxy())
+                    && !trouble.origin.is_among(&GO_BETWEENS),
                 runs_the_node: runs_the_node(&source),
                 is_lookup: matches!(trouble.symptom, Symptom::NoAddress(_)),
             },
@@ -193,6 +206,7 @@ impl Explainer {
             Symptom::NoConnection(outcome) => (outcome, None, None),
             Symptom::NoAddress(_) => (Outcome::NoSuchName, None, None),
             Symptom::PlainAnswerToTls => (Outcome::Failed, None, None),
+            Symptom::InvalidUrl => (Outcome::NotTried, None, None),
             Symptom::TurnedAway { request, answer, .. } => {
                 (answer.outcome, answer.status, Some(request.protocol))
             }

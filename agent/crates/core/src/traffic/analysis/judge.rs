@@ -14,7 +14,7 @@ use crate::budget::Clock;
 use crate::cluster::Snapshot;
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{AllowRule, AllowRules, Candidate, Kind};
-use crate::traffic::decode::{Answer, Unreadable};
+use crate::traffic::decode::{Answer, Outcome, Unreadable};
 use crate::traffic::faults::{FaultDetector, SeenFault};
 use crate::traffic::knowledge::{Knowledge, NAMING_TIMEOUT};
 use crate::traffic::observation::{ConnectionOrigin, DirectActivity, Observation, Time};
@@ -58,7 +58,7 @@ impl<R: Recorder> Judge<R> {
         self.retry_unnamed(now);
         self.known.proxies.expire(now);
         self.publish_proxies();
-        self.recorder.describe_bypass_watch(self.faults.bypass_watch(now, &self.known));
+        self.recorder.describe_watch(self.faults.watch(now, &self.known));
         self.recorder.tick(self.timestamp(now));
     }
 
@@ -140,19 +140,18 @@ impl<R: Recorder> Judge<R> {
                 self.assess(InternalRequest { asked, placement, answer }, may_wait);
             }
             Some(_) => self.recorder.count(RequestVerdict::External),
-            None => {
-                let SentRequest { request, origin, process, sent, .. } = asked;
-                let (request, process) = (request.into(), process.as_deref());
-                let had_room = self.faults.take_external_answer(
-                    request,
-                    answer,
-                    &origin,
-                    process,
-                    sent,
-                    &self.known,
-                );
-                self.count_folded_unless(had_room, Table::Faults);
-            }
+            None => self.settle_external(&asked, answer, asked.sent),
+        }
+    }
+
+    /// Takes what had become of an external request by `time`.
+    pub fn settle_external(&mut self, asked: &SentRequest, answer: Answer, time: Time) {
+        let SentRequest { request, origin, process, sent, .. } = asked;
+        if answer.outcome == Outcome::Forwarded {
+            self.faults.note_forwarded(request, origin, process.as_deref(), time, &self.known);
+        } else {
+            let had_room = self.faults.take_refusal(request.clone(), answer, origin, (*sent, time));
+            self.count_folded_unless(had_room, Table::Faults);
         }
     }
 

@@ -18,4 +18,4 @@ pub use pipeline::Pipeline;
 pub use recorder::{FindingKey, Recorder, RequestVerdict, Table};
 pub use waiting::ANSWER_TIMEOUT;
 
-pub use super::faults::{BypassState, BypassWatch};
+pub use super::faults::{BypassState, BypassWatch, FaultWatch};

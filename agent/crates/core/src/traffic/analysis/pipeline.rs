@@ -1,6 +1,7 @@
 //! Follows each connection, pairs its requests with their answers, and hands both to the judge.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::cluster::Snapshot;
 use crate::traffic::attribute::CgroupLookup;
 use crate::traffic::classify::{AllowRule, Classifier};
 use crate::traffic::decode::{Answer, Connection, Event, Request, Unreadable, is_socks4_reply};
-use crate::traffic::faults::ExternalRequest;
+use crate::traffic::faults::LEAST_PATIENCE;
 use crate::traffic::knowledge::Knowledge;
 use crate::traffic::observation::{
     Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
@@ -31,6 +32,26 @@ const SMALLEST_CLOCK_STEP: SignedDuration = SignedDuration::from_millis(100);
 const MAX_CONNECTIONS: usize = 16_384;
 /// The most bytes that all unfinished heads and their senders' settings together may hold.
 const MAX_HELD_BYTES: usize = 8 << 20;
+
+/// A proxy that has not opened a tunnel after this long hangs. A plain request may be a long poll.
+const TUNNEL_TIMEOUT: Duration = Duration::from_secs(10);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+struct ExternalRequest {
+    asked: SentRequest,
+    /// Whether the lack of an answer is still to be judged.
+    is_awaited: bool,
+}
+
+impl ExternalRequest {
+    /// Takes it for unanswered, unless that has been done. An answer may come all the same.
+    fn give_up<R: Recorder>(&mut self, judge: &mut Judge<R>, now: Time) {
+        if std::mem::take(&mut self.is_awaited) {
+            judge.settle_external(&self.asked, Answer::NONE, now);
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 struct TrackedConnection {
@@ -51,6 +72,7 @@ pub struct Pipeline<R> {
     connections: BoundedLru<u64, Box<TrackedConnection>>,
     waiting: Waiting,
     answer_wait: Duration,
+    next_sweep: Time,
     events: Vec<Event>,
     sidecars: Sidecars,
     judge: Judge<R>,
@@ -70,6 +92,7 @@ impl<R: Recorder> Pipeline<R> {
             connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
             waiting: Waiting::new(),
             answer_wait: ANSWER_TIMEOUT,
+            next_sweep: Time::ZERO,
             events: Vec::new(),
             sidecars: Sidecars::default(),
             judge: Judge::new(Knowledge::new(classifier, cgroups), allow, recorder, clock),
@@ -112,6 +135,18 @@ impl<R: Recorder> Pipeline<R> {
         self.judge.known.proxies.endpoints()
     }
 
+    /// The proxies that have been found from their clients' settings.
+    pub fn found_proxies(&self) -> BTreeSet<SocketAddr> {
+        self.judge.known.proxies.found().collect()
+    }
+
+    /// Takes those that an earlier run had found.
+    pub fn recall_proxies(&mut self, found: &BTreeSet<SocketAddr>, now: Time) {
+        for (server, tenant) in found.iter().zip(0..) {
+            self.judge.known.proxies.confirm(*server, tenant, now);
+        }
+    }
+
     /// Takes what discovery knows now.
     pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
         self.judge.set_snapshot(snapshot, now);
@@ -134,7 +169,21 @@ impl<R: Recorder> Pipeline<R> {
         while let Some(waiting) = self.waiting.take_oldest_if(is_overdue) {
             self.judge.settle(waiting, Answer::NONE);
         }
+        // The end of a capture shows nothing of the requests that it cuts off.
+        if (self.next_sweep..Time::MAX).contains(&now) {
+            self.next_sweep = now.saturating_add(SWEEP_INTERVAL);
+            self.sweep(now);
+        }
         self.judge.judge_troubles(now);
+    }
+
+    fn sweep(&mut self, now: Time) {
+        for external in self.connections.values_mut().filter_map(|it| it.external.as_mut()) {
+            let SentRequest { request, sent, .. } = &external.asked;
+            if request.protocol != Protocol::Http && now.saturating_sub(*sent) >= TUNNEL_TIMEOUT {
+                external.give_up(&mut self.judge, now);
+            }
+        }
     }
 
     /// Prints the repeats that are due. To be called about once a second.
@@ -208,7 +257,7 @@ impl<R: Recorder> Pipeline<R> {
             placement = self.judge.place(&asked);
             if placement.is_none() {
                 // It has been counted, and matters again only when the proxy answers.
-                tracked.external = Some(asked.request.into());
+                tracked.external = Some(ExternalRequest { asked, is_awaited: true });
                 return;
             }
         }
@@ -233,13 +282,9 @@ impl<R: Recorder> Pipeline<R> {
             match event {
                 Event::Request(request) => self.take_request(request, tracked, seen),
                 Event::Answer(number, answer) => {
-                    if let Some(request) = tracked.external.take_if(|it| it.number == number) {
-                        let (origin, process) = (&seen.origin, tracked.process.as_deref());
-                        let (faults, known) = (&mut self.judge.faults, &self.judge.known);
-                        let had_room = faults.take_external_answer(
-                            request, answer, origin, process, seen.time, known,
-                        );
-                        self.judge.count_folded_unless(had_room, Table::Faults);
+                    let is_answered = |it: &mut ExternalRequest| it.asked.request.number == number;
+                    if let Some(external) = tracked.external.take_if(is_answered) {
+                        self.judge.settle_external(&external.asked, answer, seen.time);
                     }
                     // Earlier requests whose answers were missed wait out their time.
                     while let Some((asked, ticket)) =
@@ -250,6 +295,9 @@ impl<R: Recorder> Pipeline<R> {
                         }
                     }
                     self.judge.take_late_answer((seen.connection, number), answer, seen.time);
+                }
+                Event::Challenge(offered) => {
+                    self.judge.faults.note_challenge(&seen.origin, offered)
                 }
                 Event::PlainAnswerToTls => {
                     let had_room = self.judge.faults.take_plain_answer(&seen.origin, seen.time);
@@ -272,7 +320,7 @@ impl<R: Recorder> Pipeline<R> {
         // A connection keeps its sender's settings alive after the table of processes has let go.
         let held = tracked.decoder.held_bytes()
             + tracked.process.as_ref().map_or(0, ProcessInfo::share)
-            + tracked.external.as_ref().map_or(0, |it| 2 * it.target.spelling.len());
+            + tracked.external.as_ref().map_or(0, |it| it.asked.text_bytes());
         self.connections.insert(connection, tracked, held);
         while self.connections.pop_excess().is_some() {
             self.judge.recorder.count_folded(Table::Connections);
@@ -300,6 +348,14 @@ impl<R: Recorder> Sink for Pipeline<R> {
         };
         self.decode(&mut tracked, seen);
         self.handle(&mut tracked, seen);
+        if let Some(external) = &mut tracked.external
+            && (seen.last || tracked.client_finished)
+        {
+            let is_cancelled = matches!(seen.activity, Activity::ClientFinished(_))
+                && seen.time.saturating_sub(external.asked.sent) < LEAST_PATIENCE;
+            external.is_awaited &= !is_cancelled;
+            external.give_up(&mut self.judge, seen.time);
+        }
         let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
         let awaits_answer = !tracked.tickets.is_empty() || tracked.external.is_some();
         if seen.last {

@@ -7,7 +7,7 @@ use strum::{EnumIter, IntoStaticStr};
 
 use crate::traffic::attribute::Source;
 use crate::traffic::decode::{Answer, Unreadable};
-use crate::traffic::faults::BypassWatch;
+use crate::traffic::faults::FaultWatch;
 use crate::traffic::finding::Finding;
 use crate::traffic::proxies::ListedProxy;
 
@@ -78,8 +78,8 @@ pub trait Recorder {
     /// Takes a bypass or a proxy failure.
     fn faulted(&mut self, finding: Finding, tenant: u64);
 
-    /// Takes how far bypasses can be found at present. It is called about once a second.
-    fn describe_bypass_watch(&mut self, watch: BypassWatch);
+    /// Takes how far faults can be found at present. It is called about once a second.
+    fn describe_watch(&mut self, watch: FaultWatch);
 
     /// Takes a blind spot.
     fn unreadable(

@@ -34,9 +34,13 @@ impl SentRequest {
     /// Roughly the memory that it keeps alive, with its part of its sender's settings.
     pub fn held_bytes(&self) -> usize {
         size_of::<WaitingRequest>()
-            + 2 * self.request.target.spelling.len()
-            + self.request.user_agent.as_ref().map_or(0, String::len)
+            + self.text_bytes()
             + self.process.as_ref().map_or(0, ProcessInfo::share)
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        let Request { target, user_agent, .. } = &self.request;
+        2 * target.spelling.len() + user_agent.as_ref().map_or(0, String::len)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The proxy's side of an HTTP/1 connection: one status after another, with the rest stepped over.
 
+use proxywatch_dialects::AuthSchemes;
+
 use super::body::{Body, BodyProgress};
 use super::lines::{HEADER_BYTES, Lines, header};
 
@@ -34,11 +36,20 @@ pub(super) struct Answers {
     lines: Lines,
     /// The end of the last answer is not known, so the next is looked for where a segment starts.
     framing_lost: bool,
+    /// What the head that is being read offers so far.
+    offered: AuthSchemes,
+}
+
+/// What the proxy's bytes have come to.
+pub(super) enum AnswerStep {
+    Status(u16),
+    /// A head has ended that offers these schemes.
+    Challenge(AuthSchemes),
 }
 
 impl Answers {
-    /// Reads from `input` until a status is known, which takes only its first 12 bytes.
-    pub fn read(&mut self, input: &mut &[u8]) -> Option<u16> {
+    /// Reads from `input` until something is known. A status takes only its first 12 bytes.
+    pub fn read(&mut self, input: &mut &[u8]) -> Option<AnswerStep> {
         loop {
             match &mut self.state {
                 AnswerState::Body(body)
@@ -55,7 +66,7 @@ impl Answers {
                     }
                 }
                 _ if input.is_empty() => return None,
-                AnswerState::Status { .. } => return self.status(input),
+                AnswerState::Status { .. } => return self.status(input).map(AnswerStep::Status),
                 AnswerState::Head { in_status_line, body, bodiless } => {
                     let line = self.lines.next(input, HEADER_BYTES)?;
                     if std::mem::take(in_status_line) {
@@ -64,8 +75,14 @@ impl Answers {
                     if line.is_empty() {
                         self.state =
                             AnswerState::Body(if *bodiless { Body::Bytes(0) } else { *body });
+                        if !self.offered.is_empty() {
+                            return Some(AnswerStep::Challenge(std::mem::take(&mut self.offered)));
+                        }
                     } else if let Some((name, value)) = header(&line) {
                         body.declare(name, value);
+                        if name.eq_ignore_ascii_case(b"proxy-authenticate") {
+                            self.offered = self.offered.union(AuthSchemes::of_challenge(value));
+                        }
                     }
                 }
             }

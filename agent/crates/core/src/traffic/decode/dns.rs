@@ -12,6 +12,7 @@ const A: u16 = 1;
 const AAAA: u16 = 28;
 const IS_RESPONSE: u8 = 0x80;
 const OPCODE: u8 = 0x78;
+const IS_TRUNCATED: u8 = 0x02;
 const RESPONSE_CODE: u8 = 0x0f;
 const POINTER: u8 = 0xc0;
 const NO_ERROR: u8 = 0;
@@ -42,6 +43,7 @@ impl DnsAnswer {
             // Where no external name resolves, a forwarder fails or refuses. Some servers deny a
             // name that only lacks an IPv6 address, so only the question for IPv4 counts.
             (NAME_ERROR | SERVER_FAILURE | REFUSED, A) => Vec::new(),
+            (NO_ERROR, A) if [high, low] == [0; 2] && flags & IS_TRUNCATED == 0 => Vec::new(),
             (NO_ERROR, A | AAAA) => {
                 let records = (0..u16::from_be_bytes([high, low])).map_while(|_| record(input));
                 let found: Vec<_> = records.filter_map(address).take(MAX_ADDRESSES).collect();
@@ -50,6 +52,12 @@ impl DnsAnswer {
             _ => return None,
         };
         Some(Self { name, addresses })
+    }
+
+    /// What stands for the answer that `question` never got.
+    pub fn in_place_of(mut question: &[u8]) -> Option<Self> {
+        take::<12>(&mut question)?;
+        Some(Self { name: host_name(&mut question)?, addresses: Vec::new() })
     }
 }
 

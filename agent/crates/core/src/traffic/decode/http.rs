@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use super::answers::Answers;
+use super::answers::{AnswerStep, Answers};
 use super::request_line::{Method, could_start};
 use super::requests::{MAX_HEAD, RequestStep, Requests};
 use super::{Answer, Event, Outcome, Request, Unreadable};
@@ -93,10 +93,12 @@ impl Http {
 
     pub fn proxy_sent(&mut self, mut input: &[u8], events: &mut Vec<Event>) {
         while !self.finished
-            && let Some(status) = self.answers.read(&mut input)
+            && let Some(step) = self.answers.read(&mut input)
         {
-            if status >= 200 || status == 101 {
-                self.answered(status, events);
+            match step {
+                AnswerStep::Status(status @ (101 | 200..)) => self.answered(status, events),
+                AnswerStep::Status(_) => {}
+                AnswerStep::Challenge(offered) => events.push(Event::Challenge(offered)),
             }
         }
     }

@@ -15,7 +15,7 @@ mod socks;
 pub use connection::Connection;
 pub(crate) use dns::is_expansion;
 pub use dns::{DnsAnswer, MAX_ADDRESSES};
-use proxywatch_dialects::{Protocol, Shape, Target};
+use proxywatch_dialects::{AuthSchemes, Protocol, Shape, Target};
 pub use relay::Relay;
 pub use requests::MAX_HEAD;
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,8 @@ pub enum Outcome {
     Abandoned,
     /// The name has no address.
     NoSuchName,
+    /// The process has no valid URL by which to reach its proxy.
+    NotTried,
 }
 
 /// Why a connection to a proxy, or a part of one, could not be read.
@@ -87,6 +89,16 @@ pub struct Request {
     pub shape: Shape,
     /// What it says that it is being relayed to.
     pub relay: Option<Box<Relay>>,
+    /// The scheme of its credentials, if it has any.
+    pub credentials: AuthSchemes,
+}
+
+impl Request {
+    /// A first request that has no headers.
+    pub fn new(protocol: Protocol, target: Target) -> Self {
+        let (shape, credentials) = (Shape::default(), AuthSchemes::default());
+        Self { number: 0, protocol, target, user_agent: None, shape, relay: None, credentials }
+    }
 }
 
 /// The proxy's verdict on one request.
@@ -101,6 +113,11 @@ pub struct Answer {
 impl Answer {
     /// The proxy said nothing in time.
     pub const NONE: Self = Self { outcome: Outcome::NoAnswer, status: None };
+
+    /// Whether the proxy neither passed the request on nor chose to turn it away.
+    pub(crate) fn is_unserved(self) -> bool {
+        matches!(self.outcome, Outcome::Failed | Outcome::NoAnswer)
+    }
 }
 
 /// Something that a connection's bytes showed.
@@ -110,6 +127,8 @@ pub enum Event {
     Request(Request),
     /// The proxy answered the request with this number.
     Answer(u64, Answer),
+    /// The latest answer asked for credentials, in one of these schemes.
+    Challenge(AuthSchemes),
     /// Requests may have been missed.
     Unreadable(Unreadable),
     /// The proxy answered a TLS handshake in plain HTTP.

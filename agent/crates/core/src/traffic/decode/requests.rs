@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use proxywatch_dialects::{Protocol, Shape, Target};
+use proxywatch_dialects::{AuthSchemes, Protocol, Shape, Target};
 
 use super::body::{Body, BodyProgress};
 use super::lines::{HEADER_BYTES, Lines, header};
@@ -215,8 +215,7 @@ impl Head {
         let request = line.protocol().map(|protocol| {
             let mut target = Target::parse(line.target);
             target.scheme = target.scheme.filter(|_| protocol == Protocol::Http);
-            let shape = Shape::of(line.http_10, []);
-            Request { number: 0, protocol, target, user_agent: None, shape, relay: None }
+            Request { shape: Shape::of(line.http_10, []), ..Request::new(protocol, target) }
         });
         Self { method: line.method, request, ..Self::default() }
     }
@@ -233,6 +232,8 @@ impl Head {
             request.user_agent = Some(String::from_utf8_lossy(value).into_owned());
         } else if name.eq_ignore_ascii_case(b"x-forwarded-uri") {
             request.relay = Relay::parse(value).map(Box::new);
+        } else if name.eq_ignore_ascii_case(b"proxy-authorization") {
+            request.credentials = AuthSchemes::of_credentials(value);
         }
     }
 }

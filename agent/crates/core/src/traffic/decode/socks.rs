@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use proxywatch_dialects::{Protocol, Shape, Target};
+use proxywatch_dialects::{Protocol, Target};
 
 use super::fields::{counted, take};
 use super::{Answer, Event, Outcome, Request, Unreadable};
@@ -43,10 +43,7 @@ impl Socks {
         match parsed {
             Some(Parsed::Found(target)) => {
                 (self.client, self.requested) = (Vec::new(), Some(protocol));
-                let shape = Shape::default();
-                let request =
-                    Request { number: 0, protocol, target, user_agent: None, shape, relay: None };
-                events.push(Event::Request(request));
+                events.push(Event::Request(Request::new(protocol, target)));
                 self.proxy_sent(&[], events);
             }
             None if self.client.len() < MAX_HANDSHAKE => {}

@@ -1,14 +1,18 @@
 //! Evidence that something works for the whole node. One site proves nothing, since most firewalls
 //! allow a few, and neither does one tenant, which may serve any address on its own loopback.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
+
+use foldhash::quality::FixedState;
+use proxywatch_dialects::Host;
 
 use crate::traffic::observation::Time;
 
 /// How long a success is remembered.
 const MEMORY: Duration = Duration::from_hours(1);
-/// This many tenants must each have succeeded with a site of its own.
-const WITNESSES: usize = 3;
+/// So many unrelated sites do not behave alike by chance.
+pub(super) const SEVERAL: usize = 3;
 
 /// A success. The tenant and the site are hashes.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +34,12 @@ impl Breadth {
         if self.0.iter().filter(|old| shares(old)).count() <= 1 {
             self.0.retain(|old| !shares(old));
             self.0.insert(0, new);
-            self.0.truncate(WITNESSES);
+            self.0.truncate(SEVERAL);
         }
     }
 
     pub fn is_broad(&self, now: Time) -> bool {
-        self.0.iter().filter(|it| is_recent(Some(it.time), now)).count() == WITNESSES
+        self.0.iter().filter(|it| is_recent(Some(it.time), now)).count() == SEVERAL
     }
 }
 
@@ -46,6 +50,14 @@ pub(super) fn is_recent(time: Option<Time>, now: Time) -> bool {
 /// The last two labels of `name`, which all the hosts of one company or one cloud share.
 pub(super) fn site_of(name: &str) -> &str {
     name.rmatch_indices('.').nth(1).map_or(name, |(at, _)| &name[at + 1..])
+}
+
+/// Stands for the site of `host`. Each address is one of its own.
+pub(super) fn site_key(host: &Host) -> u64 {
+    match host {
+        Host::Name(name) => FixedState::default().hash_one(site_of(name)),
+        other => FixedState::default().hash_one(other),
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use proxywatch_dialects::{Environment, Target, is_top_level_domain};
+use proxywatch_dialects::{Environment, SSH_PORT, Target, is_top_level_domain};
 
 use super::node::NodeAccess;
 use super::node_proxy::is_behind_proxy;
@@ -10,7 +10,7 @@ use super::troubles::Trouble;
 use crate::traffic::classify::is_public;
 use crate::traffic::decode::DnsAnswer;
 use crate::traffic::knowledge::Knowledge;
-use crate::traffic::observation::{ConnectionOrigin, Time, until_nul};
+use crate::traffic::observation::{ConnectionOrigin, Time};
 use crate::traffic::processes::ProcessInfo;
 use crate::traffic::proxies::{Standing, WEB_PORTS};
 
@@ -35,6 +35,11 @@ const DNS_TOOLS: [&str; 6] = ["dig", "host", "nslookup", "getent", "ping", "exte
 const PRIVATE_DOMAINS: [&str; 7] = ["arpa", "corp", "home", "internal", "intranet", "lan", "local"];
 /// The public domains that no namespace is likely to be called after.
 const GENERIC_DOMAINS: [&str; 8] = ["com", "edu", "example", "gov", "io", "net", "org", "sh"];
+
+/// Whether its lookups that fail are other programs'.
+pub(super) fn looks_up_for_others(origin: &ConnectionOrigin) -> bool {
+    origin.is_among(&DNS_SERVERS)
+}
 
 /// A failed attempt to reach an external target without the proxy.
 pub(super) struct DirectAttempt {
@@ -62,7 +67,8 @@ impl<'a> DirectClient<'a> {
         name: Option<&str>,
         node: &NodeAccess,
     ) -> Option<DirectAttempt> {
-        let target = self.external_server(name)?;
+        let ports = if self.may_need_tunnel(name) { &[SSH_PORT][..] } else { &WEB_PORTS };
+        let target = self.external_server(name, ports)?;
         let is_excused = node.has_reached(trouble, name) || !self.needs_proxy(node, trouble.last);
         (!node.is_made_up_for(trouble, name)).then_some(DirectAttempt { target, is_excused })
     }
@@ -71,13 +77,22 @@ impl<'a> DirectClient<'a> {
     pub fn failed_lookup(&self, name: &str, at: Time, node: &NodeAccess) -> Option<DirectAttempt> {
         let target = Target::new(name.as_bytes(), None);
         // With no address to go by, a name that the client's own list means is taken for internal.
-        let is_bypass = self.environment()?.names_proxy()
+        let is_bypass = self.environment().is_some()
             && self.is_public_name(name)
             && self.is_external(&target)
             && !self.lists(&target)
-            && !self.is_among(&[&DNS_SERVERS[..], &DNS_TOOLS, &DIRECT_BY_DESIGN].concat());
-        let is_excused = node.could_resolve(name, at);
-        is_bypass.then_some(DirectAttempt { target, is_excused })
+            && !self.is_among(&DNS_TOOLS)
+            && !self.is_among(&DIRECT_BY_DESIGN);
+        let is_excused = || node.could_resolve(name, at) || !self.needs_proxy(node, at);
+        is_bypass.then(|| DirectAttempt { target, is_excused: is_excused() })
+    }
+
+    /// Whether it speaks SSH, and its owner may have thought that its proxy setting covers that.
+    fn may_need_tunnel(&self, name: Option<&str>) -> bool {
+        let by_name = name.map(|name| Target::new(name.as_bytes(), Some(SSH_PORT)));
+        self.origin.server.port() == SSH_PORT
+            && self.environment().is_some_and(Environment::names_proxy)
+            && !by_name.into_iter().chain([self.server_by_address()]).any(|it| self.lists(&it))
     }
 
     /// Whatever others can reach, a client that has a proxy setting was meant to use it.
@@ -97,7 +112,7 @@ impl<'a> DirectClient<'a> {
 
     /// A company may have public addresses of its own, and its proxy may have one too.
     pub fn shows_direct_access(&self, name: Option<&str>) -> bool {
-        let Some(target) = self.external_server(name) else { return false };
+        let Some(target) = self.external_server(name, &WEB_PORTS) else { return false };
         let may_be_meant =
             self.environment().filter(|it| it.names_proxy()).is_some_and(|settings| {
                 self.known.suspect(self.origin).is_named_in(settings)
@@ -120,10 +135,10 @@ impl<'a> DirectClient<'a> {
             && !self.is_among(&DIRECT_BY_DESIGN)
     }
 
-    /// Its server, by `name` if that has one, if it is a web server on the Internet.
-    fn external_server(&self, name: Option<&str>) -> Option<Target> {
+    /// Its server, by `name` if that has one, if it is on the Internet and on one of these `ports`.
+    fn external_server(&self, name: Option<&str>, ports: &[u16]) -> Option<Target> {
         let server = self.origin.server;
-        let is_on_the_web = WEB_PORTS.contains(&server.port()) && is_public(server.ip());
+        let is_on_the_web = ports.contains(&server.port()) && is_public(server.ip());
         if !is_on_the_web || self.is_among(&DIRECT_BY_DESIGN) {
             return None;
         }
@@ -156,8 +171,7 @@ impl<'a> DirectClient<'a> {
     }
 
     fn is_among(&self, programs: &[&str]) -> bool {
-        let own = self.origin.caller.as_ref().map(|caller| until_nul(&caller.name));
-        programs.iter().any(|name| Some(name.as_bytes()) == own)
+        self.origin.is_among(programs)
     }
 
     fn lists(&self, target: &Target) -> bool {

@@ -1,53 +1,25 @@
 //! Holds failures until they can be judged, and says which of them are faults.
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
 
-use proxywatch_dialects::{Environment, Fault, Host, NamedProxy, ProxyFailure, Target};
-use serde::Serialize;
-use strum::{EnumIter, IntoStaticStr};
+use proxywatch_dialects::{
+    AuthSchemes, Diagnosis, Environment, Fault, Host, NamedProxy, ProxyFailure, Target, fatal_url,
+};
 
-use super::bypass::DirectClient;
+use super::bypass::{DirectClient, looks_up_for_others};
 use super::names::ResolvedNames;
 use super::node::{MAX_SUCCESSES, NodeAccess};
 use super::node_proxy::{NodeProxy, is_behind_proxy};
+use super::outage::Outages;
 use super::proxy_failure::ProxyHearing;
-use super::troubles::{ExternalRequest, Symptom, Trouble, Troubles};
+use super::troubles::{LEAST_PATIENCE, Symptom, Trouble, Troubles};
+use super::watch::{BypassState, BypassWatch, FaultWatch};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::is_public;
-use crate::traffic::decode::{Answer, DnsAnswer, Outcome};
+use crate::traffic::decode::{Answer, DnsAnswer, Outcome, Request};
 use crate::traffic::knowledge::{Knowledge, NAMING_TIMEOUT};
 use crate::traffic::observation::{ConnectionOrigin, DirectActivity, Failure, Time};
 use crate::traffic::processes::ProcessInfo;
-
-/// A client that gives up sooner has most likely won a race between two addresses. A timeout of one
-/// second runs from before the lookup, so the connection gets a little less.
-const LEAST_PATIENCE: Duration = Duration::from_millis(900);
-
-/// How far bypasses can be found on this node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct BypassWatch {
-    /// Whether they can.
-    pub state: BypassState,
-    /// How many direct connections and lookups have failed that the node's state excused.
-    pub not_counted: u64,
-}
-
-/// Whether a direct connection that fails is taken for a bypass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, EnumIter, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum BypassState {
-    /// It is not even seen.
-    #[default]
-    Off,
-    /// Only if its own process names a proxy.
-    NoProxyKnown,
-    /// The same, since several tenants reach several sites directly.
-    DirectAccessWorks,
-    /// It is.
-    Watching,
-}
 
 /// A trouble that has been judged a fault.
 pub(crate) struct SeenFault {
@@ -72,6 +44,8 @@ pub(crate) enum FaultFacts {
         proxy: NamedProxy,
         working_proxy: Option<NamedProxy>,
     },
+    /// The sender has no valid URL for its proxy.
+    InvalidUrl(Diagnosis),
 }
 
 impl SeenFault {
@@ -82,6 +56,7 @@ impl SeenFault {
         match self.facts {
             FaultFacts::Bypass { .. } => (Fault::Bypass, None, server.map(|server| server.ip())),
             FaultFacts::ProxyFailure { .. } => (Fault::ProxyFailure, server, None),
+            FaultFacts::InvalidUrl(_) => (Fault::ProxyFailure, None, None),
         }
     }
 }
@@ -94,9 +69,11 @@ pub(crate) struct FaultDetector {
     names: ResolvedNames,
     node: NodeAccess,
     node_proxy: NodeProxy,
+    outages: Outages,
     /// Direct connections that succeeded, and whose processes may not have been described yet.
     unweighed: Vec<(ConnectionOrigin, Time)>,
     not_counted: u64,
+    unserved: u64,
 }
 
 impl FaultDetector {
@@ -132,58 +109,88 @@ impl FaultDetector {
                 }
             }
             DirectActivity::Answered(message) => {
-                let Some(answer) = DnsAnswer::parse(message) else { return true };
-                let domain = known.classifier.domain();
-                if answer.addresses.is_empty() {
-                    let is_new = self.troubles.is_new_miss(&answer.name, origin, domain);
-                    let miss = Trouble::new(Symptom::NoAddress(answer.name), origin, time);
-                    return !is_new || self.troubles.hold(miss);
+                let answer = DnsAnswer::parse(message);
+                return answer.is_none_or(|it| self.take_lookup(it, origin, time, known));
+            }
+            DirectActivity::AskedAgain(question) => {
+                let answer = DnsAnswer::in_place_of(question);
+                return answer.is_none_or(|it| self.take_lookup(it, origin, time, known));
+            }
+            DirectActivity::Described => {
+                let process = known.processes.get(origin);
+                if process.as_ref().and_then(|it| fatal_url(it.environment()?)).is_some() {
+                    return self.troubles.hold(Trouble::new(Symptom::InvalidUrl, origin, time));
                 }
-                self.troubles.note_resolved(&answer.name, origin, domain);
-                let is_fresh = |since: Time| time.saturating_sub(since).as_secs() < 1;
-                if !self.node.last_resolved(&answer.name).is_some_and(is_fresh)
-                    && answer.addresses.iter().copied().all(is_public)
-                {
-                    let client = DirectClient::of(origin, known);
-                    if client.shows_external_names(&answer) {
-                        self.node.note_resolved(client.tenant(), &answer.name, time);
-                    }
-                }
-                self.names.learn(origin.cgroup, answer);
             }
         }
         true
     }
 
-    pub fn take_external_answer(
+    fn take_lookup(
         &mut self,
-        request: ExternalRequest,
-        answer: Answer,
+        answer: DnsAnswer,
+        origin: &ConnectionOrigin,
+        time: Time,
+        known: &Knowledge,
+    ) -> bool {
+        let domain = known.classifier.domain();
+        if answer.addresses.is_empty() {
+            let is_new = !looks_up_for_others(origin)
+                && !self.names.has_just_resolved(origin, &answer.name, time)
+                && self.troubles.is_new_miss(&answer.name, origin, domain);
+            let miss = Trouble::new(Symptom::NoAddress(answer.name), origin, time);
+            return !is_new || self.troubles.hold(miss);
+        }
+        self.troubles.note_resolved(&answer.name, origin, domain);
+        let is_fresh = |since: Time| time.saturating_sub(since).as_secs() < 1;
+        if !self.node.last_resolved(&answer.name).is_some_and(is_fresh)
+            && answer.addresses.iter().copied().all(is_public)
+        {
+            let client = DirectClient::of(origin, known);
+            if client.shows_external_names(&answer) {
+                self.node.note_resolved(client.tenant(), &answer.name, time);
+            }
+        }
+        self.names.learn(origin, answer, time);
+        true
+    }
+
+    /// Notes that a proxy has forwarded `request`, which was for an external target.
+    pub fn note_forwarded(
+        &mut self,
+        request: &Request,
         origin: &ConnectionOrigin,
         process: Option<&ProcessInfo>,
         time: Time,
         known: &Knowledge,
+    ) {
+        self.troubles.note_admitted(origin, &request.target);
+        self.node.note_forwarded(origin, &request.target.host, time);
+        self.node_proxy.note_forwarded((origin.server, request.protocol), process, time, known);
+    }
+
+    /// Takes an external `request` that was `sent` then, and by `time` has not been forwarded.
+    pub fn take_refusal(
+        &mut self,
+        request: Request,
+        answer: Answer,
+        origin: &ConnectionOrigin,
+        (sent, time): (Time, Time),
     ) -> bool {
-        if answer.outcome != Outcome::AuthRequired {
+        if matches!(answer.outcome, Outcome::Denied | Outcome::Failed) {
             self.troubles.note_admitted(origin, &request.target);
         }
-        match answer.outcome {
-            Outcome::Forwarded => {
-                self.node.note_forwarded(origin, &request.target.host, time);
-                self.node_proxy.note_forwarded(
-                    (origin.server, request.protocol),
-                    process,
-                    time,
-                    known,
-                );
-                true
-            }
-            Outcome::Denied | Outcome::AuthRequired => {
-                let symptom = Symptom::TurnedAway { request, answer, is_retried: false };
-                self.troubles.hold(Trouble::new(symptom, origin, time))
-            }
-            _ => true,
+        if answer.is_unserved() {
+            self.outages.note_unserved(origin, &request.target.host, sent);
         }
+        let offered = AuthSchemes::default();
+        let symptom = Symptom::TurnedAway { request, answer, offered, is_retried: false };
+        self.troubles.hold(Trouble::new(symptom, origin, time))
+    }
+
+    /// Notes the schemes that the proxy has just `offered` with its request for credentials.
+    pub fn note_challenge(&mut self, origin: &ConnectionOrigin, offered: AuthSchemes) {
+        self.troubles.note_challenge(origin, offered);
     }
 
     pub fn take_plain_answer(&mut self, origin: &ConnectionOrigin, time: Time) -> bool {
@@ -204,24 +211,36 @@ impl FaultDetector {
         now: Time,
         known: &Knowledge,
     ) -> Option<SeenFault> {
-        if now.saturating_sub(trouble.first) < NAMING_TIMEOUT && known.may_yet_name(source) {
+        let naming = if known.may_yet_name(source) { NAMING_TIMEOUT } else { Time::ZERO };
+        if now.saturating_sub(trouble.first) < naming.max(trouble.patience()) {
             self.troubles.postpone(trouble, now);
             return None;
         }
         let (origin, node, node_proxy) = (&trouble.origin, &self.node, &self.node_proxy);
-        let name = self.names.of(origin);
+        if matches!(trouble.symptom, Symptom::InvalidUrl) {
+            // The client may take its proxy from another setting, or overlook the flaw.
+            let flaw = fatal_url(settings?).filter(|_| !node.uses_proxy(origin))?;
+            return Some(SeenFault { trouble, target: None, facts: FaultFacts::InvalidUrl(flaw) });
+        }
+        if matches!(trouble.symptom, Symptom::TurnedAway { answer, .. } if answer.is_unserved())
+            && !self.outages.is_failing(origin, node_proxy.last_served(origin.server), trouble.last)
+        {
+            self.unserved += trouble.count;
+            return None;
+        }
+        let name = self.names.of(origin, trouble.started);
         let hearing = ProxyHearing { trouble: &trouble, name, source, node_proxy, known };
         if let Some(proxy) = hearing.troubled_proxy(settings) {
             let (failure, working_proxy) = (hearing.failure()?, hearing.other_proxy(&proxy));
             let facts = FaultFacts::ProxyFailure { failure, proxy, working_proxy };
-            let target = match &trouble.symptom {
-                Symptom::TurnedAway { request, .. } => Some(request.target.clone()),
-                _ => None,
-            };
+            let target = trouble.symptom.request().map(|request| request.target.clone());
             return Some(SeenFault { trouble, target, facts });
         }
         let client = DirectClient::of(origin, known);
-        let has_private_way = || origin.server.is_ipv6() && self.names.has_private_twin(origin);
+        let has_private_way = || {
+            origin.server.is_ipv6()
+                && name.is_some_and(|it| self.names.has_private_address(origin, it))
+        };
         let attempt = match &trouble.symptom {
             Symptom::NoConnection(_) if self.finds_bypasses => {
                 client.failed_connection(&trouble, name, node).filter(|_| !has_private_way())?
@@ -241,7 +260,7 @@ impl FaultDetector {
         Some(SeenFault { trouble, target: Some(attempt.target), facts })
     }
 
-    pub fn bypass_watch(&mut self, now: Time, known: &Knowledge) -> BypassWatch {
+    pub fn watch(&mut self, now: Time, known: &Knowledge) -> FaultWatch {
         self.weigh_successes(known);
         let state = if !self.finds_bypasses {
             BypassState::Off
@@ -252,13 +271,14 @@ impl FaultDetector {
         } else {
             BypassState::NoProxyKnown
         };
-        BypassWatch { state, not_counted: self.not_counted }
+        let bypass_watch = BypassWatch { state, not_counted: self.not_counted };
+        FaultWatch { bypass_watch, unserved_requests: self.unserved }
     }
 
     /// Takes from the latest direct successes what they say of their clients and of the node.
     fn weigh_successes(&mut self, known: &Knowledge) {
         for (origin, time) in std::mem::take(&mut self.unweighed) {
-            let name = self.names.of(&origin);
+            let name = self.names.of(&origin, time);
             self.node.remember_success(&origin, name, time);
             let client = DirectClient::of(&origin, known);
             // Without a name, nothing tells one cloud's addresses from the whole Internet.
@@ -274,8 +294,8 @@ mod tests {
     use proxywatch_dialects::Protocol;
 
     use super::{
-        Answer, ConnectionOrigin, DnsAnswer, ExternalRequest, FaultDetector, FaultFacts, Knowledge,
-        Outcome, Source, Symptom, Target, Time, Trouble,
+        Answer, ConnectionOrigin, DnsAnswer, FaultDetector, FaultFacts, Knowledge, Outcome,
+        Request, Source, Symptom, Target, Time, Trouble,
     };
     use crate::cluster::Snapshot;
     use crate::traffic::classify::{Classifier, Layout};
@@ -300,11 +320,19 @@ mod tests {
         ] {
             let mut detector = FaultDetector { finds_bypasses: true, ..FaultDetector::default() };
             let target = Target::new(asked.as_bytes(), Some(80));
-            let request = ExternalRequest { number: 0, protocol: Protocol::Http, target };
-            let answer = Answer { outcome, status: None };
-            detector.take_external_answer(request, answer, &proxy, None, Time::ZERO, &known);
+            let request = Request::new(Protocol::Http, target);
+            if outcome == Outcome::Forwarded {
+                detector.note_forwarded(&request, &proxy, None, Time::ZERO, &known);
+            } else {
+                let answer = Answer { outcome, status: None };
+                detector.take_refusal(request, answer, &proxy, (Time::ZERO, Time::ZERO));
+            }
             let addresses = vec![web.server.ip()];
-            detector.names.learn(None, DnsAnswer { name: "example.com".into(), addresses });
+            detector.names.learn(
+                &web,
+                DnsAnswer { name: "example.com".into(), addresses },
+                Time::ZERO,
+            );
 
             let now = Time::from_secs(seconds_later);
             let trouble = Trouble::new(Symptom::NoConnection(Outcome::Failed), &web, now);

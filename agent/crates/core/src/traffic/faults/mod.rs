@@ -10,9 +10,11 @@ mod detector;
 mod names;
 mod node;
 mod node_proxy;
+mod outage;
 mod proxy_failure;
 mod troubles;
+mod watch;
 
-pub use detector::{BypassState, BypassWatch};
 pub(super) use detector::{FaultDetector, FaultFacts, SeenFault};
-pub(super) use troubles::{ExternalRequest, Symptom};
+pub(super) use troubles::{LEAST_PATIENCE, Symptom};
+pub use watch::{BypassState, BypassWatch, FaultWatch};

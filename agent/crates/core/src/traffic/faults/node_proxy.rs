@@ -89,6 +89,11 @@ impl NodeProxy {
         }
     }
 
+    /// When `server` last forwarded an external request.
+    pub fn last_served(&self, server: SocketAddr) -> Option<Time> {
+        self.working.peek(&server).map(|(_, time)| *time)
+    }
+
     /// The scheme of a server other than `except` that may be `proxy`, and has lately forwarded a request.
     pub fn working(
         &self,

@@ -34,7 +34,7 @@ impl ProxyHearing<'_> {
         let (server, suspect) =
             (self.trouble.origin.server, self.known.suspect(&self.trouble.origin));
         let standing = self.known.proxies.standing(server);
-        let has_answered = matches!(self.trouble.symptom, Symptom::TurnedAway { .. });
+        let has_answered = self.trouble.symptom.request().is_some();
         let is_known = has_answered
             || matches!(
                 standing,
@@ -65,8 +65,13 @@ impl ProxyHearing<'_> {
             Symptom::NoConnection(_) => ProxyFailure::Unreachable,
             Symptom::NoAddress(_) => ProxyFailure::Unresolved,
             Symptom::PlainAnswerToTls => ProxyFailure::SchemeWrong,
-            Symptom::TurnedAway { request, answer, is_retried } => match answer.outcome {
+            Symptom::InvalidUrl => return None,
+            Symptom::TurnedAway { request, answer, offered, is_retried } => match answer.outcome {
+                _ if answer.is_unserved() => ProxyFailure::Failing,
                 Outcome::AuthRequired if *is_retried => return None,
+                Outcome::AuthRequired if offered.shut_out(request.credentials) => {
+                    ProxyFailure::AuthScheme(*offered)
+                }
                 Outcome::AuthRequired => ProxyFailure::AuthFailed,
                 _ => match (request.protocol, answer.status) {
                     (Protocol::HttpConnect, Some(403)) | (Protocol::Socks5, _) => {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use proxywatch_dialects::{Host, Protocol, Target};
+use proxywatch_dialects::{AuthSchemes, Host, Target};
 
 use super::names::ResolvedNames;
 use crate::bounded::Quota;
@@ -12,22 +12,13 @@ use crate::traffic::observation::{ConnectionOrigin, Time};
 
 /// How long a client has to succeed in another way.
 const GRACE: Duration = Duration::from_secs(2);
+/// The same after a request for credentials, for which it may have to fetch a ticket.
+const GRACE_FOR_CREDENTIALS: Duration = Duration::from_secs(6);
+/// A client that gives up sooner has changed its mind, or has won a race between two addresses. A
+/// timeout of one second runs from before the lookup, so the connection gets a little less.
+pub(crate) const LEAST_PATIENCE: Duration = Duration::from_millis(900);
 const MAX_TROUBLES: usize = 1024;
 const MAX_PER_TENANT: usize = 128;
-
-/// What is kept of a request for an external target.
-#[derive(Debug)]
-pub(crate) struct ExternalRequest {
-    pub number: u64,
-    pub protocol: Protocol,
-    pub target: Target,
-}
-
-impl From<Request> for ExternalRequest {
-    fn from(Request { number, protocol, target, .. }: Request) -> Self {
-        Self { number, protocol, target }
-    }
-}
 
 #[derive(Debug)]
 pub(crate) enum Symptom {
@@ -37,13 +28,37 @@ pub(crate) enum Symptom {
     NoAddress(String),
     /// A TLS handshake was answered in plain HTTP.
     PlainAnswerToTls,
-    /// The proxy refused an external request, or asked for credentials.
+    /// A process that uses the network has a proxy's URL that cannot work.
+    InvalidUrl,
+    /// The proxy did not forward an external request.
     TurnedAway {
-        request: ExternalRequest,
+        request: Request,
         answer: Answer,
+        /// The schemes in which it has asked for credentials.
+        offered: AuthSchemes,
         /// The client has asked again, and has not been turned away since.
         is_retried: bool,
     },
+}
+
+impl Symptom {
+    /// The request, if the client got as far as making one.
+    pub fn request(&self) -> Option<&Request> {
+        match self {
+            Self::TurnedAway { request, .. } => Some(request),
+            _ => None,
+        }
+    }
+
+    /// Becomes its repeat. In the middle of a handshake, a proxy offers only the scheme in use.
+    fn repeat_as(&mut self, mut new: Self) {
+        if let (Self::TurnedAway { offered: before, .. }, Self::TurnedAway { offered, .. }) =
+            (&*self, &mut new)
+        {
+            *offered = *before;
+        }
+        *self = new;
+    }
 }
 
 #[derive(Debug)]
@@ -74,6 +89,15 @@ impl Trouble {
             due,
             sender,
         }
+    }
+
+    /// How long after the first failure the client may still get over it.
+    pub fn patience(&self) -> Duration {
+        if self.wants_credentials() { GRACE_FOR_CREDENTIALS } else { Duration::ZERO }
+    }
+
+    fn wants_credentials(&self) -> bool {
+        matches!(self.symptom, Symptom::TurnedAway { answer, .. } if answer.outcome == Outcome::AuthRequired)
     }
 
     fn is_repeated_by(&self, new: &Self) -> bool {
@@ -113,19 +137,27 @@ impl Default for Troubles {
 }
 
 impl Troubles {
-    /// Returns whether there was room.
+    /// Returns whether there was room. A full queue makes some at the cost of its largest tenant.
     pub fn hold(&mut self, new: Trouble) -> bool {
         if let Some(earlier) = self.queue.iter_mut().find(|it| it.is_repeated_by(&new)) {
-            (earlier.symptom, earlier.last) = (new.symptom, new.last);
+            earlier.symptom.repeat_as(new.symptom);
+            earlier.last = new.last;
             earlier.count += 1;
             return true;
         }
-        let has_room =
-            self.queue.len() < MAX_TROUBLES && self.tenants.has_room(new.origin.tenant());
-        if has_room {
-            self.push(new);
+        let (tenant, is_full) = (new.origin.tenant(), self.queue.len() >= MAX_TROUBLES);
+        if !self.tenants.has_room(tenant) || (is_full && self.displace_for(tenant).is_none()) {
+            return false;
         }
-        has_room
+        self.push(new);
+        !is_full
+    }
+
+    fn displace_for(&mut self, tenant: u64) -> Option<Trouble> {
+        let richest = self.tenants.richer_than(tenant)?;
+        let place = self.queue.iter().rposition(|it| it.origin.tenant() == richest)?;
+        self.tenants.give_back(richest);
+        self.queue.remove(place)
     }
 
     /// Puts back a trouble that has just been taken.
@@ -176,8 +208,9 @@ impl Troubles {
         self.dismiss(|trouble| match &mut trouble.symptom {
             _ if trouble.sender != sender || trouble.started > time => false,
             Symptom::NoConnection(_) => {
-                let (server, name) = (trouble.origin.server, names.of(&trouble.origin));
-                let may_be_same_proxy = name.is_none() || name == names.of(origin);
+                let (server, name) =
+                    (trouble.origin.server, names.of(&trouble.origin, trouble.started));
+                let may_be_same_proxy = name.is_none() || name == names.of(origin, time);
                 (may_be_same_proxy && server.port() == origin.server.port())
                     || wanted == Some(&Host::Address(server.ip()))
                     || name.is_some_and(is_for)
@@ -185,6 +218,7 @@ impl Troubles {
             // Ruby looks a name up to see whether it is local, and then uses the proxy.
             Symptom::NoAddress(name) => is_for(name),
             Symptom::PlainAnswerToTls => false,
+            Symptom::InvalidUrl => true,
             Symptom::TurnedAway { request, is_retried, .. } => {
                 *is_retried |= wanted == Some(&request.target.host);
                 false
@@ -198,12 +232,21 @@ impl Troubles {
             return;
         }
         let sender = origin.sender();
-        self.dismiss(|trouble| match &trouble.symptom {
-            Symptom::TurnedAway { request, answer, .. } if trouble.sender == sender => {
-                answer.outcome == Outcome::AuthRequired && request.target.host == target.host
-            }
-            _ => false,
+        let is_for_it = |request: &Request| request.target.host == target.host;
+        self.dismiss(|it| {
+            it.sender == sender
+                && it.wants_credentials()
+                && it.symptom.request().is_some_and(is_for_it)
         });
+    }
+
+    pub fn note_challenge(&mut self, origin: &ConnectionOrigin, schemes: AuthSchemes) {
+        let route = (origin.sender(), origin.server);
+        for trouble in self.queue.iter_mut().filter(|it| (it.sender, it.origin.server) == route) {
+            if let Symptom::TurnedAway { offered, .. } = &mut trouble.symptom {
+                *offered = offered.union(schemes);
+            }
+        }
     }
 
     /// A resolver has found `name`, so its earlier misses on the search path were no failures.
@@ -280,6 +323,20 @@ mod tests {
             MAX_TROUBLES - MAX_PER_TENANT
         );
         assert_eq!(troubles.take_due(GRACE).unwrap().count, 2);
+    }
+
+    #[test]
+    fn tenants_that_fill_the_queue_give_way_to_one_that_has_less() {
+        let mut troubles = Troubles::default();
+        let trouble = |origin| Trouble::new(Symptom::PlainAnswerToTls, &origin, Time::ZERO);
+        let crawl = |troubles: &mut Troubles| {
+            (0..4000).for_each(|n| _ = troubles.hold(trouble(origin(u64::from(n % 8), n))));
+        };
+        crawl(&mut troubles);
+        troubles.hold(trouble(origin(99, 443)));
+        crawl(&mut troubles);
+        assert_eq!(troubles.queue.len(), MAX_TROUBLES);
+        assert!(troubles.queue.iter().any(|it| it.origin.cgroup == Some(99)));
     }
 
     #[test]

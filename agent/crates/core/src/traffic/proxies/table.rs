@@ -201,8 +201,13 @@ impl ProxyTable {
     /// The endpoints whose connections are to be followed from their start.
     pub fn endpoints(&self) -> BTreeSet<Endpoint> {
         let mut all = self.named.endpoints();
-        all.extend(self.confirmed.iter().map(|(&address, _)| Endpoint::from(address)));
+        all.extend(self.found().map(Endpoint::from));
         all
+    }
+
+    /// The proxies that have been found from their clients' settings.
+    pub fn found(&self) -> impl Iterator<Item = SocketAddr> {
+        self.confirmed.iter().map(|(&address, _)| address)
     }
 
     /// Every proxy, if one has been added or removed since the last call.

@@ -3,8 +3,10 @@
 use super::broad_entry::BroadEntry;
 use super::case::{BypassCase, BypassEvidence, both};
 use super::missing_proxy::{missing_proxy, unused_settings};
+use super::ssh::{is_ssh, over_ssh};
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
+use crate::rules::setting::fatal_url;
 use crate::syntax::{Url, list};
 
 /// Says why the connection in `evidence` skipped the proxy.
@@ -12,6 +14,9 @@ pub fn diagnose_bypass(evidence: &BypassEvidence<'_>) -> Diagnosis {
     let Some(environment) = evidence.sender.environment else {
         return Diagnosis::new(Cause::Unknown, "the process's environment was not read");
     };
+    if environment.names_proxy() && is_ssh(evidence) {
+        return over_ssh(environment);
+    }
     if !environment.is_complete() {
         // Every cause here rests on a setting's absence, or on a whole list.
         let why_not = "the process's environment was not read in full";
@@ -42,6 +47,10 @@ pub(super) fn in_settings(case: &BypassCase<'_>) -> Option<Diagnosis> {
 
 /// The diagnosis where the settings, as most clients read them, lead to the proxy.
 fn in_code(case: &BypassCase<'_>) -> Diagnosis {
+    // Go passes over a URL that it cannot parse.
+    if let Some(flaw) = fatal_url(case.environment) {
+        return flaw;
+    }
     let lists_names = |list: &str| {
         let is_of_cluster = |entry: &str| [".svc", ".local"].iter().any(|end| entry.ends_with(end));
         list::entries(list).any(|entry| {

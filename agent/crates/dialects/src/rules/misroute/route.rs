@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::fault_search::FaultSearch;
 use super::list_fault::{describe_ruling, spellings};
 use crate::clients::Client;
-use crate::model::Route;
+use crate::model::{Route, Ruling};
+use crate::syntax::proxy_flaw::ProxyFlaw;
 use crate::syntax::{Environment, Url};
 
 /// A route, and the rule that decided it.
@@ -21,6 +22,13 @@ pub struct Decision {
 pub fn route(client: Client, environment: &Environment, url: &Url) -> Decision {
     let who = client.dialect().title;
     let ruling = client.dialect().judge(environment, url);
+    let proxy = client.dialect().proxy(environment, url.secure);
+    if let (Ruling::Proxied | Ruling::Unusable(..), Some(proxy)) = (&ruling, proxy)
+        && let Some(flaw @ ProxyFlaw::QUOTES) = proxy.value.flaw
+    {
+        let reason = format!("{} has {}, so {who} cannot use it", proxy.name, flaw.what);
+        return Decision { route: Route::Error, reason };
+    }
     let mut reason = describe_ruling(&ruling, who, url).unwrap_or_else(|| {
         let aliases = spellings(url, &[], "cluster.local");
         FaultSearch::new(environment, url, &aliases).fault_of(client).describe(who, url)
