@@ -12,7 +12,7 @@ use crate::packet::{ACK, FIN, First, RST, SYN, Segment, after};
 use crate::socket::{Flow, Socket, phase};
 use crate::start::{HTTP2_PREFACE, Start, starts};
 use crate::verifier::{opaque, unknown};
-use crate::{records, ring};
+use crate::{records, ring, tunnel};
 
 /// How much of the client's turn is copied: heads, and room for pipelined requests behind a body.
 const REQUEST_BUDGET: u64 = 128 << 10;
@@ -117,11 +117,15 @@ pub fn client_sent(ctx: &SkBuffContext, socket: &mut Socket, mut segment: Segmen
     }
     if segment.length > 0 {
         let offset = socket.client.advance(&mut segment);
-        if segment.length > 0 {
+        if segment.length > 0 && socket.phase == phase::TUNNEL {
+            tunnel::client_sent(ctx, socket, &segment, offset);
+        } else if segment.length > 0 {
             request_bytes(ctx, socket, &segment, offset);
         }
     }
-    if segment.flags & RST != 0 && socket.established {
+    if segment.flags & (FIN | RST) != 0 && socket.phase == phase::TUNNEL {
+        tunnel::client_closed(socket);
+    } else if segment.flags & RST != 0 && socket.established {
         close(socket);
     } else if segment.flags & FIN != 0 && socket.announced && socket.phase != phase::DONE {
         records::notice(socket, kind::CLIENT_FINISHED, false);
@@ -252,8 +256,9 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
     let new_turn = socket.clients_turn;
     socket.clients_turn = false;
     let proxy = &mut socket.proxy;
-    let mut last = false;
+    let (mut last, mut is_tunnel) = (false, false);
     match socket.phase {
+        phase::TUNNEL => return tunnel::proxy_sent(socket),
         phase::ADOPTED => return preexisting(socket),
         phase::TLS => (proxy.copy_until, last) = (1, true),
         phase::SOCKS4 | phase::SOCKS5 => {
@@ -265,6 +270,7 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
                 _ => 2,
             };
             last = proxy.offset >= proxy.copy_until;
+            is_tunnel = last;
         }
         _ => {
             let answer_starts = is_answer(&First::of(ctx, segment).0);
@@ -279,8 +285,8 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
             }
             if before < STATUS_BYTES && proxy.lead_bytes >= STATUS_BYTES {
                 let class = proxy.status_class();
-                last = (class == b'2' && starts(&socket.client.lead, *b"CONNECT "))
-                    || (class == b'1' && proxy.lead[10..12] == *b"01");
+                is_tunnel = class == b'2' && starts(&socket.client.lead, *b"CONNECT ");
+                last = is_tunnel || (class == b'1' && proxy.lead[10..12] == *b"01");
                 if last {
                     proxy.copy_until = offset + u64::from(STATUS_BYTES - before);
                 }
@@ -292,7 +298,9 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
         // Only the status line is worth the room that is left.
         length = if proxy.lead_bytes > 0 && new_turn || last { length.min(32) } else { 0 };
     }
-    if last {
+    if is_tunnel {
+        tunnel::open(socket);
+    } else if last {
         socket.phase = phase::DONE;
     }
     if length > 0 {
@@ -301,7 +309,7 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
             start: segment.start,
             length,
             offset,
-            last: last.into(),
+            last: (socket.phase == phase::DONE).into(),
         };
         if records::copy(ctx, socket, &bytes) {
             socket.announced = true;

@@ -11,6 +11,8 @@ mod conversation;
 mod dns;
 mod environment;
 mod finder;
+#[path = "../../agent/crates/core/src/traffic/decode/handshake.rs"]
+mod handshake;
 mod images;
 mod kernel;
 mod libraries;
@@ -23,6 +25,7 @@ mod socket;
 #[path = "../../agent/src/capture/start.rs"]
 mod start;
 mod tracking;
+mod tunnel;
 mod verifier;
 
 use aya_ebpf::macros::{cgroup_skb, sock_ops};

@@ -40,6 +40,14 @@ pub fn failure(socket: &Socket, error: u8) {
     });
 }
 
+/// Tells what came of a tunnel's handshake.
+#[inline(always)]
+pub fn tunnel_end(socket: &Socket, how: u64) {
+    send_notice(socket, kind::TUNNEL_ENDED, |record, _| {
+        (record.origin, record.offset, record.last) = (socket.origin, how, 1);
+    });
+}
+
 #[inline(always)]
 fn send_notice(socket: &Socket, kind: u8, fill: impl FnOnce(&mut Record, *mut ())) {
     let allowed = socket.announced || ring::admits(socket.origin.cgroup, 0);

@@ -9,6 +9,7 @@ use aya_ebpf::macros::btf_map;
 use aya_ebpf::programs::SockOpsContext;
 
 use crate::abi::{RawEndpoint, SocketOrigin};
+use crate::handshake::Handshake;
 use crate::verifier::words;
 
 const AF_INET: u32 = 2;
@@ -32,6 +33,8 @@ pub mod phase {
     pub const SOCKS5: u8 = 6;
     /// Only the first byte of the answer is still of interest.
     pub const TLS: u8 = 7;
+    /// Nothing is copied, and only the client's first records are looked at.
+    pub const TUNNEL: u8 = 8;
 }
 
 /// One direction of a connection. A turn is what one side sends before the other speaks.
@@ -57,6 +60,7 @@ pub struct Socket {
     pub origin: SocketOrigin,
     pub client: Flow,
     pub proxy: Flow,
+    pub handshake: Handshake,
     /// The last acknowledgement the client sent. It bridges segments that arrived out of order.
     pub acknowledged: u32,
     pub phase: u8,

@@ -39,6 +39,7 @@ impl Tap {
             Event::Answer(number, answer) => format!("{number} {}", <&str>::from(answer.outcome)),
             Event::Unreadable(reason) => <&str>::from(reason).to_owned(),
             Event::PlainAnswerToTls => "plain answer".to_owned(),
+            Event::TunnelEnded(end) => format!("{end:?}"),
             Event::Challenge(_) => "challenge".to_owned(),
         };
         self.events.iter().map(tell).collect()

@@ -66,6 +66,7 @@ fn finding(second: i64, process: &str, host: &str) -> Finding {
         severity: Severity::Error,
         late_outcome: None,
         late_status: None,
+        certificate_rejected: false,
         origin: None,
         settings: None,
         time: at(second),

@@ -122,6 +122,7 @@ impl Wire {
     fn story(&mut self) -> String {
         self.segment(CLIENT, "", "fin").segment(PROXY, "", "fin").wait();
         let tell = |event: &Event| match event {
+            Event::TunnelEnded(end) => format!("{end:?}"),
             Event::Challenge(offered) => format!("{offered:?}"),
             Event::Request(request) => request.target.spelling.clone(),
             Event::Answer(number, answer) => format!("{number} {}", <&str>::from(answer.outcome)),

@@ -193,6 +193,7 @@ fn segment(client: u32, from_proxy: bool, [sequence, ack]: [usize; 2], payload: 
 #[test]
 fn without_ebpf_32_768_tunnels_are_remembered() {
     const OPENED: &str = "HTTP/1.1 200 OK\r\n\r\n";
+    const GREETING: &str = "SSH-2.0-OpenSSH\r\n";
     let blind_spots = |tunnels| {
         let (mut analysis, mut flows) = (Analysis::new(), Flows::new(Arrival::Causal));
         flows.watch(&analysis.pipeline.endpoints());
@@ -203,9 +204,11 @@ fn without_ebpf_32_768_tunnels_are_remembered() {
                 segment(client, true, [0, 1], ""),
                 segment(client, false, [1, 1], EXTERNAL),
                 segment(client, true, [1, asked], OPENED),
+                segment(client, false, [asked, answered], GREETING),
             ]
         };
-        let in_the_first = segment(0, false, [asked, answered], "\x17\x03\x03 sealed");
+        let in_the_first =
+            segment(0, false, [asked + GREETING.len(), answered], "\x17\x03\x03 sealed");
         for bytes in (0..tunnels).flat_map(open).chain([in_the_first]) {
             let packet = Packet::parse(Link::Raw, &bytes).unwrap();
             flows.take(&packet, false, Time::ZERO, &mut analysis.pipeline);

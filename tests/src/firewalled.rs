@@ -77,7 +77,8 @@ pub struct Firewalled<'a> {
     pub topology: Topology,
     /// The sites' certificate, which clients must trust.
     pub certificate: PathBuf,
-    key: PathBuf,
+    /// Its key.
+    pub key: PathBuf,
     resolver_settings: PathBuf,
     rig: &'a Rig,
     servers: Vec<Running>,
@@ -140,6 +141,17 @@ impl<'a> Firewalled<'a> {
         server.args(["s_server", "-www", "-quiet", "-accept", &listener]);
         server.arg("-cert").arg(&self.certificate).arg("-key").arg(&self.key);
         self.servers.push(self.rig.start_server(&mut server, &self.topology.corp, &listener)?);
+        Ok(())
+    }
+
+    /// The same, for many clients at once and with pages that are empty. On port 8443 it wants a
+    /// client's certificate.
+    pub fn start_site(&mut self, address: &str, port: u16) -> Result<()> {
+        let (listener, corp) = (format!("{address}:{port}"), &self.topology.corp);
+        let mut server = self.rig.command("/usr/bin/python3", corp, UNWATCHED)?;
+        server.args(["-c", include_str!("site.py"), address, &port.to_string()]);
+        server.arg(&self.certificate).arg(&self.key);
+        self.servers.push(self.rig.start_server(&mut server, corp, &listener)?);
         Ok(())
     }
 

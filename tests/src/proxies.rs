@@ -3,12 +3,13 @@
 use std::fs::{self, File, Permissions};
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::netns::Netns;
-use crate::process::Running;
+use crate::process::{Running, output};
 use crate::{Rig, UNWATCHED, eventually, provided};
 
 /// The account that a proxy with a password accepts.
@@ -40,6 +41,8 @@ pub enum Mode {
     WindowsOnly,
     /// Has lost its own way out. Only Squid can.
     NoWayOut,
+    /// Inspects TLS, with certificates from [`Rig::company_ca`]. Only Squid can.
+    Inspect,
 }
 
 impl Rig {
@@ -77,6 +80,24 @@ impl Rig {
         Ok(proxy)
     }
 
+    /// The certificate and the key of the CA with which this rig's proxies inspect TLS.
+    pub fn company_ca(&self) -> Result<(PathBuf, PathBuf)> {
+        let [certificate, key] = ["ca.pem", "ca.key"].map(|name| self.scratch.path().join(name));
+        if !certificate.exists() {
+            let request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=company";
+            let mut openssl = Command::new("openssl");
+            output(
+                openssl
+                    .args(request.split(' '))
+                    .arg("-keyout")
+                    .arg(&key)
+                    .arg("-out")
+                    .arg(&certificate),
+            )?;
+        }
+        Ok((certificate, key))
+    }
+
     fn tinyproxy(&self, mode: Mode, netns: &Netns, address: SocketAddr) -> Result<Command> {
         let rule = match mode {
             Mode::Allow => String::new(),
@@ -109,13 +130,20 @@ impl Rig {
                  acl known proxy_auth REQUIRED\nhttp_access allow known"
             }
             Mode::NoWayOut => "http_access allow all\nnever_direct allow all",
+            Mode::Inspect => {
+                let (certificate, key) = self.company_ca()?;
+                fs::write(home.join("ca.pem"), [fs::read(certificate)?, fs::read(key)?].concat())?;
+                "http_access allow all\nssl_bump bump all\nsslproxy_cert_error allow all\n\
+                 sslcrtd_program /mnt/root/usr/lib/squid/security_file_certgen\nsslcrtd_children 1"
+            }
         };
         let check = format!(
             "while read -r u p; do [ \"$u $p\" = '{USER} {PASSWORD}' ] && echo OK || echo ERR; done"
         );
         fs::write(home.join("check"), check)?;
+        let options = if mode == Mode::Inspect { "ssl-bump tls-cert=/mnt/ca.pem" } else { "" };
         let config = format!(
-            "http_port {address}\n{rule}\ncache deny all\ncache_effective_user nobody\npid_filename none\n\
+            "http_port {address} {options}\n{rule}\ncache deny all\ncache_effective_user nobody\npid_filename none\n\
              cache_log /dev/null\naccess_log none\npinger_enable off\nvisible_hostname rig\ndns_nameservers 127.0.0.1\n\
              netdb_filename none\nmax_filedescriptors 1024\ncache_mem 1 MB\nmime_table /dev/null\n\
              icon_directory /mnt\nerror_directory /mnt/root/usr/share/squid-langpack/templates\n\

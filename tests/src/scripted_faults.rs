@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::Rig;
 use crate::agent::Agent;
 use crate::dns::StandInDns;
-use crate::script::Script;
+use crate::script::{Script, Step, send};
+use crate::stand_in::StandIn;
 
 /// The node takes this address's network for local, so a connection to it is refused.
 const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
@@ -23,6 +24,8 @@ pub struct ScriptedFault {
     pub cause: &'static str,
     /// The host that it must name.
     pub host: Option<&'static str>,
+    /// How it ends.
+    pub outcome: &'static str,
     process: &'static str,
     unit: &'static str,
     variables: &'static [(&'static str, &'static str)],
@@ -30,11 +33,12 @@ pub struct ScriptedFault {
 }
 
 /// They assume an agent that knows a proxy.
-pub const ALL: [ScriptedFault; 3] = [
+pub const ALL: [ScriptedFault; 4] = [
     ScriptedFault {
         story: "containerd has no proxy setting, so an image pull goes direct and the firewall refuses it.",
         cause: "proxy_unset",
         host: Some("registry.example.com"),
+        outcome: "refused",
         process: "containerd",
         unit: "containerd.service",
         variables: &[],
@@ -44,6 +48,7 @@ pub const ALL: [ScriptedFault; 3] = [
         story: "A job sets HTTP_PROXY, which curl reads only in lower case.",
         cause: "variable_not_read",
         host: Some("mirror.example.com"),
+        outcome: "refused",
         process: "curl",
         unit: "backup.service",
         variables: &[("HTTP_PROXY", "http://127.0.0.1:3128")],
@@ -53,10 +58,21 @@ pub const ALL: [ScriptedFault; 3] = [
         story: "A unit names the proxy with the wrong port.",
         cause: "proxy_unreachable",
         host: None,
+        outcome: "refused",
         process: "helm",
         unit: "deploy.service",
         variables: &[("HTTPS_PROXY", "http://127.0.0.1:3182")],
         server: "127.0.0.1:3182",
+    },
+    ScriptedFault {
+        story: "The proxy inspects TLS, and a job's curl does not know the company's CA.",
+        cause: "certificate_rejected",
+        host: Some("charts.example.com"),
+        outcome: "forwarded",
+        process: "curl",
+        unit: "mirror.service",
+        variables: &[("https_proxy", "http://127.0.0.1:3129")],
+        server: "127.0.0.1:3129",
     },
 ];
 
@@ -73,6 +89,21 @@ impl ScriptedFault {
         let _dns = self.host.map(|_| StandInDns::start(&rig.node, |_| Some(SITE))).transpose()?;
         let mut client = rig.client(self.process, &rig.node, &format!("watched/{}", self.unit))?;
         client.envs(self.variables.iter().copied());
-        Script::in_vain(self.server.parse()?, self.host).run(&mut client).map(drop)
+        let Some(host) = self.host.filter(|_| self.outcome == "forwarded") else {
+            return Script::in_vain(self.server.parse()?, self.host).run(&mut client).map(drop);
+        };
+        let proxy = StandIn::answering(&rig.node, self.server, Some(200))?;
+        Script::new(proxy.address, distrusting(host)).run(&mut client).map(drop)
     }
+}
+
+/// The stand-in's tunnel echoes, so the client's own greeting comes back in place of a certificate.
+fn distrusting(host: &str) -> [Step; 5] {
+    [
+        send(format!("CONNECT {host}:443 HTTP/1.1\r\n\r\n")),
+        Step::Until("\r\n\r\n".into()),
+        send(format!("\x16\x03\x01\x02\x00{}", "x".repeat(512))),
+        Step::Take(517),
+        send("\x15\x03\x03\x00\x02\x02\x30"),
+    ]
 }

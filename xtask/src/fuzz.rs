@@ -6,11 +6,12 @@ use xshell::{Shell, cmd};
 use crate::tools;
 
 const VERSION: &str = "0.13.1";
-const TARGETS: [&str; 7] = [
+const TARGETS: [&str; 8] = [
     "request_heads",
     "socks",
     "no_proxy_lists",
     "cgroup_paths",
+    "handshakes",
     "packets",
     "dns_answers",
     "settings_files",

@@ -33,11 +33,11 @@ const SQUID_LIBRARIES: [&str; 9] = [
     "libcap2",
     "libecap3",
     "libexpat1",
-    "libgnutls30",
     "libgssapi-krb5-2",
     "libltdl7",
     "libnetfilter-conntrack3",
     "libnettle8",
+    "libssl3",
     "libxml2",
 ];
 
@@ -103,7 +103,7 @@ fn prepare_rig(sh: &Shell) -> Result<()> {
     tools::unpack(
         sh,
         &[
-            "squid",
+            "squid-openssl",
             "squid-common",
             "squid-langpack",
             "tinyproxy-bin",

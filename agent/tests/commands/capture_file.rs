@@ -50,6 +50,10 @@ impl Conversation {
         self.segment(1, b"", "rst").packets.clone()
     }
 
+    pub fn client_leaves(&mut self) -> Vec<Packet> {
+        self.segment(0, b"", "rst").packets.clone()
+    }
+
     pub fn close(&mut self) -> Vec<Packet> {
         self.segment(1, b"", "fin").segment(0, b"", "fin").packets.clone()
     }

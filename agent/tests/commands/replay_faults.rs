@@ -67,3 +67,53 @@ fn each_failure_has_its_cause_and_no_look_alike_has_any() {
         assert_eq!((misroutes.code, &*misroutes.stdout), (0, ""));
     }
 }
+
+/// Tunnels to `host` in each of which the client answers the certificate with one of these `replies`.
+fn handshakes(host: &str, replies: &[&[u8]]) -> Vec<Packet> {
+    let mut packets = Vec::new();
+    for (reply, n) in replies.iter().zip(0..) {
+        let mut tunnel = Conversation::open(&format!("10.44.0.2:{}", 40_000 + n), PROXY);
+        tunnel.now += Duration::from_secs(n);
+        tunnel
+            .client(format!("CONNECT {host}:443 HTTP/1.1\r\n\r\n"))
+            .proxy("HTTP/1.1 200 OK\r\n\r\n");
+        tunnel.client(b"\x16\x03\x01\x00\x06SESAME").proxy([0x16; 900]);
+        packets.extend(tunnel.client(reply).client_leaves());
+    }
+    packets
+}
+
+#[test]
+fn a_rejected_certificate_is_certain_only_by_a_plain_alert_and_a_misroute_stays_one_finding() {
+    let unknown_issuer: &[u8] = b"\x15\x03\x03\x00\x02\x02\x30";
+    let alert: &[u8] = b"\x17\x03\x03\x00\x13nineteen bytes long";
+    for (host, replies, want) in [
+        (
+            "example.com",
+            &[unknown_issuer][..],
+            "proxy_failure certificate_rejected error true 1 null",
+        ),
+        ("example.com", &[alert; 3], "proxy_failure certificate_rejected error false 3 null"),
+        ("example.com", &[&[][..]; 3], "proxy_failure certificate_rejected warning false 3 null"),
+        ("example.com", &[alert; 2], ""),
+        ("api.shop.svc", &[alert], "misroute unknown error false 1 true"),
+        ("api.shop.svc", &[&[]], "misroute unknown error false 1 null"),
+    ] {
+        let ran = replay("", &handshakes(host, replies));
+        let tell = |it: &serde_json::Value| {
+            let (diagnosis, rejected) = (&it["diagnosis"], &it["certificate_rejected"]);
+            let (cause, certain) = (&diagnosis["cause"], &diagnosis["certain"]);
+            format!(
+                "{} {cause} {} {certain} {} {rejected}",
+                it["fault"], it["severity"], it["count"]
+            )
+        };
+        assert_eq!(ran.lines().iter().map(tell).collect::<String>().replace('"', ""), want);
+        assert!(!ran.stdout.contains("SESAME"));
+    }
+    let text = replay("--output text", &handshakes("api.shop.svc", &[alert])).stdout;
+    assert!(
+        text.split_whitespace().collect::<String>().contains("likelyreasonforthatcertificateerror"),
+        "{text}"
+    );
+}

@@ -16,6 +16,7 @@ pub fn compute(root: &Path) -> io::Result<String> {
         [
             "agent-ebpf/Cargo.toml",
             "agent-ebpf/Cargo.lock",
+            "agent/crates/core/src/traffic/decode/handshake.rs",
             "agent/src/capture/start.rs",
             "agent/src/capture/ebpf/abi.rs",
             "agent/src/capture/ebpf/programs.bpf.o",

@@ -2,6 +2,7 @@
 
 mod cgroup_paths;
 mod dns_answers;
+mod handshakes;
 mod no_proxy_lists;
 mod packets;
 mod request_heads;
@@ -49,6 +50,7 @@ macro_rules! properties {
 properties!(
     cgroup_paths,
     dns_answers,
+    handshakes,
     no_proxy_lists,
     packets,
     request_heads,

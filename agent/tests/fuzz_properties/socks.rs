@@ -19,7 +19,9 @@ pub fn check(data: &[u8]) {
     assert!(
         matches!(
             events[..],
-            [Event::Unreadable(_) | Event::Request(_)] | [Event::Request(_), Event::Answer(..)]
+            [Event::Unreadable(_) | Event::Request(_)]
+                | [Event::Request(_), Event::Answer(..)]
+                | [Event::Request(_), Event::Answer(..), Event::TunnelEnded(_)]
         ),
         "{events:?}"
     );

@@ -8,6 +8,7 @@ mod evidence;
 mod exact_causes;
 mod faults;
 mod generate;
+mod inspection;
 mod proxy;
 mod real;
 mod table;

@@ -14,9 +14,9 @@ use crate::{LOCAL_PROXY, LOST, MISROUTED, USUAL};
 #[test]
 fn every_fault_is_printed_unless_only_misroutes_are_asked_for() -> Result<()> {
     for (flags, printed) in [
-        ("", 3),
+        ("", 4),
         ("--print misroutes", 0),
-        ("--output text", 3),
+        ("--output text", 4),
         ("--output text --print misroutes", 0),
     ] {
         let rig = Rig::new("ebpf")?;
@@ -76,7 +76,7 @@ fn an_allow_rule_covers_a_fault_only_if_it_names_it() -> Result<()> {
     agent.terminate()?;
     let causes: Vec<_> =
         agent.printed()?.iter().map(|it| it["diagnosis"]["cause"].clone()).collect();
-    assert_eq!(causes, ["variable_not_read"]);
+    assert_eq!(causes, ["variable_not_read", "certificate_rejected"]);
     Ok(())
 }
 

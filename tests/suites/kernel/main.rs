@@ -26,6 +26,7 @@ mod advice;
 mod attribution;
 mod bystanders;
 mod captures;
+mod certificates;
 mod clocks;
 mod conversations;
 mod diagnosis;

@@ -72,7 +72,7 @@ mod cgroup2 {
             let found = fault.play(&rig, &agent)?;
             assert_eq!(found["diagnosis"]["cause"], fault.cause, "{found}");
             assert_eq!(found["target"]["host"].as_str(), fault.host, "{found}");
-            assert_eq!(found["outcome"], "refused", "{found}");
+            assert_eq!(found["outcome"], fault.outcome, "{found}");
         }
         Ok(())
     }

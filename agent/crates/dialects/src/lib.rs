@@ -20,8 +20,9 @@ pub use model::Route;
 pub use rules::{
     BypassEvidence, Cause, Decision, Destination, Diagnosis, DirectHosts, Evidence,
     FailureEvidence, Fault, ForeseenMisroute, PossibleClients, ProxyFailure, Recommendation,
-    Sender, Unserved, diagnose, diagnose_bypass, diagnose_proxy_failure, diagnose_relay, fatal_url,
-    flaws, foresee_bypass, over_ssh, recommend, route, why_skipped,
+    RejectionEvidence, RejectionSign, Sender, Unserved, diagnose, diagnose_bypass,
+    diagnose_proxy_failure, diagnose_rejection, diagnose_relay, fatal_url, flaws, foresee_bypass,
+    over_ssh, recommend, route, why_skipped,
 };
 pub use syntax::entry::{is_listable, is_public_suffix, is_too_broad};
 pub use syntax::{

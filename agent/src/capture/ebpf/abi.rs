@@ -76,6 +76,8 @@ pub mod kind {
     pub const NUDGE: u8 = 16;
     /// A DNS question, sent again because no answer has come.
     pub const DNS_REPEAT: u8 = 17;
+    /// The handshake in a tunnel has ended; `offset` is the number of a `TunnelEnd`.
+    pub const TUNNEL_ENDED: u8 = 18;
 }
 
 /// The size of what the kernel remembers of a process image. The agent only ever removes it.

@@ -5,7 +5,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use proxywatch_core::bounded::BoundedLru;
-use proxywatch_core::traffic::decode::Outcome;
+use proxywatch_core::traffic::decode::{Outcome, TunnelEnd};
 use proxywatch_core::traffic::observation::{
     Activity, Caller, ConnectionOrigin, DirectActivity, EntryProcess, Failure, Interest,
     Observation, Process, Sink, until_nul,
@@ -72,6 +72,7 @@ impl Records {
             kind::DNS_REPEAT => return direct(DirectActivity::AskedAgain(data)),
             kind::NUDGE => return None,
             kind::PREEXISTING => Activity::Preexisting,
+            kind::TUNNEL_ENDED => Activity::TunnelEnded(tunnel_end(&record)),
             kind::HTTP2 => Activity::Http2,
             kind::IMAGE => {
                 let parts = self.parts.remove(&record.subject).unwrap_or_default();
@@ -130,6 +131,11 @@ fn failure(record: &Record) -> Failure {
         _ => Outcome::Unreachable,
     };
     Failure { outcome, waited: Duration::from_nanos(record.offset) }
+}
+
+fn tunnel_end(record: &Record) -> TunnelEnd {
+    let clear = [TunnelEnd::Used, TunnelEnd::UnknownIssuer, TunnelEnd::Alerted, TunnelEnd::Left];
+    clear.into_iter().find(|&end| end as u64 == record.offset).unwrap_or(TunnelEnd::Unclear)
 }
 
 fn origin(record: &Record) -> Option<ConnectionOrigin> {

@@ -196,6 +196,9 @@ impl Order {
         sink: &mut dyn Sink,
     ) {
         if header.rst {
+            if side == CLIENT && !self.flow.finished[CLIENT] {
+                self.flow.finish(CLIENT, time, sink);
+            }
             return self.flow.note_reset();
         }
         if let Some(ack) = header.acknowledged {

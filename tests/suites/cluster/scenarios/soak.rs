@@ -142,6 +142,9 @@ fn soak(lab: &Lab, agent: &Agent, company: &mut Company) -> Result<()> {
 }
 
 fn pull(lab: &Lab, agent: &Agent, company: &Company) -> Result<()> {
+    // No process of the node has shown yet which proxy the node is meant to use.
+    let proxy = ["http_proxy", "https_proxy"].map(|name| format!("{name}=http://{SQUID}"));
+    lab.run(&["exec", &proxy[0], &proxy[1], "curl", "-sS", "www.example.com"])?;
     let puller =
         |name| pod(name, &[json!({"name": "app", "image": "registry.example.org/shop/app:1"})]);
     let mut looped =

@@ -39,7 +39,10 @@ pub enum Grounds {
         is_lookup: bool,
     },
     /// A proxy could not be used.
-    SeenProxyFailure,
+    SeenProxyFailure {
+        /// Nothing shows it but tunnels that the client closed without a word.
+        by_silence_alone: bool,
+    },
     /// It was seen in pods that have been replaced, and nothing tells whether the new ones are better.
     Replaced,
     /// It was seen, and the present settings would not repeat it.
@@ -77,7 +80,9 @@ pub fn severity(diagnosis: &Diagnosis, grounds: Grounds) -> Severity {
         Grounds::SeenBypass { has_proxy, runs_the_node, is_lookup } => {
             (has_proxy || runs_the_node) && !(is_lookup && diagnosis.settings_suffice)
         }
-        Grounds::SeenProxyFailure => diagnosis.cause != Cause::ProxyDenied,
+        Grounds::SeenProxyFailure { by_silence_alone } => {
+            diagnosis.cause != Cause::ProxyDenied && !by_silence_alone
+        }
         Grounds::Setting => diagnosis.certain,
         Grounds::PredictedMisroute { is_usual, is_called, is_list_useless } => {
             is_usual && (is_called || is_list_useless)

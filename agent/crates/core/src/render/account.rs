@@ -16,6 +16,8 @@ use crate::traffic::decode::Outcome;
 use crate::traffic::finding::{Finding, FoundTarget};
 
 const SHOWN_NAMES: usize = 4;
+const REJECTED_CERTIFICATE: &str = ". The client then rejected the certificate in the tunnel. A proxy \
+    that inspects TLS shows its own, so the misroute is the likely reason for that certificate error";
 
 /// What to change and where, if there is anything to say.
 pub(super) fn fix(
@@ -101,8 +103,9 @@ pub(super) fn unjudged(Unjudged { source, location, .. }: &Unjudged) -> String {
 pub(super) fn sighting(finding: &Finding) -> String {
     let late =
         finding.late_outcome.map(|outcome| ending(outcome, finding.protocol, finding.late_status));
-    request(finding)
-        + &late.map(|it| format!(" within two seconds, and then {it}")).unwrap_or_default()
+    let late = late.map(|it| format!(" within two seconds, and then {it}")).unwrap_or_default();
+    let certificate = if finding.certificate_rejected { REJECTED_CERTIFICATE } else { "" };
+    request(finding) + &late + certificate
 }
 
 fn request(finding: &Finding) -> String {

@@ -38,6 +38,9 @@ pub struct Finding {
     pub late_outcome: Option<Outcome>,
     /// The HTTP status of that answer.
     pub late_status: Option<u16>,
+    /// For a misroute, whether the client then gave up on the certificate that it was shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub certificate_rejected: bool,
     /// Where they were meant to go. A client that cannot reach its proxy never says.
     pub target: Option<FoundTarget>,
     /// Who sent them.

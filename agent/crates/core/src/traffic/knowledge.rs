@@ -1,12 +1,16 @@
 //! What is known of the node, which every stage reads.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
+
+use foldhash::quality::FixedState;
 
 use super::attribute::{self, CgroupLookup, Source};
 use super::classify::Classifier;
 use super::observation::ConnectionOrigin;
 use super::processes::{ProcessInfo, Processes};
 use super::proxies::{ProxyTable, Suspect};
+use crate::cluster::Workload;
 
 /// A container can send its first request before the API server has heard that it started.
 pub(crate) const NAMING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,6 +35,22 @@ impl Knowledge {
     pub fn sender(&mut self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> Source {
         let lineage = process.map(|it| &it.lineage);
         attribute::sender(origin, lineage, self.cgroups.as_mut(), &self.classifier)
+    }
+
+    /// Stands for the client's workload, which outlives its pods, or else for its tenant.
+    pub fn workload(&self, origin: &ConnectionOrigin, process: Option<&ProcessInfo>) -> u64 {
+        let pods = &self.classifier.snapshot().pods;
+        let owner = process.map(|it| &it.lineage.owner);
+        let uid = owner.and_then(|it| it.pod_uid.as_ref());
+        let pod = uid.and_then(|uid| pods.sender(uid)).or_else(|| pods.by_address(origin.client?));
+        let hasher = FixedState::default();
+        match (pod, uid.or(owner.and_then(|it| it.unit.as_ref()))) {
+            (Some(pod), _) if pod.workload != Workload::LonePod => {
+                hasher.hash_one((&pod.namespace, &pod.workload))
+            }
+            (_, Some(pod_or_unit)) => hasher.hash_one(pod_or_unit),
+            _ => origin.tenant(),
+        }
     }
 
     pub fn suspect(&self, origin: &ConnectionOrigin) -> Suspect<'_> {

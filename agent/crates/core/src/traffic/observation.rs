@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use proxywatch_dialects::{Extent, Program};
 
-use crate::traffic::decode::Outcome;
+use crate::traffic::decode::{Outcome, TunnelEnd};
 
 /// A moment on the back end's clock.
 pub type Time = Duration;
@@ -101,6 +101,8 @@ pub enum Activity<'a> {
     Preexisting,
     /// The client began to speak HTTP/2 without TLS, to a proxy or to a web server on its port.
     Http2,
+    /// The back end has read the handshake in the tunnel by itself, and this came of it.
+    TunnelEnded(TunnelEnd),
 }
 
 /// How an attempt to connect ended.
@@ -147,7 +149,7 @@ pub struct Observation<'a> {
 pub enum Interest {
     /// It has.
     More,
-    /// It has not, as with a tunnel.
+    /// It has not, as with a tunnel that is in use.
     None,
 }
 

@@ -5,12 +5,16 @@ use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstFilled;
 use crate::model::{
     ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout, Route, Rule,
-    Split, Text,
+    Split, Text, TrustSetting,
 };
 
 pub const ARIA2: ClientEntry = ClientEntry {
     name: "aria2",
     familiar_names: &["aria2c"],
+    trust: TrustSetting::Other(
+        "Name a PEM file that has it in aria2's option --ca-certificate. That replaces the \
+         public roots, so the file must have those too.",
+    ),
     recognition: Recognition {
         user_agents: &["aria2/*"],
         program_agents: &["aria2/*"],

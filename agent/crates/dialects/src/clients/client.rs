@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer};
 
 use super::table::CLIENTS;
-use crate::model::{ClientEntry, Dialect, Recognition, Route};
+use crate::model::{ClientEntry, Dialect, Recognition, Route, TrustSetting};
 use crate::syntax::host::number;
 use crate::syntax::{Environment, Url};
 use crate::wording::distinct;
@@ -79,6 +79,10 @@ impl Client {
 
     pub(crate) fn recognition(self) -> &'static Recognition {
         &self.entry.recognition
+    }
+
+    pub(crate) fn trust(self) -> TrustSetting {
+        self.entry.trust
     }
 
     pub(crate) fn named(name: &str) -> impl Iterator<Item = Self> {

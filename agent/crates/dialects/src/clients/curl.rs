@@ -4,12 +4,13 @@ use super::usual::{ALL, DOMAINS, EVERY_SOCKS, LOWER_THEN_UPPER, USUAL, USUAL_LIS
 use crate::model::Lookup::{FirstFilled, FirstSet};
 use crate::model::{
     ClientEntry, Compared, Dialect, Hosts, Lists, Patterns, Range, Reading, Recognition,
-    RequestLayout, Rule, Split, Text, Trim,
+    RequestLayout, Rule, Split, Text, Trim, TrustSetting,
 };
 
 pub const CURL: ClientEntry = ClientEntry {
     name: "curl",
     familiar_names: &[],
+    trust: TrustSetting::Replaces("CURL_CA_BUNDLE"),
     recognition: Recognition {
         user_agents: &["curl/#", "libcurl/#"],
         program_agents: &["curl/*"],
@@ -43,6 +44,7 @@ pub const CURL: ClientEntry = ClientEntry {
 pub const GIT: ClientEntry = ClientEntry {
     name: "git",
     familiar_names: &[],
+    trust: TrustSetting::Replaces("GIT_SSL_CAINFO"),
     recognition: Recognition {
         user_agents: &["git/*"],
         program_agents: &["git/*"],
@@ -75,6 +77,10 @@ pub const GIT: ClientEntry = ClientEntry {
 pub const PHP: ClientEntry = ClientEntry {
     name: "php-curl",
     familiar_names: &["php"],
+    trust: TrustSetting::Other(
+        "Name a PEM file that has it in curl.cainfo, in php.ini. That replaces the public \
+         roots, so the file must have those too.",
+    ),
     recognition: Recognition {
         libraries: &["libcurl*", "libphp*"],
         runtime: &["php*"],

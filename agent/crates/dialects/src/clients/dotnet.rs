@@ -5,11 +5,13 @@ use crate::model::Coverage::Exact;
 use crate::model::Lookup::FirstSet;
 use crate::model::{
     ClientEntry, Compared, Dialect, Lists, Reading, Recognition, RequestLayout, Rule, Split, Text,
+    TrustSetting,
 };
 
 pub const DOTNET: ClientEntry = ClientEntry {
     name: "dotnet",
     familiar_names: &[],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         libraries: &["libcoreclr.so"],
         runtime: &["dotnet", ".NET *"],

@@ -4,11 +4,16 @@ use super::usual::{EQUAL, UPPER_THEN_LOWER, USUAL};
 use crate::model::Lookup::FirstFilled;
 use crate::model::{
     ClientEntry, Dialect, Lists, Lookup, Reading, Recognition, RequestLayout, Route, Rule, Split,
+    TrustSetting,
 };
 
 pub const FLUENT_BIT: ClientEntry = ClientEntry {
     name: "fluent-bit",
     familiar_names: &[],
+    trust: TrustSetting::Other(
+        "Name a PEM file that has it in the output's tls.ca_file. That replaces the public \
+         roots, so the file must have those too.",
+    ),
     recognition: Recognition {
         user_agents: &["Fluent-Bit"],
         program_agents: &["Fluent-Bit"],

@@ -5,7 +5,7 @@ use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstFilled;
 use crate::model::{
     Address, ClientEntry, Dialect, Exempt, Hosts, Lists, OwnSetting, Patterns, Port, Range,
-    Reading, Recognition, RequestLayout, Rule, Split, Text,
+    Reading, Recognition, RequestLayout, Rule, Split, Text, TrustSetting,
 };
 use crate::syntax::Protocol;
 
@@ -23,6 +23,7 @@ pub const GO: ClientEntry = ClientEntry {
         "kubelet",
         "prometheus",
     ],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &[
             "Go-http-client/*",

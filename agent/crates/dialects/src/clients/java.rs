@@ -6,12 +6,13 @@ use crate::model::Coverage::{Anywhere, EndingInName};
 use crate::model::Lookup::{FirstFilled, FirstSet, Unless};
 use crate::model::{
     Address, ClientEntry, Compared, Dialect, Exempt, Hosts, Lists, Patterns, Range, Reading,
-    Recognition, RequestLayout, Route, Rule, Split, Text,
+    Recognition, RequestLayout, Route, Rule, Split, Text, TrustSetting,
 };
 
 pub const APACHE: ClientEntry = ClientEntry {
     name: "java-apache-httpclient",
     familiar_names: &["apache-httpclient", "maven", "mvn"],
+    trust: TRUST_STORE,
     recognition: Recognition {
         user_agents: &["Apache-HttpClient/*", "Apache-Maven/*"],
         layouts: &[
@@ -33,6 +34,7 @@ pub const APACHE: ClientEntry = ClientEntry {
 pub const FABRIC8: ClientEntry = ClientEntry {
     name: "java-fabric8",
     familiar_names: &["fabric8"],
+    trust: TRUST_STORE,
     recognition: Recognition {
         // A tunnel is opened by the HTTP library below it, which was `OkHttp` until version 7.
         user_agents: &["fabric8-kubernetes-client/#", "okhttp/*"],
@@ -65,6 +67,7 @@ pub const FABRIC8: ClientEntry = ClientEntry {
 pub const HTTP_CLIENT: ClientEntry = ClientEntry {
     name: "java-httpclient",
     familiar_names: &[],
+    trust: TRUST_STORE,
     recognition: Recognition {
         user_agents: &["Java-http-client/*"],
         layouts: &[
@@ -84,6 +87,7 @@ pub const HTTP_CLIENT: ClientEntry = ClientEntry {
 pub const URL_CONNECTION: ClientEntry = ClientEntry {
     name: "java-httpurlconnection",
     familiar_names: &["java"],
+    trust: TRUST_STORE,
     recognition: Recognition {
         user_agents: &["Java/*"],
         // A Jenkins agent obeys the properties where they name a proxy.
@@ -98,6 +102,7 @@ pub const URL_CONNECTION: ClientEntry = ClientEntry {
 pub const OKHTTP: ClientEntry = ClientEntry {
     name: "java-okhttp",
     familiar_names: &["okhttp"],
+    trust: TRUST_STORE,
     recognition: Recognition {
         user_agents: &["okhttp/*"],
         layouts: &[OKHTTP_CONNECT],
@@ -110,6 +115,7 @@ pub const OKHTTP: ClientEntry = ClientEntry {
 pub const JENKINS: ClientEntry = ClientEntry {
     name: "jenkins-remoting",
     familiar_names: &["jenkins"],
+    trust: TRUST_STORE,
     recognition: Recognition {
         needs_script: true,
         user_agents: &["Java/*"],
@@ -229,3 +235,8 @@ const JENKINS_LIST: Reading = Reading {
         }),
     ],
 };
+
+const TRUST_STORE: TrustSetting = TrustSetting::Other(
+    "Import it into a copy of the JVM's lib/security/cacerts with `keytool -importcert`, and name \
+     that copy in -Djavax.net.ssl.trustStore. The property replaces the public roots, which the copy keeps.",
+);

@@ -8,12 +8,13 @@ use crate::model::Coverage::{Domain, DomainAtFirstMatch, Exact, Nothing, Subdoma
 use crate::model::Lookup::{FirstFilled, FirstSet, LastOfAnyCase};
 use crate::model::{
     Address, ClientEntry, Compared, Dialect, Hosts, Lists, Lookup, Port, Range, Reading,
-    Recognition, RequestLayout, Route, Rule, Split, Text, Trim,
+    Recognition, RequestLayout, Route, Rule, Split, Text, Trim, TrustSetting,
 };
 
 pub const AXIOS: ClientEntry = ClientEntry {
     name: "node-axios",
     familiar_names: &["axios"],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         user_agents: &["axios/#"],
         layouts: &[
@@ -49,6 +50,7 @@ pub const AXIOS: ClientEntry = ClientEntry {
 pub const FETCH: ClientEntry = ClientEntry {
     name: "node-fetch-use-env-proxy",
     familiar_names: &[],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         user_agents: &["node"],
         layouts: &[
@@ -75,6 +77,7 @@ pub const FETCH: ClientEntry = ClientEntry {
 pub const GRPC_JS: ClientEntry = ClientEntry {
     name: "node-grpc-js",
     familiar_names: &["grpc-js"],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         layouts: &[RequestLayout::connect(&["Host", "Connection"])],
         ..IN_NODE
@@ -97,6 +100,7 @@ pub const GRPC_JS: ClientEntry = ClientEntry {
 pub const HTTP_MODULE: ClientEntry = ClientEntry {
     name: "node-http-use-env-proxy",
     familiar_names: &[],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         layouts: &[
             RequestLayout::connect(&["proxy-connection", "host"]),
@@ -128,6 +132,7 @@ pub const HTTP_MODULE: ClientEntry = ClientEntry {
 pub const NPM: ClientEntry = ClientEntry {
     name: "npm",
     familiar_names: &["npx"],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         user_agents: &["npm/#"],
         program_agents: &["npm/#"],
@@ -163,6 +168,7 @@ pub const NPM: ClientEntry = ClientEntry {
 pub const REQUEST: ClientEntry = ClientEntry {
     name: "node-request",
     familiar_names: &[],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         layouts: &[
             RequestLayout::connect(&["host", "Connection"]),
@@ -185,6 +191,7 @@ pub const REQUEST: ClientEntry = ClientEntry {
 pub const UNDICI: ClientEntry = ClientEntry {
     name: "node-undici",
     familiar_names: &["undici"],
+    trust: TrustSetting::Adds("NODE_EXTRA_CA_CERTS"),
     recognition: Recognition {
         user_agents: &["undici"],
         layouts: &[UNDICI_CONNECT, RequestLayout::connect(&["host", "connection"])],

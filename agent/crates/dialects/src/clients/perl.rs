@@ -4,11 +4,13 @@ use super::usual::{ENDINGS, USUAL};
 use crate::model::Lookup::CapitalsFirst;
 use crate::model::{
     ClientEntry, Dialect, Lists, Reading, Recognition, RequestLayout, Route, Rule, Split,
+    TrustSetting,
 };
 
 pub const LWP: ClientEntry = ClientEntry {
     name: "perl-lwp",
     familiar_names: &["lwp", "perl"],
+    trust: TrustSetting::Replaces("PERL_LWP_SSL_CA_FILE"),
     recognition: Recognition {
         user_agents: &["libwww-perl/*", "lwp-request/*", "lwp-download/*", "LWP::Simple/*"],
         program_agents: &["lwp-request/*", "lwp-download/*"],

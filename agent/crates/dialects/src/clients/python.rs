@@ -5,13 +5,14 @@ use crate::model::Coverage::{Ending, Exact, Nothing};
 use crate::model::Lookup::{AnyCase, FirstFilled, FirstSet};
 use crate::model::{
     Address, Case, ClientEntry, Compared, Dialect, Hosts, Lists, Lookup, Patterns, Range, Reading,
-    Recognition, RequestLayout, Route, Rule, Split, Text, Trim,
+    Recognition, RequestLayout, Route, Rule, Split, Text, Trim, TrustSetting,
 };
 use crate::syntax::Protocol;
 
 pub const AIOHTTP: ClientEntry = ClientEntry {
     name: "python-aiohttp",
     familiar_names: &["aiohttp"],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &["aiohttp/*"],
         opt_in: Some("If the program uses aiohttp, it must also pass trust_env=True."),
@@ -30,6 +31,7 @@ pub const AIOHTTP: ClientEntry = ClientEntry {
 pub const BOTOCORE: ClientEntry = ClientEntry {
     name: "python-botocore",
     familiar_names: &["aws", "boto3", "botocore"],
+    trust: TrustSetting::Replaces("AWS_CA_BUNDLE"),
     recognition: Recognition {
         user_agents: &["Botocore/*", "Boto3/*", "aws-cli/*"],
         program_agents: &["aws-cli/*"],
@@ -55,6 +57,7 @@ pub const BOTOCORE: ClientEntry = ClientEntry {
 pub const GRPCIO: ClientEntry = ClientEntry {
     name: "python-grpcio",
     familiar_names: &["grpcio"],
+    trust: TrustSetting::Replaces("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
     recognition: Recognition {
         user_agents: &["grpc-httpcli/*"],
         layouts: &[RequestLayout::connect(&["Host", "User-Agent"])],
@@ -75,6 +78,7 @@ pub const GRPCIO: ClientEntry = ClientEntry {
 pub const HTTPX: ClientEntry = ClientEntry {
     name: "python-httpx",
     familiar_names: &["httpx"],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &["python-httpx/*"],
         layouts: &[
@@ -101,6 +105,9 @@ pub const HTTPX: ClientEntry = ClientEntry {
 pub const KUBERNETES: ClientEntry = ClientEntry {
     name: "python-kubernetes",
     familiar_names: &[],
+    trust: TrustSetting::Other(
+        "The Kubernetes client trusts only the CA in its kubeconfig, so add it there.",
+    ),
     recognition: Recognition {
         user_agents: &["OpenAPI-Generator/#/python"],
         scripts: &["AnsiballZ_k8s*"],
@@ -146,6 +153,7 @@ pub const KUBERNETES: ClientEntry = ClientEntry {
 pub const REQUESTS: ClientEntry = ClientEntry {
     name: "python-requests",
     familiar_names: &["pip", "requests"],
+    trust: TrustSetting::Replaces("REQUESTS_CA_BUNDLE"),
     recognition: Recognition {
         user_agents: &["python-requests/#", "pip/*"],
         program_agents: &["pip/*"],
@@ -183,6 +191,7 @@ pub const REQUESTS: ClientEntry = ClientEntry {
 pub const URLLIB: ClientEntry = ClientEntry {
     name: "python-urllib",
     familiar_names: &["ansible", "python", "urllib"],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &["Python-urllib/*", "ansible-httpget", "ansible-galaxy/*"],
         program_agents: &["ansible-httpget", "ansible-galaxy/*"],

@@ -5,12 +5,13 @@ use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstSet;
 use crate::model::{
     ClientEntry, Dialect, Exempt, Lists, Port, Range, Reading, Recognition, RequestLayout, Rule,
-    Split, Text,
+    Split, Text, TrustSetting,
 };
 
 pub const NET_HTTP: ClientEntry = ClientEntry {
     name: "ruby-net-http",
     familiar_names: &["ruby"],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &["Ruby"],
         libraries: &["libruby*"],

@@ -4,13 +4,14 @@ use super::usual::{DOMAINS, EVERY_SOCKS, UPPER_THEN_LOWER, USUAL};
 use crate::model::Lookup::{FirstFilled, FirstSet};
 use crate::model::{
     Address, Case, ClientEntry, Dialect, Hosts, Lists, Range, Reading, Recognition, RequestLayout,
-    Rule, Split, Text,
+    Rule, Split, Text, TrustSetting,
 };
 use crate::syntax::Protocol;
 
 pub const DENO: ClientEntry = ClientEntry {
     name: "deno",
     familiar_names: &[],
+    trust: TrustSetting::Adds("DENO_CERT"),
     recognition: Recognition {
         user_agents: &["Deno/*"],
         programs: &["deno"],
@@ -34,6 +35,10 @@ pub const DENO: ClientEntry = ClientEntry {
 pub const REQWEST: ClientEntry = ClientEntry {
     name: "reqwest",
     familiar_names: &[],
+    trust: TrustSetting::Other(
+        "If the program uses the system's roots, add it to those. If it has its roots built \
+         in, only its own options or its code can add one.",
+    ),
     recognition: Recognition {
         user_agents: &["reqwest/*"],
         layouts: &[RequestLayout::connect(&["Host"])],
@@ -46,6 +51,7 @@ pub const REQWEST: ClientEntry = ClientEntry {
 pub const UV: ClientEntry = ClientEntry {
     name: "uv",
     familiar_names: &["uvx"],
+    trust: TrustSetting::Replaces("SSL_CERT_FILE"),
     recognition: Recognition {
         user_agents: &["uv/*"],
         program_agents: &["uv/*"],

@@ -5,11 +5,15 @@ use crate::model::Coverage::Subdomains;
 use crate::model::Lookup::FirstSet;
 use crate::model::{
     ClientEntry, Dialect, Lists, Reading, Recognition, RequestLayout, Route, Rule, Split, Text,
+    TrustSetting,
 };
 
 pub const BUSYBOX: ClientEntry = ClientEntry {
     name: "busybox-wget",
     familiar_names: &["busybox"],
+    trust: TrustSetting::Other(
+        "Add it to the system's trust store, which adds to the public roots.",
+    ),
     recognition: Recognition {
         user_agents: &["Wget"],
         program_agents: &["Wget"],
@@ -30,6 +34,10 @@ pub const BUSYBOX: ClientEntry = ClientEntry {
 pub const GNU: ClientEntry = ClientEntry {
     name: "gnu-wget",
     familiar_names: &["wget"],
+    trust: TrustSetting::Other(
+        "Add the line `ca_certificate = FILE` to wgetrc, where FILE has it in PEM form. That \
+         adds to the public roots.",
+    ),
     recognition: Recognition {
         user_agents: &["Wget/*"],
         program_agents: &["Wget/*"],

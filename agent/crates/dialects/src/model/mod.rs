@@ -8,7 +8,7 @@ mod rule;
 mod split;
 mod text;
 
-pub(crate) use client_entry::ClientEntry;
+pub(crate) use client_entry::{ClientEntry, TrustSetting};
 pub use dialect::Route;
 pub(crate) use dialect::{Dialect, Exempt, Lists, Reading, Ruling};
 pub(crate) use lookup::Lookup;

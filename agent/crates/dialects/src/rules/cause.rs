@@ -84,6 +84,9 @@ pub enum Cause {
     /// The proxy takes connections, and fails, hangs or closes for several unrelated hosts.
     #[strum(message = "Check the proxy, its DNS and its own way out.")]
     ProxyFailing,
+    /// Inside tunnels, the client keeps giving up on the certificate, as when the proxy inspects TLS.
+    #[strum(message = "Have the client trust the proxy's CA.")]
+    CertificateRejected,
     /// The proxy refuses an external target, which may be policy.
     #[strum(message = "Ask the proxy's owners.")]
     ProxyDenied,

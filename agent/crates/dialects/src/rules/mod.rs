@@ -2,6 +2,7 @@
 
 mod bypass;
 mod cause;
+mod certificate;
 mod diagnosis;
 mod misroute;
 mod proxy_failure;
@@ -10,6 +11,7 @@ mod setting;
 
 pub use bypass::{BypassEvidence, diagnose_bypass, foresee_bypass, over_ssh, why_skipped};
 pub use cause::{Cause, Fault};
+pub use certificate::{RejectionEvidence, RejectionSign, diagnose_rejection};
 pub use diagnosis::{Diagnosis, Sender};
 pub use misroute::{
     Decision, Destination, Evidence, ForeseenMisroute, PossibleClients, diagnose, diagnose_relay,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use proxywatch_dialects::{
-    BypassEvidence, Evidence, FailureEvidence, Fault, Host, Program, Sender, diagnose_proxy_failure,
+    BypassEvidence, Evidence, FailureEvidence, Fault, Host, Program, RejectionEvidence,
+    RejectionSign, Sender, diagnose_proxy_failure, diagnose_rejection,
 };
 
 use super::diagnoses::Diagnoses;
@@ -74,7 +75,12 @@ impl Explainer {
         cluster: &Classifier,
     ) -> Explained {
         let SeenMisroute { internal, source, identity } = seen;
-        let InternalRequest { asked, placement: Placement { kind, by }, answer } = internal;
+        let InternalRequest {
+            asked,
+            placement: Placement { kind, by },
+            answer,
+            certificate_rejected,
+        } = internal;
         let SentRequest { request, origin, process, .. } = asked;
         let settings = SenderSettings::of(process.as_deref(), &source, cluster.snapshot());
         let unknown_program = Program::default();
@@ -119,6 +125,7 @@ impl Explainer {
             status: answer.status,
             late_outcome: None,
             late_status: None,
+            certificate_rejected,
             target: Some(FoundTarget {
                 kind,
                 host: has_host.then_some(target.spelling),
@@ -189,6 +196,19 @@ impl Explainer {
                 }
                 Some(Arc::new(diagnosis))
             }
+            FaultFacts::CertificateRejected { sign, is_widespread } => {
+                trouble.symptom.request().map(|request| {
+                    Arc::new(diagnose_rejection(&RejectionEvidence {
+                        sender,
+                        protocol: request.protocol,
+                        user_agent: request.user_agent.as_deref(),
+                        shape: request.shape,
+                        sign: *sign,
+                        is_widespread: *is_widespread,
+                        pulls_images: runs_the_node(&source),
+                    }))
+                })
+            }
             FaultFacts::InvalidUrl(flaw) => Some(Arc::new(flaw.clone())),
         };
         let had_time = diagnosis.is_some();
@@ -200,14 +220,20 @@ impl Explainer {
                 runs_the_node: runs_the_node(&source),
                 is_lookup: matches!(trouble.symptom, Symptom::NoAddress(_)),
             },
-            _ => Grounds::SeenProxyFailure,
+            _ => Grounds::SeenProxyFailure {
+                by_silence_alone: matches!(
+                    facts,
+                    FaultFacts::CertificateRejected { sign: RejectionSign::Silence, .. }
+                ),
+            },
         };
         let (outcome, status, protocol) = match trouble.symptom {
             Symptom::NoConnection(outcome) => (outcome, None, None),
             Symptom::NoAddress(_) => (Outcome::NoSuchName, None, None),
             Symptom::PlainAnswerToTls => (Outcome::Failed, None, None),
             Symptom::InvalidUrl => (Outcome::NotTried, None, None),
-            Symptom::TurnedAway { request, answer, .. } => {
+            Symptom::TurnedAway { request, answer, .. }
+            | Symptom::CertificateRejected { request, answer, .. } => {
                 (answer.outcome, answer.status, Some(request.protocol))
             }
         };
@@ -230,6 +256,7 @@ impl Explainer {
             status,
             late_outcome: None,
             late_status: None,
+            certificate_rejected: false,
             target,
             origin: origin_of(
                 &diagnosis,

@@ -14,8 +14,8 @@ use crate::budget::Clock;
 use crate::cluster::Snapshot;
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{AllowRule, AllowRules, Candidate, Kind};
-use crate::traffic::decode::{Answer, Outcome, Unreadable};
-use crate::traffic::faults::{FaultDetector, SeenFault};
+use crate::traffic::decode::{Answer, Outcome, TunnelEnd, Unreadable};
+use crate::traffic::faults::{FaultDetector, SeenFault, Tunnel};
 use crate::traffic::knowledge::{Knowledge, NAMING_TIMEOUT};
 use crate::traffic::observation::{ConnectionOrigin, DirectActivity, Observation, Time};
 use crate::traffic::processes::ProcessInfo;
@@ -127,8 +127,27 @@ impl<R: Recorder> Judge<R> {
     }
 
     /// Takes a request that has had its answer, or has waited in vain.
-    pub fn settle(&mut self, waiting: WaitingRequest, answer: Answer) {
-        let WaitingRequest { mut asked, placement } = waiting;
+    pub fn settle(&mut self, waiting: WaitingRequest) {
+        self.settle_as(waiting, false);
+    }
+
+    /// Takes a misrouted request whose tunnel has come to this `end`. The misroute is the one finding.
+    pub fn settle_tunnel(&mut self, waiting: WaitingRequest, end: TunnelEnd, time: Time) {
+        let tunnel = waiting.asked.tunnel(waiting.answer, waiting.asked.sent);
+        let is_shown = self.faults.note_tunnel(&tunnel, end, time, &self.known).is_some();
+        self.settle_as(waiting, is_shown || end == TunnelEnd::Alerted);
+    }
+
+    /// Takes the `end` of a tunnel to an external target.
+    pub fn settle_external_tunnel(&mut self, tunnel: &Tunnel<'_>, end: TunnelEnd, time: Time) {
+        if let Some(trouble) = self.faults.note_tunnel(tunnel, end, time, &self.known) {
+            let had_room = self.faults.take_rejection(trouble);
+            self.count_folded_unless(had_room, Table::Faults);
+        }
+    }
+
+    fn settle_as(&mut self, waiting: WaitingRequest, certificate_rejected: bool) {
+        let WaitingRequest { mut asked, placement, answer } = waiting;
         // Another thread of the process may have been the one to describe it, a moment later.
         asked.process = asked.process.or_else(|| self.known.processes.get(&asked.origin));
         if placement.is_none() && !self.admit(&asked, answer) {
@@ -137,7 +156,10 @@ impl<R: Recorder> Judge<R> {
         match placement.or_else(|| self.place(&asked)) {
             Some(placement) if placement.holds_after(asked.request.protocol, answer) => {
                 let may_wait = self.misroutes.has_room();
-                self.assess(InternalRequest { asked, placement, answer }, may_wait);
+                self.assess(
+                    InternalRequest { asked, placement, answer, certificate_rejected },
+                    may_wait,
+                );
             }
             Some(_) => self.recorder.count(RequestVerdict::External),
             None => self.settle_external(&asked, answer, asked.sent),
@@ -168,7 +190,7 @@ impl<R: Recorder> Judge<R> {
         let Some(seen) = self.misroutes.assess(internal, source, may_wait, &self.known) else {
             return;
         };
-        let InternalRequest { ref asked, placement, answer } = seen.internal;
+        let InternalRequest { ref asked, placement, answer, .. } = seen.internal;
         let (id, origin, sent) =
             ((asked.connection, asked.request.number), asked.origin, asked.sent);
         let asking = seen.source.asking(&asked.request.target, placement.kind, Some(origin.server));

@@ -24,6 +24,8 @@ pub(super) struct InternalRequest {
     pub asked: SentRequest,
     pub placement: Placement,
     pub answer: Answer,
+    /// Whether the client gave up on the certificate in the tunnel that it got.
+    pub certificate_rejected: bool,
 }
 
 /// The same, with its sender and its target named.

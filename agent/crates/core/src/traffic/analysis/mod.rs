@@ -4,6 +4,7 @@
 mod admission;
 mod diagnoses;
 mod explainer;
+mod external;
 mod judge;
 mod misroutes;
 mod pipeline;

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use proxywatch_dialects::Protocol;
 
 use super::admission::Trust;
+use super::external::{ExternalRequest, TUNNEL_TIMEOUT};
 use super::judge::Judge;
 use super::recorder::{Recorder, Table};
 use super::sidecars::Sidecars;
@@ -18,8 +19,9 @@ use crate::budget::Clock;
 use crate::cluster::Snapshot;
 use crate::traffic::attribute::CgroupLookup;
 use crate::traffic::classify::{AllowRule, Classifier};
-use crate::traffic::decode::{Answer, Connection, Event, Request, Unreadable, is_socks4_reply};
-use crate::traffic::faults::LEAST_PATIENCE;
+use crate::traffic::decode::{
+    Answer, Connection, Event, Outcome, Request, TunnelEnd, Unreadable, is_socks4_reply,
+};
 use crate::traffic::knowledge::Knowledge;
 use crate::traffic::observation::{
     Activity, ConnectionOrigin, DirectActivity, Interest, Observation, Process, Sink, Time,
@@ -33,32 +35,14 @@ const MAX_CONNECTIONS: usize = 16_384;
 /// The most bytes that all unfinished heads and their senders' settings together may hold.
 const MAX_HELD_BYTES: usize = 8 << 20;
 
-/// A proxy that has not opened a tunnel after this long hangs. A plain request may be a long poll.
-const TUNNEL_TIMEOUT: Duration = Duration::from_secs(10);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-
-#[derive(Debug)]
-struct ExternalRequest {
-    asked: SentRequest,
-    /// Whether the lack of an answer is still to be judged.
-    is_awaited: bool,
-}
-
-impl ExternalRequest {
-    /// Takes it for unanswered, unless that has been done. An answer may come all the same.
-    fn give_up<R: Recorder>(&mut self, judge: &mut Judge<R>, now: Time) {
-        if std::mem::take(&mut self.is_awaited) {
-            judge.settle_external(&self.asked, Answer::NONE, now);
-        }
-    }
-}
 
 #[derive(Debug, Default)]
 struct TrackedConnection {
     decoder: Connection,
     /// The requests that wait for an answer, by their number on this connection.
     tickets: VecDeque<(u64, Ticket)>,
-    /// The latest request for an external target, until it has its answer.
+    /// The latest request for an external target, until it has its answer and any tunnel has ended.
     external: Option<ExternalRequest>,
     /// False if the client's side was read to its end and forgotten before the answer came.
     heard_client: bool,
@@ -165,9 +149,10 @@ impl<R: Recorder> Pipeline<R> {
 
     /// Records the requests whose time is up. All that happened before `now` must have been observed.
     pub fn expire(&mut self, now: Time) {
-        let is_overdue = |sent: Time| sent.saturating_add(self.answer_wait) <= now;
+        let is_overdue =
+            |it: &WaitingRequest| it.asked.sent.saturating_add(self.answer_wait) <= now;
         while let Some(waiting) = self.waiting.take_oldest_if(is_overdue) {
-            self.judge.settle(waiting, Answer::NONE);
+            self.judge.settle(waiting);
         }
         // The end of a capture shows nothing of the requests that it cuts off.
         if (self.next_sweep..Time::MAX).contains(&now) {
@@ -179,10 +164,14 @@ impl<R: Recorder> Pipeline<R> {
 
     fn sweep(&mut self, now: Time) {
         for external in self.connections.values_mut().filter_map(|it| it.external.as_mut()) {
-            let SentRequest { request, sent, .. } = &external.asked;
-            if request.protocol != Protocol::Http && now.saturating_sub(*sent) >= TUNNEL_TIMEOUT {
-                external.give_up(&mut self.judge, now);
-            }
+            external.give_up_if_overdue(&mut self.judge, now);
+        }
+        // A capture may have been filtered, so that no tunnel in it is seen to end.
+        let is_overdue = |it: &WaitingRequest| {
+            it.answer != Answer::NONE && now.saturating_sub(it.asked.sent) >= TUNNEL_TIMEOUT
+        };
+        while let Some(waiting) = self.waiting.take_oldest_if(is_overdue) {
+            self.judge.settle(waiting);
         }
     }
 
@@ -208,8 +197,12 @@ impl<R: Recorder> Pipeline<R> {
             Activity::ProxySent(offset, bytes) => decoder.proxy_sent(offset, bytes, events),
             Activity::ClientFinished(sent) | Activity::Closed(sent) => {
                 decoder.client_finished(if tracked.heard_client { sent } else { 0 }, events);
+                if matches!(seen.activity, Activity::ClientFinished(_)) {
+                    decoder.client_closed(events);
+                }
                 tracked.client_finished = true;
             }
+            Activity::TunnelEnded(end) => decoder.end_tunnel(end, events),
             Activity::Failed(failure) => {
                 events.push(Event::Unreadable(Unreadable::ConnectFailed));
                 self.judge.take_direct(DirectActivity::Failed(failure), &seen.origin, seen.time);
@@ -252,28 +245,60 @@ impl<R: Recorder> Pipeline<R> {
         asked.process = asked.process.or_else(|| self.judge.known.processes.get(&asked.origin));
         let mut placement = None;
         if self.judge.admit(&asked, Answer::NONE) {
-            let wanted = &asked.request.target.host;
+            let wanted = &asked.request.target;
             self.judge.faults.note_reached(&asked.origin, asked.sent, Some(wanted));
             placement = self.judge.place(&asked);
             if placement.is_none() {
                 // It has been counted, and matters again only when the proxy answers.
-                tracked.external = Some(ExternalRequest { asked, is_awaited: true });
+                tracked.external = Some(ExternalRequest::new(asked));
                 return;
             }
         }
-        tracked.tickets.push_back((number, self.waiting.push(WaitingRequest { asked, placement })));
+        let ticket = self.waiting.push(WaitingRequest { asked, placement, answer: Answer::NONE });
+        tracked.tickets.push_back((number, ticket));
     }
 
-    fn take_answer(&mut self, ticket: Ticket, answer: Answer, seen: &Observation<'_>) {
-        let Some(waiting) = self.waiting.take(ticket) else { return };
-        // Reordering can put a request behind later ones, past its own deadline.
-        let in_time = seen.time.saturating_sub(waiting.asked.sent) < self.answer_wait;
-        // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
-        let is_other_protocol = waiting.placement.is_none()
-            && waiting.asked.request.protocol == Protocol::Socks4
-            && !matches!(seen.activity, Activity::ProxySent(0, bytes) if is_socks4_reply(bytes));
-        let answer = if in_time && !is_other_protocol { answer } else { Answer::NONE };
-        self.judge.settle(waiting, answer);
+    fn take_answer(
+        &mut self,
+        number: u64,
+        answer: Answer,
+        tracked: &mut TrackedConnection,
+        seen: &Observation<'_>,
+    ) {
+        let opens_tunnel = answer.outcome == Outcome::Forwarded && tracked.decoder.is_tunnel();
+        if let Some(mut external) = tracked.external.take_if(|it| it.asked.request.number == number)
+        {
+            external.answered(answer, &mut self.judge, seen.time);
+            tracked.external = opens_tunnel.then_some(external);
+        }
+        // Earlier requests whose answers were missed wait out their time.
+        while tracked.tickets.pop_front_if(|(asked, _)| *asked < number).is_some() {}
+        if let Some(&(_, ticket)) = tracked.tickets.front().filter(|(asked, _)| *asked == number)
+            && let Some(waiting) = self.waiting.get_mut(ticket)
+        {
+            // Reordering can put a request behind later ones, past its own deadline.
+            let in_time = seen.time.saturating_sub(waiting.asked.sent) < self.answer_wait;
+            // The decoder takes any reply to SOCKS4 for a refusal, which is right only for a proxy.
+            let is_other_protocol = waiting.placement.is_none()
+                && waiting.asked.request.protocol == Protocol::Socks4
+                && !matches!(seen.activity, Activity::ProxySent(0, bytes) if is_socks4_reply(bytes));
+            waiting.answer = if in_time && !is_other_protocol { answer } else { Answer::NONE };
+            let waits_on = opens_tunnel && in_time && waiting.placement.is_some();
+            if !waits_on && let Some(waiting) = self.waiting.take(ticket) {
+                self.judge.settle(waiting);
+            }
+        }
+        self.judge.take_late_answer((seen.connection, number), answer, seen.time);
+    }
+
+    fn take_tunnel_end(&mut self, end: TunnelEnd, tracked: &mut TrackedConnection, now: Time) {
+        if let Some(external) = tracked.external.take() {
+            external.tunnel_ended(end, &mut self.judge, now);
+        }
+        if let Some(waiting) = tracked.tickets.pop_back().and_then(|(_, it)| self.waiting.take(it))
+        {
+            self.judge.settle_tunnel(waiting, end, now);
+        }
     }
 
     fn handle(&mut self, tracked: &mut TrackedConnection, seen: &Observation<'_>) {
@@ -281,21 +306,8 @@ impl<R: Recorder> Pipeline<R> {
         for event in events.drain(..) {
             match event {
                 Event::Request(request) => self.take_request(request, tracked, seen),
-                Event::Answer(number, answer) => {
-                    let is_answered = |it: &mut ExternalRequest| it.asked.request.number == number;
-                    if let Some(external) = tracked.external.take_if(is_answered) {
-                        self.judge.settle_external(&external.asked, answer, seen.time);
-                    }
-                    // Earlier requests whose answers were missed wait out their time.
-                    while let Some((asked, ticket)) =
-                        tracked.tickets.pop_front_if(|(asked, _)| *asked <= number)
-                    {
-                        if asked == number {
-                            self.take_answer(ticket, answer, seen);
-                        }
-                    }
-                    self.judge.take_late_answer((seen.connection, number), answer, seen.time);
-                }
+                Event::Answer(number, answer) => self.take_answer(number, answer, tracked, seen),
+                Event::TunnelEnded(end) => self.take_tunnel_end(end, tracked, seen.time),
                 Event::Challenge(offered) => {
                     self.judge.faults.note_challenge(&seen.origin, offered)
                 }
@@ -311,7 +323,7 @@ impl<R: Recorder> Pipeline<R> {
         self.events = events;
         while let Some(waiting) = self.waiting.take_excess() {
             self.judge.recorder.count_folded(Table::Waiting);
-            self.judge.settle(waiting, Answer::NONE);
+            self.judge.settle(waiting);
         }
         while tracked.tickets.pop_front_if(|(_, ticket)| !self.waiting.has(*ticket)).is_some() {}
     }
@@ -348,20 +360,19 @@ impl<R: Recorder> Sink for Pipeline<R> {
         };
         self.decode(&mut tracked, seen);
         self.handle(&mut tracked, seen);
-        if let Some(external) = &mut tracked.external
-            && (seen.last || tracked.client_finished)
-        {
-            let is_cancelled = matches!(seen.activity, Activity::ClientFinished(_))
-                && seen.time.saturating_sub(external.asked.sent) < LEAST_PATIENCE;
-            external.is_awaited &= !is_cancelled;
-            external.give_up(&mut self.judge, seen.time);
+        match (&mut tracked.external, seen.activity) {
+            (Some(external), Activity::ClientFinished(_)) => {
+                external.client_left(&mut self.judge, seen.time)
+            }
+            (Some(external), _) if seen.last => external.give_up(&mut self.judge, seen.time),
+            _ => {}
         }
         let interest = if tracked.decoder.is_finished() { Interest::None } else { Interest::More };
         let awaits_answer = !tracked.tickets.is_empty() || tracked.external.is_some();
         if seen.last {
             for (_, ticket) in tracked.tickets {
                 if let Some(waiting) = self.waiting.take(ticket) {
-                    self.judge.settle(waiting, Answer::NONE);
+                    self.judge.settle(waiting);
                 }
             }
         } else if !tracked.client_finished || awaits_answer {

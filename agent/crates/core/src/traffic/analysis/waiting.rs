@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::placement::Placement;
 use crate::bounded::BoundedLru;
-use crate::traffic::decode::Request;
+use crate::traffic::decode::{Answer, Request};
+use crate::traffic::faults::Tunnel;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 use crate::traffic::processes::ProcessInfo;
 
@@ -38,6 +39,12 @@ impl SentRequest {
             + self.process.as_ref().map_or(0, ProcessInfo::share)
     }
 
+    /// The tunnel that was `opened` for it with this `answer`.
+    pub fn tunnel(&self, answer: Answer, opened: Time) -> Tunnel<'_> {
+        let (request, origin, process) = (&self.request, &self.origin, self.process.as_deref());
+        Tunnel { request, answer, origin, process, opened }
+    }
+
     pub fn text_bytes(&self) -> usize {
         let Request { target, user_agent, .. } = &self.request;
         2 * target.spelling.len() + user_agent.as_ref().map_or(0, String::len)
@@ -49,6 +56,8 @@ pub(super) struct WaitingRequest {
     pub asked: SentRequest,
     /// What its target is, or `None` while it is not known to have gone to a proxy.
     pub placement: Option<Placement>,
+    /// What it has had. A misroute that opens a tunnel waits on, for the end of its handshake.
+    pub answer: Answer,
 }
 
 /// Stands for a request in the queue.
@@ -77,6 +86,10 @@ impl Waiting {
         self.queue.contains(&ticket)
     }
 
+    pub fn get_mut(&mut self, ticket: Ticket) -> Option<&mut WaitingRequest> {
+        self.queue.peek_mut(&ticket).map(|request| &mut **request)
+    }
+
     pub fn take(&mut self, ticket: Ticket) -> Option<WaitingRequest> {
         self.queue.remove(&ticket).map(|request| *request)
     }
@@ -86,8 +99,11 @@ impl Waiting {
         self.queue.values().next().map(|it| it.asked.sent)
     }
 
-    pub fn take_oldest_if(&mut self, was_sent: impl Fn(Time) -> bool) -> Option<WaitingRequest> {
-        self.queue.pop_oldest_if(|it| was_sent(it.asked.sent)).map(|(_, request)| *request)
+    pub fn take_oldest_if(
+        &mut self,
+        is_due: impl Fn(&WaitingRequest) -> bool,
+    ) -> Option<WaitingRequest> {
+        self.queue.pop_oldest_if(|it| is_due(it)).map(|(_, request)| *request)
     }
 
     /// Takes the oldest request, if a limit is exceeded.

@@ -1,8 +1,9 @@
 //! One connection to a proxy: tells the protocol from its first byte, and keeps both streams in step.
 
+use super::handshake::{Handshake, LONGEST_WATCH};
 use super::http::Http;
 use super::socks::Socks;
-use super::{Event, Unreadable};
+use super::{Event, TunnelEnd, Unreadable};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 
@@ -16,6 +17,7 @@ enum ProtocolState {
     Socks(Socks),
     /// Only the first byte of the answer is still of interest.
     Tls,
+    Tunnel(Handshake),
     Finished,
 }
 
@@ -61,6 +63,14 @@ impl Connection {
                 socks.give_up(Unreadable::FramingLost, events);
             }
             ProtocolState::Socks(socks) => socks.client_sent(bytes, events),
+            ProtocolState::Tunnel(handshake) => {
+                let start = self.client_offset - bytes.len() as u64;
+                let peek = |at| bytes.get(at as usize..)?.first_chunk().copied();
+                let length = bytes.len().try_into().unwrap_or(u32::MAX);
+                if let Some(end) = handshake.client_sent(start, length, self.proxy_offset, peek) {
+                    self.end_tunnel(end, events);
+                }
+            }
             ProtocolState::Tls | ProtocolState::Finished => {}
         }
         self.release_if_finished();
@@ -88,7 +98,10 @@ impl Connection {
                 }
                 self.state = ProtocolState::Finished;
             }
-            ProtocolState::Tls | ProtocolState::Finished => {}
+            ProtocolState::Tunnel(_) if self.proxy_offset > LONGEST_WATCH => {
+                self.end_tunnel(TunnelEnd::Unclear, events);
+            }
+            ProtocolState::Tls | ProtocolState::Tunnel(_) | ProtocolState::Finished => {}
         }
         self.release_if_finished();
     }
@@ -99,12 +112,32 @@ impl Connection {
         match &mut self.state {
             ProtocolState::Http(http) => http.client_finished(events),
             ProtocolState::Socks(socks) => socks.give_up(Unreadable::Incomplete, events),
-            ProtocolState::Tls | ProtocolState::Finished => {}
+            ProtocolState::Tls | ProtocolState::Tunnel(_) | ProtocolState::Finished => {}
         }
         self.release_if_finished();
     }
 
-    /// Whether no further byte can matter, as in a tunnel.
+    /// Notes that it was the client, and not the proxy, that ended the connection.
+    pub fn client_closed(&mut self, events: &mut Vec<Event>) {
+        if let ProtocolState::Tunnel(handshake) = &self.state {
+            self.end_tunnel(handshake.client_closed(self.client_offset, self.proxy_offset), events);
+        }
+    }
+
+    /// Notes what came of the tunnel, if it is one that has not yet ended.
+    pub fn end_tunnel(&mut self, end: TunnelEnd, events: &mut Vec<Event>) {
+        if self.is_tunnel() {
+            events.push(Event::TunnelEnded(end));
+            self.state = ProtocolState::Finished;
+        }
+    }
+
+    /// Whether it is a tunnel whose end is still to come.
+    pub fn is_tunnel(&self) -> bool {
+        matches!(self.state, ProtocolState::Tunnel(_))
+    }
+
+    /// Whether no further byte can matter, as in a tunnel that is in use.
     pub fn is_finished(&self) -> bool {
         matches!(self.state, ProtocolState::Finished)
     }
@@ -114,18 +147,18 @@ impl Connection {
         match &self.state {
             ProtocolState::Http(http) => http.held_bytes(),
             ProtocolState::Socks(socks) => socks.held_bytes(),
-            ProtocolState::Tls | ProtocolState::Finished => 0,
+            ProtocolState::Tls | ProtocolState::Tunnel(_) | ProtocolState::Finished => 0,
         }
     }
 
     fn release_if_finished(&mut self) {
-        if match &self.state {
-            ProtocolState::Http(http) => http.finished,
-            ProtocolState::Socks(socks) => socks.finished,
-            ProtocolState::Tls | ProtocolState::Finished => false,
-        } {
-            self.state = ProtocolState::Finished;
-        }
+        let is_tunnel = match &self.state {
+            ProtocolState::Http(http) if http.finished => http.is_tunnel,
+            ProtocolState::Socks(socks) if socks.finished => socks.is_tunnel,
+            _ => return,
+        };
+        let tunnel = ProtocolState::Tunnel(Handshake::starting_at(self.client_offset));
+        self.state = if is_tunnel { tunnel } else { ProtocolState::Finished };
     }
 }
 

@@ -26,6 +26,7 @@ pub(super) struct Http {
     /// What the client sent after a `CONNECT`: the tunnel's bytes, unless the proxy refuses.
     after_connect: Option<Vec<u8>>,
     pub finished: bool,
+    pub is_tunnel: bool,
 }
 
 impl Http {
@@ -136,7 +137,8 @@ impl Http {
             self.requests.all_answered();
         }
         match (method, status) {
-            (Method::Connect, 200..300) | (_, 101) => self.finished = true,
+            (Method::Connect, 200..300) => (self.finished, self.is_tunnel) = (true, true),
+            (_, 101) => self.finished = true,
             (Method::Connect, _) => self.resume(events),
             (Method::Head, _) => self.answers.has_no_body(),
             (Method::Other, _) => {}

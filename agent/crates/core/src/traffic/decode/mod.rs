@@ -5,6 +5,7 @@ mod body;
 mod connection;
 mod dns;
 mod fields;
+mod handshake;
 mod http;
 mod lines;
 mod relay;
@@ -15,6 +16,7 @@ mod socks;
 pub use connection::Connection;
 pub(crate) use dns::is_expansion;
 pub use dns::{DnsAnswer, MAX_ADDRESSES};
+pub use handshake::TunnelEnd;
 use proxywatch_dialects::{AuthSchemes, Protocol, Shape, Target};
 pub use relay::Relay;
 pub use requests::MAX_HEAD;
@@ -133,4 +135,6 @@ pub enum Event {
     Unreadable(Unreadable),
     /// The proxy answered a TLS handshake in plain HTTP.
     PlainAnswerToTls,
+    /// This is all that the tunnel which the proxy has opened will show.
+    TunnelEnded(TunnelEnd),
 }

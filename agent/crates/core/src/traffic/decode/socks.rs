@@ -27,6 +27,7 @@ pub(super) struct Socks {
     proxy: Vec<u8>,
     requested: Option<Protocol>,
     pub finished: bool,
+    pub is_tunnel: bool,
 }
 
 impl Socks {
@@ -70,7 +71,7 @@ impl Socks {
             _ => return,
         };
         events.push(Event::Answer(0, Answer { outcome, status: None }));
-        self.finished = true;
+        (self.finished, self.is_tunnel) = (true, outcome == Outcome::Forwarded);
     }
 
     /// Counts the connection as unreadable, unless its request has been read.

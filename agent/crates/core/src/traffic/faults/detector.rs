@@ -1,25 +1,39 @@
 //! Holds failures until they can be judged, and says which of them are faults.
 
+use std::hash::BuildHasher;
 use std::net::{IpAddr, SocketAddr};
 
+use foldhash::quality::FixedState;
 use proxywatch_dialects::{
-    AuthSchemes, Diagnosis, Environment, Fault, Host, NamedProxy, ProxyFailure, Target, fatal_url,
+    AuthSchemes, Diagnosis, Environment, Fault, NamedProxy, ProxyFailure, RejectionSign, Target,
+    fatal_url,
 };
 
 use super::bypass::{DirectClient, looks_up_for_others};
+use super::certificates::Certificates;
+use super::failed_sites::FailedSites;
 use super::names::ResolvedNames;
 use super::node::{MAX_SUCCESSES, NodeAccess};
 use super::node_proxy::{NodeProxy, is_behind_proxy};
-use super::outage::Outages;
 use super::proxy_failure::ProxyHearing;
 use super::troubles::{LEAST_PATIENCE, Symptom, Trouble, Troubles};
 use super::watch::{BypassState, BypassWatch, FaultWatch};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::is_public;
-use crate::traffic::decode::{Answer, DnsAnswer, Outcome, Request};
+use crate::traffic::decode::{Answer, DnsAnswer, Outcome, Request, TunnelEnd};
 use crate::traffic::knowledge::{Knowledge, NAMING_TIMEOUT};
 use crate::traffic::observation::{ConnectionOrigin, DirectActivity, Failure, Time};
 use crate::traffic::processes::ProcessInfo;
+
+/// A request that a proxy has answered by opening a tunnel.
+#[derive(Clone, Copy)]
+pub(crate) struct Tunnel<'a> {
+    pub request: &'a Request,
+    pub answer: Answer,
+    pub origin: &'a ConnectionOrigin,
+    pub process: Option<&'a ProcessInfo>,
+    pub opened: Time,
+}
 
 /// A trouble that has been judged a fault.
 pub(crate) struct SeenFault {
@@ -44,6 +58,11 @@ pub(crate) enum FaultFacts {
         proxy: NamedProxy,
         working_proxy: Option<NamedProxy>,
     },
+    CertificateRejected {
+        sign: RejectionSign,
+        /// Whether the same happens for several unrelated hosts.
+        is_widespread: bool,
+    },
     /// The sender has no valid URL for its proxy.
     InvalidUrl(Diagnosis),
 }
@@ -55,7 +74,9 @@ impl SeenFault {
         let server = (!is_lookup).then_some(self.trouble.origin.server);
         match self.facts {
             FaultFacts::Bypass { .. } => (Fault::Bypass, None, server.map(|server| server.ip())),
-            FaultFacts::ProxyFailure { .. } => (Fault::ProxyFailure, server, None),
+            FaultFacts::ProxyFailure { .. } | FaultFacts::CertificateRejected { .. } => {
+                (Fault::ProxyFailure, server, None)
+            }
             FaultFacts::InvalidUrl(_) => (Fault::ProxyFailure, None, None),
         }
     }
@@ -69,7 +90,9 @@ pub(crate) struct FaultDetector {
     names: ResolvedNames,
     node: NodeAccess,
     node_proxy: NodeProxy,
-    outages: Outages,
+    unserved_sites: FailedSites,
+    certificates: Certificates,
+    distrusted_sites: FailedSites,
     /// Direct connections that succeeded, and whose processes may not have been described yet.
     unweighed: Vec<(ConnectionOrigin, Time)>,
     not_counted: u64,
@@ -83,7 +106,7 @@ impl FaultDetector {
 
     /// Notes a TLS handshake with a proxy, or a request for `wanted`. Its sender has got through,
     /// which may clear it of a trouble.
-    pub fn note_reached(&mut self, origin: &ConnectionOrigin, time: Time, wanted: Option<&Host>) {
+    pub fn note_reached(&mut self, origin: &ConnectionOrigin, time: Time, wanted: Option<&Target>) {
         self.troubles.note_reached(origin, time, wanted, &self.names);
     }
 
@@ -181,11 +204,44 @@ impl FaultDetector {
             self.troubles.note_admitted(origin, &request.target);
         }
         if answer.is_unserved() {
-            self.outages.note_unserved(origin, &request.target.host, sent);
+            self.unserved_sites.note(origin, &request.target.host, sent);
         }
         let offered = AuthSchemes::default();
         let symptom = Symptom::TurnedAway { request, answer, offered, is_retried: false };
         self.troubles.hold(Trouble::new(symptom, origin, time))
+    }
+
+    /// Notes the `end` of the `tunnel`. Returns the trouble that this shows, if any.
+    pub fn note_tunnel(
+        &mut self,
+        tunnel: &Tunnel<'_>,
+        end: TunnelEnd,
+        time: Time,
+        known: &Knowledge,
+    ) -> Option<Trouble> {
+        if end == TunnelEnd::Unclear {
+            return None;
+        }
+        let Tunnel { request, answer, origin, process, opened } = *tunnel;
+        // A program that fails may end, and take its container with it.
+        let workload = known.workload(origin, process);
+        let program = (workload, origin.caller.map(|it| it.name), request.shape);
+        let pair = FixedState::default().hash_one((program, &request.target.host));
+        let count = self.certificates.note(workload, pair, end, time.saturating_sub(opened), time);
+        let symptom = (count > 0).then(|| Symptom::CertificateRejected {
+            request: request.clone(),
+            answer,
+            pair,
+        })?;
+        Some(Trouble { count: count.into(), ..Trouble::new(symptom, origin, time) })
+    }
+
+    /// Takes what [`Self::note_tunnel`] has returned for an external target.
+    pub fn take_rejection(&mut self, trouble: Trouble) -> bool {
+        if let Some(request) = trouble.symptom.request() {
+            self.distrusted_sites.note(&trouble.origin, &request.target.host, trouble.last);
+        }
+        self.troubles.hold(trouble)
     }
 
     /// Notes the schemes that the proxy has just `offered` with its request for credentials.
@@ -222,8 +278,18 @@ impl FaultDetector {
             let flaw = fatal_url(settings?).filter(|_| !node.uses_proxy(origin))?;
             return Some(SeenFault { trouble, target: None, facts: FaultFacts::InvalidUrl(flaw) });
         }
+        if let Symptom::CertificateRejected { request, pair, .. } = &trouble.symptom {
+            let sign = self.certificates.sign(*pair, trouble.last)?;
+            let is_widespread = self.distrusted_sites.are_several(origin, None, trouble.last);
+            let facts = FaultFacts::CertificateRejected { sign, is_widespread };
+            return Some(SeenFault { target: Some(request.target.clone()), trouble, facts });
+        }
         if matches!(trouble.symptom, Symptom::TurnedAway { answer, .. } if answer.is_unserved())
-            && !self.outages.is_failing(origin, node_proxy.last_served(origin.server), trouble.last)
+            && !self.unserved_sites.are_several(
+                origin,
+                node_proxy.last_served(origin.server),
+                trouble.last,
+            )
         {
             self.unserved += trouble.count;
             return None;

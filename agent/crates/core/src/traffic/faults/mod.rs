@@ -6,15 +6,16 @@
 
 mod breadth;
 mod bypass;
+mod certificates;
 mod detector;
+mod failed_sites;
 mod names;
 mod node;
 mod node_proxy;
-mod outage;
 mod proxy_failure;
 mod troubles;
 mod watch;
 
-pub(super) use detector::{FaultDetector, FaultFacts, SeenFault};
+pub(super) use detector::{FaultDetector, FaultFacts, SeenFault, Tunnel};
 pub(super) use troubles::{LEAST_PATIENCE, Symptom};
 pub use watch::{BypassState, BypassWatch, FaultWatch};

@@ -65,7 +65,7 @@ impl ProxyHearing<'_> {
             Symptom::NoConnection(_) => ProxyFailure::Unreachable,
             Symptom::NoAddress(_) => ProxyFailure::Unresolved,
             Symptom::PlainAnswerToTls => ProxyFailure::SchemeWrong,
-            Symptom::InvalidUrl => return None,
+            Symptom::InvalidUrl | Symptom::CertificateRejected { .. } => return None,
             Symptom::TurnedAway { request, answer, offered, is_retried } => match answer.outcome {
                 _ if answer.is_unserved() => ProxyFailure::Failing,
                 Outcome::AuthRequired if *is_retried => return None,

@@ -30,6 +30,13 @@ pub(crate) enum Symptom {
     PlainAnswerToTls,
     /// A process that uses the network has a proxy's URL that cannot work.
     InvalidUrl,
+    /// The client gave up on the certificate in the tunnel that `request` opened.
+    CertificateRejected {
+        request: Request,
+        answer: Answer,
+        /// Stands for the program and the host.
+        pair: u64,
+    },
     /// The proxy did not forward an external request.
     TurnedAway {
         request: Request,
@@ -45,7 +52,9 @@ impl Symptom {
     /// The request, if the client got as far as making one.
     pub fn request(&self) -> Option<&Request> {
         match self {
-            Self::TurnedAway { request, .. } => Some(request),
+            Self::TurnedAway { request, .. } | Self::CertificateRejected { request, .. } => {
+                Some(request)
+            }
             _ => None,
         }
     }
@@ -101,12 +110,15 @@ impl Trouble {
     }
 
     fn is_repeated_by(&self, new: &Self) -> bool {
-        use Symptom::{NoAddress, NoConnection, PlainAnswerToTls, TurnedAway};
+        use Symptom::{CertificateRejected, NoAddress, NoConnection, PlainAnswerToTls, TurnedAway};
         (self.sender, self.origin.server) == (new.sender, new.origin.server)
             && match (&self.symptom, &new.symptom) {
                 (NoConnection(one), NoConnection(other)) => one == other,
                 (NoAddress(one), NoAddress(other)) => one == other,
                 (PlainAnswerToTls, PlainAnswerToTls) => true,
+                (CertificateRejected { pair, .. }, CertificateRejected { pair: same, .. }) => {
+                    pair == same
+                }
                 (
                     TurnedAway { request, answer, .. },
                     TurnedAway { request: again, answer: same, .. },
@@ -142,7 +154,7 @@ impl Troubles {
         if let Some(earlier) = self.queue.iter_mut().find(|it| it.is_repeated_by(&new)) {
             earlier.symptom.repeat_as(new.symptom);
             earlier.last = new.last;
-            earlier.count += 1;
+            earlier.count += new.count;
             return true;
         }
         let (tenant, is_full) = (new.origin.tenant(), self.queue.len() >= MAX_TROUBLES);
@@ -190,19 +202,19 @@ impl Troubles {
         });
     }
 
-    /// A client has got through to a proxy, and may have asked it for `wanted`. So it has found the
+    /// A client has got through to a proxy, and may have asked it for `target`. So it has found the
     /// proxy on another address, has fallen back to it, or tries again.
     pub fn note_reached(
         &mut self,
         origin: &ConnectionOrigin,
         time: Time,
-        wanted: Option<&Host>,
+        target: Option<&Target>,
         names: &ResolvedNames,
     ) {
         if self.queue.is_empty() {
             return;
         }
-        let sender = origin.sender();
+        let (sender, wanted) = (origin.sender(), target.map(|it| &it.host));
         let is_for =
             |name: &str| matches!(wanted, Some(Host::Name(wanted)) if is_expansion(name, wanted));
         self.dismiss(|trouble| match &mut trouble.symptom {
@@ -217,10 +229,10 @@ impl Troubles {
             }
             // Ruby looks a name up to see whether it is local, and then uses the proxy.
             Symptom::NoAddress(name) => is_for(name),
-            Symptom::PlainAnswerToTls => false,
+            Symptom::PlainAnswerToTls | Symptom::CertificateRejected { .. } => false,
             Symptom::InvalidUrl => true,
             Symptom::TurnedAway { request, is_retried, .. } => {
-                *is_retried |= wanted == Some(&request.target.host);
+                *is_retried |= target == Some(&request.target);
                 false
             }
         });

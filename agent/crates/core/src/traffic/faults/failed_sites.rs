@@ -1,4 +1,4 @@
-//! Tells a proxy that fails for everything from one that works, and has sites behind it that are down.
+//! Tells a failure that a proxy has for every site from one that some site behind it has.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -13,18 +13,18 @@ use crate::traffic::observation::{ConnectionOrigin, Time};
 const MEMORY: Duration = Duration::from_mins(10);
 const MAX_SUFFERERS: usize = 256;
 
-/// For a proxy and a tenant, the latest sites that it did not serve and when they were asked for.
+/// For a proxy and a tenant, the latest sites that failed, and when they were asked for.
 #[derive(Debug)]
-pub(super) struct Outages(BoundedLru<(SocketAddr, u64), Vec<(u64, Time)>>);
+pub(super) struct FailedSites(BoundedLru<(SocketAddr, u64), Vec<(u64, Time)>>);
 
-impl Default for Outages {
+impl Default for FailedSites {
     fn default() -> Self {
         Self(BoundedLru::new(MAX_SUFFERERS, usize::MAX))
     }
 }
 
-impl Outages {
-    pub fn note_unserved(&mut self, origin: &ConnectionOrigin, host: &Host, sent: Time) {
+impl FailedSites {
+    pub fn note(&mut self, origin: &ConnectionOrigin, host: &Host, sent: Time) {
         let (key, site) = ((origin.server, origin.tenant()), site_key(host));
         let mut sites = self.0.remove(&key).unwrap_or_default();
         sites.retain(|(old, _)| *old != site);
@@ -33,15 +33,10 @@ impl Outages {
         self.0.cache(key, sites, 0);
     }
 
-    /// Whether the proxy of `origin` has failed for several sites since it `last_served` one. Each
+    /// Whether several sites have failed behind the proxy of `origin`, lately and `since` then. Each
     /// other tenant speaks for one site only, or a crawler's dead links would blame it for all.
-    pub fn is_failing(
-        &self,
-        origin: &ConnectionOrigin,
-        last_served: Option<Time>,
-        now: Time,
-    ) -> bool {
-        let counts = |sent: Time| Some(sent) > last_served && now.saturating_sub(sent) < MEMORY;
+    pub fn are_several(&self, origin: &ConnectionOrigin, since: Option<Time>, now: Time) -> bool {
+        let counts = |sent: Time| Some(sent) > since && now.saturating_sub(sent) < MEMORY;
         let (own, is_shared) = (origin.tenant(), !origin.server.ip().is_loopback());
         let sufferers = self.0.entries().filter(|((server, _), _)| *server == origin.server);
         let failures = sufferers.flat_map(|((_, tenant), sites)| {
@@ -54,12 +49,12 @@ impl Outages {
 
 #[cfg(test)]
 mod tests {
-    use super::{ConnectionOrigin, Host, Outages, Time};
+    use super::{ConnectionOrigin, FailedSites, Host, Time};
 
     #[test]
     fn it_takes_three_sites_and_no_success_between() {
         // A failure is a tenant and a host, a second after the one before. Tenant 0 is judged.
-        for (proxy, failures, last_served, is_failing) in [
+        for (proxy, failures, since, are_several) in [
             ("10.0.0.1:3128", "0:a.com 0:b.com 0:c.com", None, true),
             ("10.0.0.1:3128", "1:a.com 2:b.com 0:c.com", Some(0), true),
             ("10.0.0.1:3128", "0:a.com 0:b.com 0:c.com", Some(1), false),
@@ -74,16 +69,16 @@ mod tests {
                 cgroup: cgroup.parse().ok(),
                 caller: None,
             };
-            let mut outages = Outages::default();
+            let mut sites = FailedSites::default();
             for (failure, second) in failures.split(' ').zip(1..) {
                 let (tenant, host) = failure.split_once(':').unwrap();
-                outages.note_unserved(&origin(tenant), &Host::parse(host), Time::from_secs(second));
+                sites.note(&origin(tenant), &Host::parse(host), Time::from_secs(second));
             }
             let judged_at = |second| {
-                let last_served = last_served.map(Time::from_secs);
-                outages.is_failing(&origin("0"), last_served, Time::from_secs(second))
+                let since = since.map(Time::from_secs);
+                sites.are_several(&origin("0"), since, Time::from_secs(second))
             };
-            assert_eq!([600, 601].map(judged_at), [is_failing, false], "{failures}");
+            assert_eq!([600, 601].map(judged_at), [are_several, false], "{failures}");
         }
     }
 }
