@@ -10,7 +10,8 @@ use crate::verifier::unknown;
 
 #[inline(always)]
 pub fn open(socket: &mut Socket) {
-    (socket.phase, socket.handshake) = (phase::TUNNEL, Handshake::starting_at(socket.client.offset));
+    (socket.phase, socket.handshake) =
+        (phase::TUNNEL, Handshake::starting_at(socket.client.offset));
 }
 
 #[inline(always)]

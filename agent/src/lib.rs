@@ -1,7 +1,8 @@
 //! Finds cluster-internal traffic that is sent to an HTTP or SOCKS proxy.
 //!
 //! This is the agent's I/O and wiring: [`capture`] and [`discovery`] feed the analysis in
-//! `proxywatch-core`, whose findings the [`ledger`] keeps and [`export`] tells.
+//! `proxywatch-core`, whose findings the [`ledger`] keeps, [`export`] tells and [`store`] puts
+//! in the cluster.
 //!
 //! This library is private to the workspace: it serves the `proxywatch` binary and its tests, and
 //! makes no promise of stability.
@@ -13,3 +14,4 @@ pub mod config;
 pub mod discovery;
 pub mod export;
 pub mod ledger;
+pub mod store;

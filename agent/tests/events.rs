@@ -4,16 +4,18 @@ use std::ops::Range;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use proxywatch::export::events::{FINDING_ANNOTATION, publish};
+use proxywatch::export::events::publish;
+use proxywatch_core::cluster::{Pod, Pods, Snapshot};
 use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::traffic::finding::Sighting;
 use serde_json::json;
 use stand_in_api::{Write, taking_writes};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
 struct Publisher {
     findings: mpsc::Sender<Sighting>,
+    snapshots: watch::Sender<Snapshot>,
     writes: Receiver<Write>,
 }
 
@@ -22,8 +24,14 @@ impl Publisher {
     fn start(status_at: fn(u64) -> u16) -> Self {
         let (server, writes) = taking_writes(status_at);
         let (findings, receiver) = mpsc::channel(256);
-        tokio::spawn(publish(kube::Client::new(server, "default"), "n1".into(), receiver));
-        Self { findings, writes }
+        let snapshots = watch::Sender::default();
+        tokio::spawn(publish(
+            kube::Client::new(server, "default"),
+            "n1".into(),
+            receiver,
+            snapshots.subscribe(),
+        ));
+        Self { findings, snapshots, writes }
     }
 
     async fn send(&self, pods: Range<u32>) {
@@ -111,19 +119,23 @@ async fn a_refused_event_counts_and_is_not_tried_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_annotation_beyond_8_kib_loses_its_new_values_or_is_left_out() {
-    let with_summary = async |bytes| {
-        let mut finding = json!(WrittenFinding::from(finding(0)));
-        finding["diagnosis"]["summary"] = "s".repeat(bytes).into();
-        finding["diagnosis"]["changes"] = json!([{"variable": "no_proxy", "value": ".svc"}]);
-        let publisher = Publisher::start(|_| 201);
-        let finding = serde_json::from_value::<WrittenFinding>(finding).unwrap();
-        publisher.findings.send(finding.into()).await.unwrap();
-        let event = publisher.writes_within(1).await.remove(0).body;
-        event["metadata"]["annotations"][FINDING_ANNOTATION].as_str().map(str::to_owned)
+async fn a_pod_is_told_once_of_a_bad_rule_in_its_annotation() {
+    let publisher = Publisher::start(|_| 201);
+    let annotate = |rules: &str| {
+        let pod = json!({"metadata": {"namespace": "shop", "name": "p", "uid": "u", "annotations": {"proxywatch.io/allow": rules}}});
+        let pod = Pod::new(&serde_json::from_value(pod).unwrap());
+        publisher.snapshots.send_modify(|it| it.pods = Pods::from_iter([pod]).into());
     };
-    let room = 8192 - with_summary(0).await.unwrap().len();
-    assert!(with_summary(room).await.unwrap().contains("no_proxy"));
-    assert!(!with_summary(room + 1).await.unwrap().contains("no_proxy"));
-    assert_eq!(with_summary(8192).await, None);
+    for (rules, told) in [("reason: meant", 0), ("target: db", 1), ("target: db", 0)] {
+        annotate(rules);
+        let writes = publisher.writes_within(3600).await;
+        assert_eq!(writes.len(), told, "{rules}");
+        for Write { body, .. } in writes {
+            assert_eq!(
+                [&body["reason"], &body["involvedObject"]["name"]],
+                ["InvalidAllowRule", "p"]
+            );
+            assert!(body["message"].to_string().contains("it has no `reason`"), "{body}");
+        }
+    }
 }

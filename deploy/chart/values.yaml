@@ -45,6 +45,12 @@ readProcess: true
 nflogGroup: null
 # Whether the agent records a Warning Event on the sender's pod or node.
 kubernetesEvents: true
+findings:
+  # Whether the agents keep findings in the cluster as ProxyFault objects. Without them, `report` only
+  # predicts.
+  enabled: true
+  # How long a fault is kept after its last request, in s, m, h or d.
+  retention: 168h
 # How findings are printed: json or text.
 output: json
 # Which findings are printed: all or misroutes.

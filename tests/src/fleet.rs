@@ -1,9 +1,10 @@
-//! A cluster of stand-in agents and workloads, for `proxywatch report`.
+//! A cluster of workloads and stored findings, for `proxywatch report`.
 
 use std::process::Command;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use stand_in_api::stored;
 
 use crate::api_server::{ApiServer, Lists, Objects};
 use crate::{Rig, UNWATCHED, provided};
@@ -13,21 +14,6 @@ use crate::{Rig, UNWATCHED, provided};
 pub struct Fleet {
     lists: Lists,
     objects: Objects,
-}
-
-/// What a ready agent answers that has these `findings` of any fault.
-pub fn status(findings: &[Value]) -> Value {
-    let (misroutes, faults): (Vec<_>, Vec<_>) =
-        findings.iter().partition(|it| it["fault"] == "misroute");
-    json!({
-        "requests": 10,
-        "events_lost": 0,
-        "known_ranges": {"service": 1, "pod": 1},
-        "bypass_watch": {"state": "watching", "not_counted": 0},
-        "unreadable": [],
-        "findings": misroutes,
-        "faults": faults,
-    })
 }
 
 /// Three requests for `host` by container `app` of the pod with this `uid`, whose `no_proxy` was
@@ -79,17 +65,35 @@ impl Fleet {
         self.lists.entry(format!("/api/v1/{plural}")).or_default().push(object);
     }
 
-    /// Adds a node whose agent gives this `answer`, or whose `exec` is refused with that status.
-    pub fn add_node(&mut self, node: &str, answer: Value) {
-        let name = format!("proxywatch-{node}");
-        self.objects.insert(format!("/api/v1/namespaces/proxywatch/pods/{name}/exec"), answer);
-        self.add("nodes", json!({"metadata": {"name": node}}));
-        let metadata = json!({"namespace": "proxywatch", "name": name, "ownerReferences": owner("DaemonSet", "proxywatch")});
-        let spec = json!({"nodeName": node, "hostNetwork": true, "containers": []});
-        self.add(
-            "pods",
-            json!({"metadata": metadata, "spec": spec, "status": {"phase": "Running"}}),
-        );
+    /// Adds a node whose agent has stored these `findings`, each in an object of its own.
+    pub fn add_node(&mut self, node: &str, findings: &[Value]) {
+        self.add_record(stored::coverage(node));
+        for (finding, n) in findings.iter().zip(0..) {
+            self.add_fault(stored::fault(&format!("{node}-{n}"), node, finding));
+        }
+    }
+
+    /// Adds a node that has this `record`.
+    pub fn add_record(&mut self, record: Value) {
+        self.add("nodes", json!({"metadata": record["metadata"]}));
+        self.add_at(stored::COVERAGES, record);
+    }
+
+    /// Adds a `ProxyFault`.
+    pub fn add_fault(&mut self, fault: Value) {
+        let namespace = fault["metadata"]["namespace"].as_str().unwrap_or_default();
+        self.add_at(&stored::faults_in(namespace), fault.clone());
+        self.add_at(stored::FAULTS, fault);
+    }
+
+    /// Adds `object` to the list at this `path`.
+    pub fn add_at(&mut self, path: &str, object: Value) {
+        self.lists.entry(path.to_owned()).or_default().push(object);
+    }
+
+    /// Answers this `path` with that `status`.
+    pub fn refuse(&mut self, path: &str, status: u16) {
+        self.objects.insert(path.to_owned(), status.into());
     }
 
     /// Adds a Deployment and its running pod, with one `container`, which is called `app`.
@@ -109,7 +113,7 @@ impl Fleet {
         let metadata =
             json!({"namespace": namespace, "name": deployment, "uid": "d", "generation": 7});
         let object = json!({"metadata": metadata, "spec": {"template": {"spec": spec}}});
-        self.lists.entry("/apis/apps/v1/deployments".into()).or_default().push(object);
+        self.add_at("/apis/apps/v1/deployments", object);
     }
 
     /// Adds the `ConfigMap` called `egress`.
@@ -126,10 +130,10 @@ impl Fleet {
     }
 }
 
-/// `proxywatch report`, which finds `server` as kubectl would.
+/// `proxywatch report`, which finds `server` as kubectl would, and by default looks back for years.
 pub fn report(rig: &Rig, server: &ApiServer) -> Result<Command> {
     let mut command = rig.command(provided("RIG_AGENT")?, &rig.node, UNWATCHED)?;
     command.args(["report", "--service-cidr", "10.45.0.0/16", "--pod-cidr", "10.44.0.0/16"]);
-    command.env("KUBECONFIG", &server.kubeconfig);
+    command.env("PROXYWATCH_SINCE", "9999d").env("KUBECONFIG", &server.kubeconfig);
     Ok(command)
 }

@@ -16,8 +16,8 @@ use proxywatch_core::render::page::{LongRows, table, wrapped};
 use proxywatch_core::render::{Card, text};
 use proxywatch_core::traffic::classify::{Classifier, Layout};
 use proxywatch_dialects::{
-    Client, Decision, Diagnosis, Environment, Host, LIST_TOO_LONG, Route, Url, flaws, over_ssh,
-    printable, route, sentences, why_skipped,
+    Client, Decision, Diagnosis, Environment, Host, LIST_TOO_LONG, Route, Url, fatal_url, flaws,
+    over_ssh, printable, route, sentences, why_skipped,
 };
 use serde::Serialize;
 use tracing::warn;
@@ -94,7 +94,13 @@ struct Row {
 
 fn run(layers: &Layers<'_>) -> Result<()> {
     let text = layers.matches.get_one::<String>("URL").context("no URL")?;
-    let after_ssh = ["ssh://", "git+ssh://"].iter().find_map(|scheme| text.strip_prefix(scheme));
+    // Git also writes it as `git@host:path`.
+    let short_form =
+        || Some(text.split_once('@')?.1.split_once(':')?.0).filter(|_| !text.contains("://"));
+    let after_ssh = ["ssh://", "git+ssh://"]
+        .iter()
+        .find_map(|scheme| text.strip_prefix(scheme))
+        .or_else(short_form);
     let url: &Url =
         &after_ssh.map_or_else(|| text.parse(), |it| format!("https://{it}").parse())?;
     let (output, environment) = (layers.output()?, Arc::new(environment(layers)?));
@@ -111,7 +117,11 @@ fn run(layers: &Layers<'_>) -> Result<()> {
     let present = [Present::Read(Arc::clone(&environment))];
     let cluster_list =
         is_external(url).then(|| list_for_newcomer(&Layout::default(), &Snapshot::default()));
-    let bypass = |client| why_skipped(client, &environment, url, cluster_list.as_ref()?);
+    // No other fix helps until the proxy's URL is valid.
+    let bypass = |client| {
+        let skipped = why_skipped(client, &environment, url, cluster_list.as_ref()?)?;
+        fatal_url(&environment).or(Some(skipped))
+    };
     let row = |client: Client| Row {
         client: client.name(),
         versions: client.versions(),

@@ -5,14 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use anyhow::{Context, Result, ensure};
 use clap::ArgMatches;
 use clap::parser::ValueSource;
+use proxywatch_core::config::Mapping;
+use proxywatch_core::config::values::{describe, parse_list};
 use proxywatch_dialects::printable;
 
-use super::file::{self, Mapping};
+use super::file;
 use super::options::{ALL, CONFIG, Flag, Setting};
-use super::values::items;
-
-/// A longer value would bury the message about it.
-const MAX_SHOWN_BYTES: usize = 1024;
 
 /// The command line, the environment and the config file, together.
 #[derive(Debug)]
@@ -74,25 +72,5 @@ impl<'a> Layers<'a> {
         let parse =
             |text: &String| (setting.parse)(text).with_context(|| describe(&place, text, text));
         texts.iter().map(parse).collect()
-    }
-}
-
-pub(super) fn parse_list<T>(
-    texts: &[String],
-    place: &str,
-    parse: impl Fn(&str) -> Result<T>,
-) -> Result<Vec<T>> {
-    let all = texts.iter().flat_map(|text| items(text).map(move |item| (text, item)));
-    all.map(|(text, item)| parse(item).with_context(|| describe(place, text, item))).collect()
-}
-
-/// Names a bad value, unless it is very long or may be part of a password.
-pub(super) fn describe(place: &str, text: &str, item: &str) -> String {
-    if text.contains('@') {
-        format!("{place} (the value is not shown, since it may hold a password)")
-    } else if item.len() > MAX_SHOWN_BYTES {
-        place.to_owned()
-    } else {
-        format!("{place} `{}`", printable(item.as_bytes()))
     }
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::{Arg, ArgAction};
 use globset::Glob;
 use ipnet::IpNet;
+use jiff::SignedDuration;
 use proxywatch_core::traffic::classify::{Pattern, parse_domain, parse_range};
 use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::{Client, Host};
@@ -114,15 +115,24 @@ settings! {
     CLUSTER: switch bool = "cluster" "BOOL", values::switch;
     /// The kubeconfig's context to use. Default: its current one
     CONTEXT: one String = "context" "NAME", values::parsed;
-    /// Look at this namespace only. Default: all
+    /// Look at this namespace only. Default: all, or the context's if you may not list all
     NAMESPACE: one String = "namespace" "NAME", values::namespace;
-    /// The label of the agents' pods. Default: `app.kubernetes.io/name=proxywatch`
+    /// Look at all namespaces, or fail
+    ALL_NAMESPACES: switch bool = "all-namespaces" "BOOL", values::switch;
+    /// How far to look back. Default: `24h`
+    SINCE: one SignedDuration = "since" "TIME", values::duration;
+    /// The label of the agents' `DaemonSet`, whose allow rules apply. Default: `app.kubernetes.io/name=proxywatch`
     AGENT_SELECTOR: one String = "agent-selector" "SELECTOR", values::text;
     /// With more nodes than this, the others are not listed. Default: 1000
     MAX_NODES: one u32 = "max-nodes" "COUNT",
         |text| values::advised(text, "use a whole number");
     /// Whether findings become Kubernetes Events: `true` or `false`. Default: `true`
     KUBERNETES_EVENTS: one bool = "kubernetes-events" "BOOL", values::switch;
+    /// Whether findings are kept in the cluster, where `report` reads them: `true` or `false`. Default:
+    /// `true`
+    FINDINGS: one bool = "findings" "BOOL", values::switch;
+    /// How long a fault is kept there after its last request. Default: `168h`
+    FINDINGS_RETENTION: one SignedDuration = "findings-retention" "TIME", values::duration;
     /// Whether a caller's proxy variables and arguments are read: `true` or `false`. Default: `true`
     READ_PROCESS: one bool = "read-process" "BOOL", values::switch;
     /// Socket for `proxywatch status`. Default: `/run/proxywatch/status.sock`
@@ -144,6 +154,10 @@ settings! {
     LOG_LEVEL: one LevelFilter = "log-level" "LEVEL",
         |text| values::advised(text, "use error, warn, info, debug or trace");
 }
+
+/// The letters that kubectl has for the same flags.
+const SHORT: [(&str, char); 3] =
+    [(NAMESPACE.flag.name, 'n'), (ALL_NAMESPACES.flag.name, 'A'), (OUTPUT.flag.name, 'o')];
 
 /// The flags that every command takes.
 pub const GENERAL: &[Flag] = &[CONFIG.flag, OUTPUT.flag, LOG_LEVEL.flag];
@@ -169,7 +183,7 @@ impl Flag {
         let repeatable = if self.is_list { ". Repeat it, or separate with commas" } else { "" };
         let arg = Arg::new(self.name)
             .long(self.name)
-            .short((self.name == NAMESPACE.flag.name).then_some('n'))
+            .short(SHORT.iter().find(|it| it.0 == self.name).map(|it| it.1))
             .value_name(self.value)
             .help(format!("{}{repeatable}", self.help.trim().replace('`', "")))
             .env(self.variable())

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::Timestamp;
+use proxywatch_core::config::allow;
 use proxywatch_core::traffic::classify::{AllowRule, Layout};
 use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::printable;
 use tracing::level_filters::LevelFilter;
 
-use super::{Layers, Output, allow, layers, options, values};
+use super::{Layers, Output, options, values};
 
 const PROXY_VARIABLES: [&str; 6] =
     ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"];
@@ -31,7 +31,7 @@ pub struct DiscoverySettings {
 pub struct Criteria {
     /// Where the cluster's parts are.
     pub layout: Layout,
-    /// The allow rules that have not expired.
+    /// The allow rules.
     pub allow: Vec<AllowRule>,
     /// Whether a warning, or something that could not be judged, is a failure.
     pub strict: bool,
@@ -98,8 +98,7 @@ impl Layers<'_> {
 
     /// What a prediction is judged by.
     pub fn criteria(&mut self) -> Result<Criteria> {
-        let mut allow = self.allow_rules(None)?;
-        allow.retain(|rule| !rule.has_expired(Timestamp::now()));
+        let allow = self.allow_rules(None)?;
         let strict = self.one(&options::STRICT)?.unwrap_or(false);
         Ok(Criteria { layout: self.layout()?, allow, strict })
     }
@@ -151,7 +150,7 @@ fn proxies_in_environment() -> Result<Vec<Proxy>> {
             // Clients take a value without a scheme for an HTTP proxy.
             let scheme = if value.contains("://") { "" } else { "http://" };
             let place = || {
-                layers::describe(name, &value, &value) + " names no proxy; mend it, or pass --proxy"
+                values::describe(name, &value, &value) + " names no proxy; mend it, or pass --proxy"
             };
             values::proxy(&format!("{scheme}{}", value.trim())).with_context(place)
         })

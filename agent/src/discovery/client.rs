@@ -8,21 +8,27 @@ use anyhow::{Context, Result, anyhow};
 use hyper::Uri;
 use hyper::header::{HeaderValue, USER_AGENT};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::client::{AuthError, RustlsTlsError};
+use kube::client::retry::RetryPolicy;
+use kube::client::{AuthError, ClientBuilder, RustlsTlsError};
 use kube::{Client, Config};
-use proxywatch_dialects::printable;
 use serde::de::DeserializeOwned;
 use tokio_rustls::rustls::CertificateError;
 use tokio_rustls::rustls::Error::InvalidCertificate;
+use tower::buffer::BufferLayer;
+use tower::retry::RetryLayer;
 use tracing::warn;
 
-use super::{describe, kubeconfig};
+use super::{describe, kubeconfig, plugin};
+
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The way to the API server. Making one sends nothing.
 #[derive(Clone)]
 pub struct Api {
     /// The client.
     pub client: Client,
+    /// The kubeconfig's context, for a command that an operator runs.
+    pub context: Option<String>,
     pub(super) config: Config,
 }
 
@@ -32,7 +38,7 @@ impl Api {
     pub async fn new(kubeconfig: Option<&Path>) -> Result<Option<Self>> {
         if let Some(path) = kubeconfig {
             let found = kubeconfig::read(path).and_then(|it| kubeconfig::context_in(it, None));
-            let api = found.and_then(|(config, _)| Self::through(config, None));
+            let api = found.and_then(|it| Self::through(it.config, None));
             return api
                 .map(Some)
                 .with_context(|| format!("cannot use --kubeconfig {}", path.display()));
@@ -57,7 +63,25 @@ impl Api {
         // Each caller has its own back-off, scaled to what its request costs.
         config.default_retry = false;
         let client = Client::try_from(config.clone()).map_err(|error| unusable(error, &config))?;
-        Ok(Self { client, config })
+        Ok(Self { client, context: None, config })
+    }
+
+    /// The same for a command that a person waits for: it gives up on silence, and asks again a few
+    /// times when it is throttled.
+    pub(super) fn attended(mut config: Config, proxy: Option<Uri>) -> Result<Self> {
+        config.read_timeout = Some(PATIENCE);
+        let api = Self::through(config, proxy)?;
+        let retries =
+            RetryPolicy::new(Duration::from_millis(250), Duration::from_secs(4), 5, true)?;
+        let builder =
+            ClientBuilder::try_from(api.config.clone())?.with_layer(&BufferLayer::new(1024));
+        Ok(Self { client: builder.with_layer(&RetryLayer::new(retries)).build(), ..api })
+    }
+
+    /// The API server's host, with its port if it has one.
+    pub fn host(&self) -> String {
+        let authority = self.config.cluster_url.authority().map_or("", |it| it.as_str());
+        authority.rsplit('@').next().unwrap_or_default().to_owned()
     }
 
     /// The API server's URL, without credentials.
@@ -72,25 +96,18 @@ impl Api {
 
 /// Why no client can be made. Neither what a plugin printed nor its arguments are repeated.
 fn unusable(error: kube::Error, config: &Config) -> anyhow::Error {
-    let plugin = config.auth_info.exec.as_ref();
-    let shown = |text: Option<&String>| printable(text.map_or("", |it| it.trim()).as_bytes());
-    let command = shown(plugin.and_then(|plugin| plugin.command.as_ref()));
-    match error {
-        kube::Error::Auth(AuthError::AuthExecStart(cause)) => {
-            let hint = plugin.and_then(|plugin| plugin.install_hint.as_ref());
-            let hint = hint.map(|hint| hint.split_whitespace().collect::<Vec<_>>().join(" "));
-            let remedy =
-                hint.map_or("install it, or put it on the PATH".into(), |it| shown(Some(&it)));
-            anyhow!("its credential plugin `{command}` cannot be started ({cause}); {remedy}")
+    match (error, &config.auth_info.exec) {
+        (kube::Error::Auth(AuthError::AuthExecStart(cause)), Some(it)) => {
+            plugin::not_started(it, &cause)
         }
-        kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {
-            anyhow!("its credential plugin `{command}` failed ({})", out.status)
+        (kube::Error::Auth(AuthError::AuthExecRun { out, .. }), Some(it)) => {
+            plugin::failed(it, out.status)
         }
-        kube::Error::RustlsTls(cause) if is_of_old_certificate(&cause) => anyhow!(
+        (kube::Error::RustlsTls(cause), _) if is_of_old_certificate(&cause) => anyhow!(
             "its client certificate is of X.509 version 1, which cannot be used here; have it \
              issued again as version 3, with an extension such as extendedKeyUsage=clientAuth"
         ),
-        other => anyhow!(describe(&other.into())),
+        (other, _) => anyhow!(describe(&other.into())),
     }
 }
 
@@ -108,6 +125,17 @@ pub fn custom(client: Client, group: &str, version: &str, kind: &str) -> kube::A
         client,
         &ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)),
     )
+}
+
+/// How many objects there are, for the price of one's metadata.
+pub async fn count<K>(api: &kube::Api<K>) -> Result<usize>
+where
+    K: Clone + DeserializeOwned + Debug,
+{
+    let page = api.list_metadata(&ListParams::default().limit(1)).await?;
+    let remaining =
+        page.metadata.remaining_item_count.and_then(|count| usize::try_from(count).ok());
+    Ok(remaining.unwrap_or(0).saturating_add(page.items.len()))
 }
 
 /// Lists objects page by page, so that only one page is ever held.

@@ -3,7 +3,7 @@
 use proxywatch_dialects::printable;
 
 /// The HTTP status, if the API server answered.
-pub(super) fn status(error: &anyhow::Error) -> Option<u16> {
+pub fn status(error: &anyhow::Error) -> Option<u16> {
     error.chain().find_map(|cause| match cause.downcast_ref() {
         Some(kube::Error::Api(status)) => Some(status.code),
         _ => None,
@@ -18,10 +18,20 @@ pub fn is_refusal(error: &anyhow::Error) -> bool {
 /// The cause, without a parser's message: that may quote an object, and a pod holds secrets.
 pub fn describe(error: &anyhow::Error) -> String {
     let text = match error.chain().find_map(|cause| cause.downcast_ref()) {
+        Some(kube::Error::Api(status)) if status.code == 401 => {
+            "401, the API server does not accept these credentials; they may have expired".into()
+        }
         Some(kube::Error::Api(status)) => format!("{} {}", status.code, status.message),
         Some(kube::Error::SerdeError(_)) => "the answer could not be read".into(),
         Some(kube::Error::Auth(_)) => "the credentials could not be obtained".into(),
+        _ if error.chain().any(is_timeout) => "no answer came in time".into(),
         _ => error.root_cause().to_string(),
     };
     printable(text.as_bytes())
+}
+
+fn is_timeout(cause: &(dyn std::error::Error + 'static)) -> bool {
+    cause
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|it| it.kind() == std::io::ErrorKind::TimedOut)
 }

@@ -13,7 +13,7 @@ use kube::{Resource, ResourceExt};
 use proxywatch_core::cluster::{DiscoverySource, ObjectChange};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use super::errors::{describe, status};
 use super::pace::{Cost, Pace, jittered};
@@ -39,6 +39,7 @@ pub(super) struct Follower {
     retried: Instant,
     /// Set for a watch whose list is large.
     pace: Option<Pace>,
+    is_quiet: bool,
 }
 
 /// Gives up on a read that takes too long.
@@ -56,6 +57,7 @@ impl Follower {
             retry: FIRST_RETRY,
             retried: Instant::now(),
             pace: None,
+            is_quiet: false,
         }
     }
 
@@ -64,6 +66,11 @@ impl Follower {
     pub fn listing_in_turn(self, pace: Pace) -> Self {
         // A wait is reported as being down, which one that is in a hurry must not take for a result.
         Self { pace: Some(pace).filter(|pace| !pace.is_hurried()), ..self }
+    }
+
+    /// Keeps a refusal out of the log of a command, for a source that most clusters lack.
+    pub fn quiet_if(self, is_quiet: bool) -> Self {
+        Self { is_quiet, ..self }
     }
 
     fn succeeded(&mut self) {
@@ -78,7 +85,9 @@ impl Follower {
         let (status, source) = (status(error), <&str>::from(self.source));
         let refused = matches!(status, Some(403 | 404));
         if self.failing.replace(refused) != Some(refused) {
-            if status == Some(404) {
+            if refused && self.is_quiet {
+                debug!(source, "not read: {}", describe(error));
+            } else if status == Some(404) {
                 info!(source, "not in this cluster; going on without it");
             } else {
                 warn!(source, "discovery failed; going on with what is known: {}", describe(error));

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kube::Config;
 use kube::config::{ExecAuthCluster, Kubeconfig};
 use proxywatch_dialects::printable;
+use secrecy::ExposeSecret;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
@@ -37,14 +38,30 @@ pub(super) fn read(path: &Path) -> Result<Kubeconfig> {
     let documents = yaml::documents_or(&text, |_| {
         "it is not a valid kubeconfig; check it with `kubectl config view`".to_owned()
     })?;
-    let mut kubeconfig =
-        documents.into_iter().try_fold(Kubeconfig::default(), Kubeconfig::merge)?;
+    let mut documents = documents.into_iter().map(without_empty_values);
+    let mut kubeconfig = documents.try_fold(Kubeconfig::default(), Kubeconfig::merge)?;
     let folder = path.parent().unwrap_or(path);
     for file in named_files(&mut kubeconfig) {
         // An absolute path stays as it is.
         *file = folder.join(&file).to_string_lossy().into_owned();
     }
     Ok(kubeconfig)
+}
+
+/// To kubectl, an empty value is none. To kube, it would hide the one that is to count.
+fn without_empty_values(mut kubeconfig: Kubeconfig) -> Kubeconfig {
+    kubeconfig.current_context.take_if(|it| it.is_empty());
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        for secret in [&mut user.token, &mut user.password, &mut user.client_key_data] {
+            secret.take_if(|it| it.expose_secret().is_empty());
+        }
+        let files = [&mut user.token_file, &mut user.client_certificate, &mut user.client_key];
+        for text in files.into_iter().chain([&mut user.username, &mut user.client_certificate_data])
+        {
+            text.take_if(|it| it.is_empty());
+        }
+    }
+    kubeconfig
 }
 
 /// The paths that start at the kubeconfig's own folder, if they are relative.
@@ -65,14 +82,24 @@ fn named_files(kubeconfig: &mut Kubeconfig) -> impl Iterator<Item = &mut String>
     authorities.chain(credentials).flatten()
 }
 
-/// The settings of one context, without a proxy, and the `proxy-url` of its cluster.
-pub(super) fn context_in(
-    kubeconfig: Kubeconfig,
-    name: Option<&str>,
-) -> Result<(Config, Option<String>)> {
+/// One context of a kubeconfig.
+pub(super) struct ChosenContext {
+    pub name: String,
+    /// Its settings, without a proxy.
+    pub config: Config,
+    /// The `proxy-url` of its cluster.
+    pub proxy_url: Option<String>,
+}
+
+pub(super) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let certificates = CertificateDer::pem_slice_iter(pem).map(|it| it.map(|der| der.to_vec()));
+    certificates.collect::<Result<_, _>>().ok().context("its certificate authority is not PEM")
+}
+
+/// The context that has this `name`, or else the current one.
+pub(super) fn context_in(kubeconfig: Kubeconfig, name: Option<&str>) -> Result<ChosenContext> {
     let Kubeconfig { current_context, contexts, clusters, auth_infos, .. } = kubeconfig;
-    let current = current_context.as_deref().filter(|name| !name.is_empty());
-    let name = name.or(current).context("it has no current context")?;
+    let name = name.or(current_context.as_deref()).context("it has no current context")?;
     let names: Vec<_> = contexts.iter().map(|it| printable(it.name.as_bytes())).collect();
     let context = contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
     let name = printable(name.as_bytes());
@@ -87,11 +114,8 @@ pub(super) fn context_in(
     let server = cluster.server.as_ref().context("its cluster has no server")?;
     let mut config = Config::new(server.parse().context("its cluster's server is not a URL")?);
     let for_plugin = ExecAuthCluster::try_from(&cluster).map_err(|error| anyhow!("{error}"))?;
-    if let Some(pem) = &for_plugin.certificate_authority_data {
-        let certificates = CertificateDer::pem_slice_iter(pem).map(|it| it.map(|der| der.to_vec()));
-        let certificates = certificates.collect::<Result<_, _>>().ok();
-        config.root_cert = Some(certificates.context("its certificate authority is not PEM")?);
-    }
+    config.root_cert =
+        for_plugin.certificate_authority_data.as_deref().map(certificates).transpose()?;
     config.auth_info = user.and_then(|it| it.auth_info).unwrap_or_default();
     if let Some(plugin) = config.auth_info.exec.as_mut().filter(|it| it.provide_cluster_info) {
         plugin.cluster = Some(for_plugin);
@@ -99,7 +123,10 @@ pub(super) fn context_in(
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.disable_compression = cluster.disable_compression.unwrap_or(false);
     config.tls_server_name = cluster.tls_server_name;
-    Ok((config, cluster.proxy_url.filter(|url| !url.is_empty())))
+    if let Some(namespace) = context.namespace.filter(|it| !it.is_empty()) {
+        config.default_namespace = namespace;
+    }
+    Ok(ChosenContext { name, config, proxy_url: cluster.proxy_url.filter(|url| !url.is_empty()) })
 }
 
 #[cfg(test)]

@@ -25,15 +25,6 @@ pub(super) fn facts(node: core::Node) -> Facts {
     Facts { pod_ranges, clouds, nodes: vec![Node { name, hosts, platform }], ..Facts::default() }
 }
 
-/// How many nodes there are, for the price of one node's metadata.
-pub(super) async fn count(client: &Client) -> Result<u32> {
-    let page = Api::<core::Node>::all(client.clone())
-        .list_metadata(&ListParams::default().limit(1))
-        .await?;
-    let remaining = page.metadata.remaining_item_count.and_then(|count| u32::try_from(count).ok());
-    Ok(remaining.unwrap_or(0).saturating_add(page.items.len().try_into()?))
-}
-
 pub(super) async fn list(client: &Client) -> Result<Facts> {
     let mut parts = Vec::new();
     super::client::each(&Api::all(client.clone()), ListParams::default().limit(PAGE), |node| {

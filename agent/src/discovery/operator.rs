@@ -1,7 +1,7 @@
 //! The way to the API server for a command that an operator runs. Unlike the agent's, it may lead
 //! through a proxy, as kubectl's does.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -12,7 +12,8 @@ use proxywatch_dialects::{Client, Environment, Route, Target, Url, printable};
 use tracing::warn;
 
 use super::errors::status;
-use super::{Api, describe, kubeconfig};
+use super::kubeconfig::ChosenContext;
+use super::{Api, describe, kubeconfig, oidc, plugin};
 
 const PROXY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -21,9 +22,11 @@ impl Api {
     pub async fn for_operator(path: Option<&Path>, context: Option<&str>) -> Result<Self> {
         let paths = path.map_or_else(kubeconfig::usual_paths, |path| Ok(vec![path.to_owned()]))?;
         if paths.is_empty() {
-            return Self::new(None)
-                .await?
-                .context("found no kubeconfig in KUBECONFIG or ~/.kube/config; pass --kubeconfig");
+            let own = Self::new(None).await?;
+            let own = own.context(
+                "found no kubeconfig in KUBECONFIG or ~/.kube/config; pass --kubeconfig",
+            )?;
+            return Self::attended(own.config, None);
         }
         let flag = if path.is_some() { "--kubeconfig" } else { "the kubeconfig" };
         let names: Vec<_> =
@@ -33,23 +36,30 @@ impl Api {
             let next = kubeconfig::read(path).and_then(|next| Ok(merged.merge(next)?));
             merged = next.with_context(|| format!("cannot use {flag} {name}"))?;
         }
-        let api = connect(merged, context).await;
+        let api = log_in(merged, context, &paths).await;
         api.with_context(|| format!("cannot use {flag} {}", names.join(":")))
     }
 }
 
-async fn connect(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Api> {
-    let (config, proxy_url) = kubeconfig::context_in(kubeconfig, context)?;
+async fn log_in(kubeconfig: Kubeconfig, context: Option<&str>, files: &[PathBuf]) -> Result<Api> {
+    let ChosenContext { name, mut config, proxy_url } =
+        kubeconfig::context_in(kubeconfig, context)?;
+    oidc::refresh(&mut config.auth_info, files).await?;
+    plugin::run_once(&mut config.auth_info)?;
+    Ok(Api { context: Some(name), ..connect(config, proxy_url).await? })
+}
+
+async fn connect(config: Config, proxy_url: Option<String>) -> Result<Api> {
     if let Some(url) = proxy_url {
-        return Api::through(config, Some(proxy(&url).context("its proxy-url is not valid")?));
+        return Api::attended(config, Some(proxy(&url).context("its proxy-url is not valid")?));
     }
     let Some((variable, url)) = proxy_in_environment(&config) else {
-        return Api::through(config, None);
+        return Api::attended(config, None);
     };
     // The variable may be the very thing that is wrong, and this command is to say so.
     let why_not = match proxy(&url) {
         Ok(proxy) => {
-            let api = Api::through(config.clone(), Some(proxy))?;
+            let api = Api::attended(config.clone(), Some(proxy))?;
             let answer = tokio::time::timeout(PROXY_TIMEOUT, api.client.apiserver_version()).await;
             match answer.map(|answer| answer.map_err(anyhow::Error::from)) {
                 Ok(Err(error)) if is_of_transport(&error) => describe(&error),
@@ -60,11 +70,16 @@ async fn connect(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Api> {
         Err(error) => error.to_string(),
     };
     warn!("the proxy in {variable} does not lead to the API server ({why_not}); going direct");
-    Api::through(config, None)
+    Api::attended(config, None)
 }
 
 fn is_of_transport(error: &anyhow::Error) -> bool {
     status(error).is_none() && !matches!(error.downcast_ref(), Some(kube::Error::SerdeError(_)))
+}
+
+/// The proxy that kubectl would use for the server of `config`.
+pub(super) fn proxy_for(config: &Config) -> Result<Option<Uri>> {
+    proxy_in_environment(config).map(|(variable, url)| proxy(&url).context(variable)).transpose()
 }
 
 /// The variable that kubectl would take its proxy from, and its value.

@@ -43,6 +43,10 @@ impl Pace {
         self.nodes.send_replace(Some(count));
     }
 
+    pub fn node_count(&self) -> watch::Receiver<Option<u32>> {
+        self.nodes.subscribe()
+    }
+
     /// Lets the reads go ahead, since the agent may not count the nodes.
     pub fn give_up(&self) {
         self.nodes.send_modify(|count| *count = count.or(Some(0)));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use kube::runtime::watcher::Config;
@@ -16,7 +17,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::warn;
 
-use super::client::custom;
+use super::client::{count, custom};
 use super::follow::{Follower, SourceObserver, from_cache, in_time};
 use super::pace::{Cost, Pace};
 use super::{Api, certificate, documents, entrances, is_refusal, nodes, openshift, proxy_service};
@@ -144,6 +145,11 @@ impl Discovery {
         self.snapshot.clone()
     }
 
+    /// How many nodes there are, once that is known.
+    pub fn node_count(&self) -> watch::Receiver<Option<u32>> {
+        self.pace.node_count()
+    }
+
     /// Adds to `proxies` the endpoints of `proxy`, for as long as it is a Service.
     pub fn follow_proxy(
         &self,
@@ -162,6 +168,7 @@ impl Discovery {
 
     fn follower(&self, source: DiscoverySource) -> Follower {
         Follower::new(source, &self.observer)
+            .quiet_if(self.pace.is_hurried() && !DiscoverySource::EXPECTED.contains(&source))
     }
 
     /// The follower of a source whose list is large.
@@ -223,7 +230,8 @@ impl Discovery {
         let mut warned = false;
         loop {
             let read = || async {
-                let count = in_time(nodes::count(&self.api.client)).await;
+                let count = in_time(count(&self.all::<Node>())).await;
+                let count = count.map(|it| u32::try_from(it).unwrap_or(u32::MAX));
                 match &count {
                     Ok(count) => self.pace.set_nodes(*count),
                     Err(error) if is_refusal(error) => self.pace.give_up(),

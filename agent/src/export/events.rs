@@ -1,25 +1,26 @@
 //! Puts findings where `kubectl describe` shows them: as Warning Events, aggregated and rate-limited.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use proxywatch_core::bounded::BoundedLru;
+use proxywatch_core::cluster::{Pods, Snapshot};
 use proxywatch_core::render::Card;
-use proxywatch_core::render::json::WrittenFinding;
-use proxywatch_core::traffic::attribute::SourceKind;
+use proxywatch_core::traffic::attribute::{Source, SourceKind};
 use proxywatch_core::traffic::classify::Kind;
-use proxywatch_core::traffic::finding::{Finding, Sighting};
+use proxywatch_core::traffic::finding::Sighting;
 use proxywatch_dialects::{Cause, Fault};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tracing::warn;
 
 use crate::discovery::{describe, is_refusal};
-use crate::ledger::Printer;
 
 const MAX_EVENTS: usize = 256;
 /// A node writes this many Events at once, and then one every `REFILL`.
@@ -31,16 +32,15 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server's limit.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// A longer finding goes without its new values, or else is left out.
-const MAX_ANNOTATION_BYTES: usize = 8 << 10;
+const COMPONENT: &str = "proxywatch";
 
-/// The source that every Event names.
-pub const COMPONENT: &str = "proxywatch";
-/// Holds an Event's latest finding as JSON, for when its agent cannot be asked.
-pub const FINDING_ANNOTATION: &str = "proxywatch/finding";
-
-/// One Event stands for all requests with the same pod or node, sender, kind of target and cause.
-type EventKey = (Option<String>, SourceKind, Option<String>, Option<Kind>, Fault, Cause);
+#[derive(PartialEq, Eq, Hash)]
+enum EventKey {
+    /// All requests with the same pod or node, sender, kind of target and cause.
+    Finding(Option<String>, SourceKind, Option<String>, Option<Kind>, Fault, Cause),
+    /// The flaw in the annotation of the pod with this UID.
+    BadRules(String),
+}
 
 struct AggregatedEvent {
     event: Event,
@@ -49,23 +49,16 @@ struct AggregatedEvent {
     not_before: Instant,
 }
 
-impl Printer for mpsc::Sender<Sighting> {
-    fn print(&mut self, sighting: &Sighting) -> bool {
-        let mut sighting = sighting.clone();
-        // Values that no Event has room for must not fill the queue.
-        if sighting.changes.iter().map(|it| it.value.len()).sum::<usize>() > MAX_ANNOTATION_BYTES {
-            sighting.changes.clear();
-        }
-        self.try_send(sighting).is_ok()
-    }
-
-    fn has_room(&self) -> bool {
-        self.capacity() > 0
-    }
-}
-
-/// Writes an Event for the findings that arrive, for as long as it is polled.
-pub async fn publish(client: Client, node: String, mut findings: mpsc::Receiver<Sighting>) {
+/// Writes an Event for the findings that arrive, and for each pod whose own allow rules are bad, for as
+/// long as it is polled.
+pub async fn publish(
+    client: Client,
+    node: String,
+    mut findings: mpsc::Receiver<Sighting>,
+    mut snapshots: watch::Receiver<Snapshot>,
+) {
+    let mut told_flaws = HashSet::new();
+    snapshots.mark_changed();
     let mut aggregates = BoundedLru::<EventKey, AggregatedEvent>::new(MAX_EVENTS, usize::MAX);
     // The time at which the whole burst is available again.
     let (mut refilled, mut failing) = (Instant::now(), false);
@@ -103,6 +96,9 @@ pub async fn publish(client: Client, node: String, mut findings: mpsc::Receiver<
                 Some(finding) => note(&mut aggregates, &finding, &node),
                 None => return std::future::pending().await,
             },
+            Ok(()) = snapshots.changed() => {
+                note_flaws(&mut aggregates, &snapshots.borrow_and_update().pods, &mut told_flaws, &node);
+            }
             () = tokio::time::sleep(RETRY_INTERVAL), if waiting => {}
         }
     }
@@ -118,45 +114,59 @@ fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, sighting: &Sight
         source.workload.as_ref().map(ToString::to_string)
     };
     let target_kind = finding.target.as_ref().map(|target| target.kind);
-    let key = (uid, source.kind, sender, target_kind, finding.fault, finding.diagnosis.cause);
-    let mut aggregate = aggregates.remove(&key).unwrap_or_else(|| AggregatedEvent {
-        event: event(finding, node),
-        created: false,
-        unsent: true,
-        not_before: Instant::now(),
-    });
+    let key = EventKey::Finding(
+        uid,
+        source.kind,
+        sender,
+        target_kind,
+        finding.fault,
+        finding.diagnosis.cause,
+    );
+    let reason = match finding.fault {
+        Fault::Misroute => "ProxyMisroute",
+        Fault::Bypass => "ProxyBypass",
+        Fault::ProxyFailure => "ProxyFailure",
+    };
+    let mut aggregate =
+        aggregates.remove(&key).unwrap_or_else(|| event(source, reason, finding.time, node).into());
     let (event, more) = (&mut aggregate.event, finding.count.try_into().unwrap_or(i32::MAX));
     event.count = Some(event.count.unwrap_or(0).saturating_add(more));
     event.message = Some(Card::new(&sighting.into(), None).message(MAX_MESSAGE_BYTES));
     event.last_timestamp = Some(Time(finding.time));
-    event.metadata.annotations =
-        annotation(sighting).map(|json| [(FINDING_ANNOTATION.to_owned(), json)].into());
     aggregate.unsent = true;
     aggregates.cache(key, aggregate, 0);
 }
 
-fn annotation(sighting: &Sighting) -> Option<String> {
-    let fitting = |it: Sighting| {
-        let json = serde_json::to_string(&WrittenFinding::from(it)).ok();
-        json.filter(|json| json.len() <= MAX_ANNOTATION_BYTES)
-    };
-    fitting(sighting.clone())
-        .or_else(|| fitting(Sighting { changes: Vec::new(), ..sighting.clone() }))
+/// `told` has the UIDs and the flaws that have their Event.
+fn note_flaws(
+    aggregates: &mut BoundedLru<EventKey, AggregatedEvent>,
+    pods: &Pods,
+    told: &mut HashSet<(String, String)>,
+    node: &str,
+) {
+    let before = std::mem::take(told);
+    for (pod, flaw) in pods.iter().filter_map(|pod| Some((pod, pod.rules.flaw()?))) {
+        let entry = (pod.uid.clone(), flaw.to_owned());
+        if !before.contains(&entry) {
+            let [namespace, name, pod_uid] =
+                [&pod.namespace, &pod.name, &pod.uid].map(|it| Some(it.clone()));
+            let source = Source { namespace, pod: name, pod_uid, ..Source::default() };
+            let mut event = event(&source, "InvalidAllowRule", Timestamp::now(), node);
+            event.message = Some(flaw[..flaw.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned());
+            (event.count, event.last_timestamp) = (Some(1), event.first_timestamp.clone());
+            aggregates.cache(EventKey::BadRules(pod.uid.clone()), event.into(), 0);
+        }
+        told.insert(entry);
+    }
 }
 
-fn event(finding: &Finding, node: &str) -> Event {
-    let source = &finding.source;
+fn event(source: &Source, reason: &str, time: Timestamp, node: &str) -> Event {
     // As the kubelet does, a node goes by its name and a static pod by its manifest's hash.
     let (kind, name, uid) = source
         .pod
         .as_deref()
         .map_or(("Node", node, Some(node.to_owned())), |pod| ("Pod", pod, source.pod_uid.clone()));
     let prefix = name.get(..200).unwrap_or(name).trim_end_matches(['-', '.']);
-    let reason = match finding.fault {
-        Fault::Misroute => "ProxyMisroute",
-        Fault::Bypass => "ProxyBypass",
-        Fault::ProxyFailure => "ProxyFailure",
-    };
     Event {
         metadata: ObjectMeta {
             name: Some(format!("{prefix}.{:016x}", fastrand::u64(..))),
@@ -173,11 +183,17 @@ fn event(finding: &Finding, node: &str) -> Event {
         },
         type_: Some("Warning".into()),
         reason: Some(reason.into()),
-        first_timestamp: Some(Time(finding.time)),
+        first_timestamp: Some(Time(time)),
         source: Some(EventSource { component: Some(COMPONENT.into()), host: Some(node.into()) }),
         reporting_component: Some(COMPONENT.into()),
         reporting_instance: Some(node.into()),
         ..Event::default()
+    }
+}
+
+impl From<Event> for AggregatedEvent {
+    fn from(event: Event) -> Self {
+        Self { event, created: false, unsent: true, not_before: Instant::now() }
     }
 }
 
@@ -188,7 +204,6 @@ impl AggregatedEvent {
         let events = Api::<Event>::namespaced(client.clone(), namespace);
         if self.created {
             let update = serde_json::json!({
-                "metadata": {"annotations": metadata.annotations},
                 "count": count,
                 "message": message,
                 "lastTimestamp": last_timestamp,

@@ -196,7 +196,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn ranges(&self) -> KnownRanges {
+    pub(crate) fn ranges(&self) -> KnownRanges {
         let count = |kind| self.ranges.with_label_values(&[kind]).get().try_into().unwrap_or(0);
         KnownRanges { service: count("service"), pod: count("pod") }
     }

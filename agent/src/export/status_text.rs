@@ -82,7 +82,7 @@ impl Status {
             ));
         }
         bypass_coverage(&mut page, self.watch.bypass_watch, bypasses.is_empty());
-        if failures.is_empty() {
+        if failures.is_empty() && self.watch.unserved_requests == 0 {
             page.line("No client has been seen to fail to use its proxy in the last hour.");
         }
         if let count @ 1.. = self.watch.unserved_requests {

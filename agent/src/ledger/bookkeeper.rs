@@ -10,6 +10,7 @@ use proxywatch_core::traffic::attribute::Source;
 use proxywatch_core::traffic::decode::{Answer, Unreadable};
 use proxywatch_core::traffic::finding::Finding;
 use proxywatch_core::traffic::proxies::ListedProxy;
+use proxywatch_dialects::Environment;
 
 use super::outlets::Outlets;
 use super::tables::SharedLedger;
@@ -89,6 +90,14 @@ impl Recorder for Bookkeeper {
     fn describe_watch(&mut self, watch: FaultWatch) {
         self.metrics.set_bypass_state(watch.bypass_watch.state);
         self.ledger.lock().watch = watch;
+    }
+
+    fn saw_unit(&mut self, source: Source, settings: &Arc<Environment>, time: Timestamp) {
+        if let Some(names) =
+            source.unit.zip(source.process).filter(|_| self.outlets.store.is_some())
+        {
+            self.ledger.lock().units.cache(names, (Arc::clone(settings), time), settings.size());
+        }
     }
 
     fn unreadable(

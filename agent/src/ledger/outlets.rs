@@ -3,8 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::traffic::finding::{Finding, Sighting};
 use proxywatch_dialects::Cause;
+use tokio::sync::mpsc;
 
 use crate::config::Printed;
+
+/// A finding whose new values are longer is queued with its edits alone.
+const MAX_QUEUED_VALUE_BYTES: usize = 20 << 10;
 
 /// Takes findings.
 pub trait Printer: Send {
@@ -20,6 +24,22 @@ pub trait Printer: Send {
     fn begin_shutdown(&mut self) {}
 }
 
+/// A queue for a task that writes to the API server.
+impl Printer for mpsc::Sender<Sighting> {
+    fn print(&mut self, sighting: &Sighting) -> bool {
+        let mut sighting = sighting.clone();
+        if sighting.changes.iter().map(|it| it.value.len()).sum::<usize>() > MAX_QUEUED_VALUE_BYTES
+        {
+            sighting.changes.clear();
+        }
+        self.try_send(sighting).is_ok()
+    }
+
+    fn has_room(&self) -> bool {
+        self.capacity() > 0
+    }
+}
+
 /// The places that are told of findings.
 pub struct Outlets {
     /// Standard output.
@@ -28,12 +48,14 @@ pub struct Outlets {
     pub printed: Printed,
     /// Kubernetes Events, if they are written.
     pub events: Option<Box<dyn Printer>>,
+    /// The objects in the cluster, if they are written.
+    pub store: Option<Box<dyn Printer>>,
 }
 
 impl Outlets {
     /// Standard output alone.
     pub fn new(stdout: impl Printer + 'static) -> Self {
-        Self { stdout: Box::new(stdout), printed: Printed::All, events: None }
+        Self { stdout: Box::new(stdout), printed: Printed::All, events: None, store: None }
     }
 }
 
@@ -42,6 +64,7 @@ impl Outlets {
 pub(super) struct PendingOutput {
     stdout: OutletBacklog,
     events: OutletBacklog,
+    store: OutletBacklog,
 }
 
 #[derive(Default)]
@@ -56,6 +79,7 @@ impl PendingOutput {
         if outlets.printed.includes(finding.fault) {
             self.stdout.requests += finding.count;
         }
+        self.store.requests += finding.count;
         // A refusal may be the company's policy.
         if finding.diagnosis.cause != Cause::ProxyDenied {
             self.events.requests += finding.count;
@@ -81,7 +105,10 @@ impl PendingOutput {
             Sighting { finding: Finding { count, ..whole.finding }, ..whole }
         };
         let events = to.events.as_mut().map(|printer| (&mut self.events, printer));
-        for (backlog, printer) in [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events) {
+        let store = to.store.as_mut().map(|printer| (&mut self.store, printer));
+        for (backlog, printer) in
+            [(&mut self.stdout, &mut to.stdout)].into_iter().chain(events).chain(store)
+        {
             if backlog.requests > 0
                 && backlog.told_at.is_none_or(|at| now.duration_since(at).abs() >= gap)
                 && printer.has_room()

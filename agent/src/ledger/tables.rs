@@ -12,6 +12,7 @@ use proxywatch_core::traffic::analysis::FaultWatch;
 use proxywatch_core::traffic::attribute::Source;
 use proxywatch_core::traffic::classify::AllowRule;
 use proxywatch_core::traffic::decode::Unreadable;
+use proxywatch_dialects::Environment;
 use serde::Serialize;
 
 use super::finding_table::FindingTable;
@@ -22,6 +23,8 @@ use crate::export::{Metrics, ProxyList};
 
 const MAX_MISROUTES: usize = 4096;
 const MAX_FAULTS: usize = 1024;
+/// How many, and how many bytes.
+const MAX_UNITS: (usize, usize) = (256, 1 << 20);
 const MAX_BLIND_SPOTS: usize = 256;
 
 /// Connections of one source to one proxy that could not be read.
@@ -65,6 +68,8 @@ pub struct Ledger {
     pub fault_count: u64,
     /// The allow rules, in their order.
     pub allow_rules: Vec<RuleMatches>,
+    /// The latest settings of each unit's processes, by the names of both, and since when.
+    pub units: BoundedLru<(String, String), (Arc<Environment>, Timestamp)>,
     pub(super) misroutes: FindingTable,
     /// They have a table of their own, so that a flood of refusals cannot push out a misroute.
     pub(super) faults: FindingTable,
@@ -90,6 +95,7 @@ impl Default for Ledger {
             watch: FaultWatch::default(),
             fault_count: 0,
             allow_rules: Vec::new(),
+            units: BoundedLru::new(MAX_UNITS.0, MAX_UNITS.1),
             misroutes: FindingTable::new(MAX_MISROUTES),
             faults: FindingTable::new(MAX_FAULTS),
             blind_spots: BoundedLru::new(MAX_BLIND_SPOTS, usize::MAX),
@@ -138,6 +144,11 @@ impl Ledger {
     /// The same for bypasses and proxy failures.
     pub fn faults(&self) -> Vec<ListedFinding> {
         self.faults.findings()
+    }
+
+    /// How many blind spots there are.
+    pub fn count_blind_spots(&self) -> usize {
+        self.blind_spots.count()
     }
 
     /// The blind spots, the latest first.

@@ -5,11 +5,13 @@
 commands:
   report: [
     namespace, kubeconfig, context, agent-selector, strict, max-nodes, service-cidr, pod-cidr,
-    node-cidr, api-server, cluster-domain, internal, host-root, config, output, log-level]
+    node-cidr, api-server, cluster-domain, internal, host-root, config, output, log-level,
+    all-namespaces, since]
   run: [
     proxy, service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, listen, cgroup,
     backend, nflog-group, read-process, status-socket, node-name, kubeconfig, max-nodes,
-    kubernetes-events, config, output, log-level, find-proxies, host-root, find-bypasses, print]
+    kubernetes-events, config, output, log-level, find-proxies, host-root, find-bypasses, print,
+    findings, findings-retention]
   status: [
     status-socket, config, output, log-level]
   replay: [
@@ -19,7 +21,8 @@ commands:
     client, pid, env-file, config, output, log-level]
   audit: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, node-name, kubeconfig,
-    max-nodes, config, output, log-level, host-root, no-proxy, strict, cluster, context, namespace]
+    max-nodes, config, output, log-level, host-root, no-proxy, strict, cluster, context, namespace,
+    all-namespaces]
   check: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, host-root, no-proxy,
     strict, config, output, log-level]

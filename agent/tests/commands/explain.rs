@@ -129,3 +129,15 @@ fn no_client_can_use_a_url_in_quotes() {
         assert!(is_told || row["client"] != "curl", "{row}");
     }
 }
+
+#[test]
+fn a_url_in_quotes_is_the_one_thing_to_fix_and_gits_short_form_is_ssh() {
+    let explain = |url: &str, proxy: &str| {
+        run(proxywatch(&format!("explain {url} -o text")).env("https_proxy", proxy)).stdout
+    };
+    let text = explain("https://a.example.com", "\"http://me:SESAME@proxy.corp.example:3128\"");
+    assert!(text.matches("  fix: ").count() == 1 && text.contains("Remove the quotes"), "{text}");
+    let [short, long] = ["git@example.com:x/y.git", "ssh://git@example.com/x/y.git"]
+        .map(|url| explain(url, "http://proxy.corp.example:3128"));
+    assert!(short == long && short.contains("ProxyCommand"), "{short}");
+}

@@ -12,7 +12,7 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::{Ran, file, proxywatch, run};
 
 /// The kubeconfig of a stand-in that has these objects, and its port.
-fn cluster(objects: Value) -> (Value, u16) {
+pub fn cluster(objects: Value) -> (Value, u16) {
     let (kubeconfig, _) = crate::api_server::serve(objects);
     let kubeconfig: Value = serde_json::from_slice(&fs::read(&kubeconfig).unwrap()).unwrap();
     let server = kubeconfig["clusters"][0]["cluster"]["server"].as_str().unwrap();
@@ -20,13 +20,13 @@ fn cluster(objects: Value) -> (Value, u16) {
     (kubeconfig, port)
 }
 
-fn with_user(mut kubeconfig: Value, user: &Value) -> Value {
+pub fn with_user(mut kubeconfig: Value, user: &Value) -> Value {
     kubeconfig["contexts"][0]["context"]["user"] = "u".into();
     kubeconfig["users"] = json!([{"name": "u", "user": user}]);
     kubeconfig
 }
 
-fn audit(kubeconfig: &Value, variables: &[(&str, &str)]) -> Ran {
+pub fn audit(kubeconfig: &Value, variables: &[(&str, &str)]) -> Ran {
     let kubeconfig = file(kubeconfig.to_string());
     let ran = run(proxywatch("audit --kubeconfig").arg(kubeconfig.path()).envs(variables.to_vec()));
     assert!(!ran.stderr.contains("SESAME"), "{}", ran.stderr);
@@ -60,12 +60,13 @@ fn proxy_to(port: u16) -> (String, Receiver<String>) {
 fn the_files_in_kubeconfig_are_merged_and_a_context_can_be_chosen() {
     let (first, _) = cluster(json!({"/api/v1/pods": 403}));
     let second = cluster(json!({})).0.to_string().replace("\"c\"", "\"other\"");
-    let files = [file(first.to_string()), file(&second)];
-    let list = format!("/missing:{}:{}", files[0].path().display(), files[1].path().display());
+    let files = [file(r#"current-context: """#), file(first.to_string()), file(&second)];
+    let list = files.each_ref().map(|it| format!(":{}", it.path().display())).concat();
+    let list = format!("/missing{list}");
     let audit = |options: &str| {
         run(proxywatch(&format!("audit --cluster {options}")).env("KUBECONFIG", &list))
     };
-    audit("").is_error(&["cannot list pods", "403"]);
+    audit("-A").is_error(&["cannot list pods", "403"]);
     assert_eq!(audit("--context other").code, 0);
     audit("--context none").is_error(&["no context `none`", "c, other"]);
 

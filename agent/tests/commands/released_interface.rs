@@ -13,6 +13,7 @@ use proxywatch_core::predict::{ClusterList, Predictions, Subject, Survey};
 use proxywatch_core::render::json::{self, WrittenFinding};
 use proxywatch_core::traffic::analysis::Recorder;
 use proxywatch_core::traffic::attribute::Source;
+use proxywatch_core::traffic::classify::Exemptions;
 use proxywatch_core::traffic::classify::Layout;
 use proxywatch_core::traffic::decode::Unreadable;
 use proxywatch_core::traffic::finding::Sighting;
@@ -136,7 +137,7 @@ fn explain_and_audit_have_their_fields() {
         (Survey::default(), &Layout::default(), &Snapshot::default());
     survey.cannot_judge(&subject, "why");
     survey.add(subject);
-    let predictions = Predictions::new(survey, None, layout, snapshot, &[]);
+    let predictions = Predictions::new(survey, None, layout, snapshot, &Exemptions::default());
     let list = ClusterList::new(layout, snapshot, [].into_iter());
     has_fields(&json!(json::audit(&predictions, &list)), "audit_fields");
 }

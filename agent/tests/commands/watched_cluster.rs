@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::traffic::classify::Layout;
 use serde_json::{Value, json};
+use stand_in_api::stored;
 
 use crate::api_server::serve;
 use crate::fed_agent::{Deed, pod, witness};
@@ -77,31 +78,20 @@ impl WatchedCluster {
 
     /// What `command` prints, on stdout and on stderr.
     pub fn ask(&self, command: &str) -> (String, String) {
-        let owner = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "a", "uid": "u"});
-        let agent = json!({
-            "metadata": {"namespace": "proxywatch", "name": "a", "ownerReferences": [owner]},
-            "spec": {"nodeName": "n1", "hostNetwork": true, "containers": []},
-            "status": {"phase": "Running"},
-        });
-        let status = json!({
-            "requests": 1,
-            "events_lost": 0,
-            "known_ranges": {},
-            "bypass_watch": {"state": "watching", "not_counted": 0},
-            "unreadable": [],
-            "findings": self.findings,
-            "faults": [],
-        });
+        let faults =
+            self.findings.iter().zip(0..).map(|(it, n)| stored::fault(&n.to_string(), "n1", it));
         let (kubeconfig, _urls) = serve(json!({
-            "/api/v1/pods": self.pods.iter().chain([&agent]).collect::<Vec<_>>(),
+            "/api/v1/pods": self.pods,
             "/api/v1/nodes": [self.node],
             "/apis/apps/v1/deployments": [self.deployment],
             "/api/v1/namespaces/shop/configmaps/egress": self.config_map,
-            "/api/v1/namespaces/proxywatch/pods/a/exec": status,
+            stored::COVERAGES: [stored::coverage("n1")],
+            stored::FAULTS: faults.collect::<Vec<_>>(),
         }));
         let mut command =
             proxywatch(&format!("{command} --service-cidr 10.96.0.0/12 --pod-cidr 10.244.0.0/16"));
-        let ran = run(command.env("KUBECONFIG", kubeconfig.path()));
+        let ran =
+            run(command.env("PROXYWATCH_SINCE", "99999d").env("KUBECONFIG", kubeconfig.path()));
         (ran.stdout, ran.stderr)
     }
 

@@ -5,6 +5,7 @@ use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::files::{FileSet, Reached};
 use proxywatch_core::predict::Predictions;
 use proxywatch_core::render::json;
+use proxywatch_core::traffic::classify::Exemptions;
 use proxywatch_core::traffic::classify::Layout;
 use serde_json::{Value, json};
 
@@ -16,7 +17,8 @@ pub fn check(data: &[u8]) {
         check.add(name.as_bytes(), &text, Reached::ByName);
     }
     let (layout, snapshot) = (&Layout::default(), &Snapshot::default());
-    let predictions = Predictions::new(check.survey(layout), None, layout, snapshot, &[]);
+    let predictions =
+        Predictions::new(check.survey(layout), None, layout, snapshot, &Exemptions::default());
     let answer = json!(json::check(&predictions.survey, &predictions.items()));
     let all = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let mut said = all(&answer["not_read"]);

@@ -53,6 +53,10 @@ user name or password.
 {{- if eq (toString .Values.print) "misroutes" }}
   {{- $_ := set $config "print" "misroutes" }}
 {{- end }}
+{{- if not (include "proxywatch.storesFindings" .) }}
+  {{- $_ := set $config "findings" false }}
+{{- end }}
+{{- $_ := set $config "findings-retention" ((.Values.findings | default dict).retention | default "168h") }}
 {{- with .Values.clusterDomain }}
   {{- $_ := set $config "cluster-domain" . }}
 {{- end }}

@@ -35,3 +35,8 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "proxywatch.labelsWith" -}}
 {{- merge (include "proxywatch.labels" (first .) | fromYaml) (last . | default dict) | toYaml }}
 {{- end }}
+
+{{/* Not empty if findings are kept in the cluster. Values that an upgrade reuses may lack the key. */}}
+{{- define "proxywatch.storesFindings" -}}
+{{- if ne (toString (.Values.findings | default dict).enabled) "false" }}true{{ end }}
+{{- end }}

@@ -41,6 +41,27 @@ rules:
     resources: [events]
     verbs: [create, patch]
   {{- end }}
+{{- if include "proxywatch.storesFindings" . }}
+  - apiGroups: [proxywatch.io]
+    resources: [proxyfaults]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [proxywatch.io]
+    resources: [nodecoverages]
+    verbs: [get, create, update]
+---
+# The roles edit and admin take this from view, and so can read the objects but not write them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-view
+  labels:
+    {{- include "proxywatch.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [proxywatch.io]
+    resources: [proxyfaults, nodecoverages]
+    verbs: [get, list, watch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -3,6 +3,8 @@
 //! [`Content`] decides each answer, and gives it on a socket or in memory. Neither needs privileges.
 
 mod socket;
+mod store;
+pub mod stored;
 mod writes;
 
 use std::collections::BTreeMap;
@@ -16,13 +18,13 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tower::Service;
 
+pub use store::{Exchange, Store};
 pub use writes::{Write, taking_writes};
 
 /// Objects by the path that lists them.
 pub type Lists = BTreeMap<String, Vec<Value>>;
 
-/// Single objects by their paths. A number is the status with which the path is refused. At a path
-/// that ends in `/exec` stands what the command prints.
+/// Single objects by their paths. A number is the status with which the path is refused.
 pub type Objects = BTreeMap<String, Value>;
 
 /// What the server holds, and how it behaves.
@@ -42,13 +44,12 @@ pub struct Content {
     pub hides_totals: bool,
 }
 
-enum Answer<'a> {
+enum Answer {
     Document { status: u16, body: String },
     SilentWatch,
-    CommandOutput(&'a Value),
 }
 
-impl Answer<'_> {
+impl Answer {
     fn refusal(status: u16) -> Self {
         let body = json!({"status": "Failure", "code": status, "message": "refused"});
         Self::Document { status, body: body.to_string() }
@@ -88,7 +89,7 @@ pub fn kubeconfig(server: &str) -> String {
 
 impl Content {
     /// A service for a client on a paused clock, which would not wait for a socket, and the URLs
-    /// that are asked for. It can neither hold a watch open nor run a command.
+    /// that are asked for. It cannot hold a watch open.
     pub fn in_memory<B>(
         self,
     ) -> (
@@ -107,7 +108,7 @@ impl Content {
         (service, urls)
     }
 
-    fn answer(&self, url: &str, authorization: Option<&str>) -> Answer<'_> {
+    fn answer(&self, url: &str, authorization: Option<&str>) -> Answer {
         let token = authorization.and_then(|it| it.strip_prefix("Bearer "));
         if self.token.as_deref().is_some_and(|needed| token != Some(needed)) {
             return Answer::refusal(401);
@@ -116,14 +117,11 @@ impl Content {
         if parameter(query, "watch") == Some("true") {
             return if self.refuses_watches { Answer::refusal(403) } else { Answer::SilentWatch };
         }
-        let is_command = path.ends_with("/exec");
         match self.objects.get(path) {
             Some(Value::Number(status)) => {
                 Answer::refusal(status.to_string().parse().expect("an HTTP status"))
             }
-            Some(output) if is_command => Answer::CommandOutput(output),
             Some(object) => Answer::Document { status: 200, body: object.to_string() },
-            None if is_command => Answer::refusal(404),
             None => Answer::Document { status: 200, body: self.page(path, query).to_string() },
         }
     }

@@ -1,22 +1,13 @@
-//! Gives the answers over HTTP, and a command's output over a WebSocket.
+//! Gives the answers over HTTP.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-use tungstenite::WebSocket;
-use tungstenite::handshake::derive_accept_key;
-use tungstenite::protocol::Role;
 
 use crate::{Answer, Content};
-
-/// About what a real API server, a kubelet and a runtime take together to start a command.
-const EXEC_TIME: Duration = Duration::from_millis(250);
-const STDOUT: u8 = 1;
 
 impl Content {
     /// Serves until `listener` is shut down. Returns the URLs that are asked for.
@@ -55,27 +46,6 @@ fn converse(mut stream: &TcpStream, content: &Content, asked: &Sender<String>) -
             Answer::SilentWatch => {
                 stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")?;
             }
-            Answer::CommandOutput(output) => {
-                return exec(stream, header("sec-websocket-key").context("no key")?, output);
-            }
         }
-    }
-}
-
-fn exec(mut stream: &TcpStream, key: &str, output: &Value) -> Result<()> {
-    std::thread::sleep(EXEC_TIME);
-    write!(
-        stream,
-        "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
-         Sec-WebSocket-Protocol: v4.channel.k8s.io\r\nSec-WebSocket-Accept: {}\r\n\r\n",
-        derive_accept_key(key.as_bytes())
-    )?;
-    let mut socket = WebSocket::from_raw_socket(stream, Role::Server, None);
-    for piece in output.to_string().as_bytes().chunks(32 << 10) {
-        socket.send([&[STDOUT], piece].concat().into())?;
-    }
-    socket.close(None)?;
-    loop {
-        socket.read()?;
     }
 }

@@ -17,6 +17,7 @@ on_every_backend!(
     a_proxy_that_hangs_is_failing_whether_or_not_its_clients_give_up,
     a_proxy_that_hangs_up_is_failing,
     sites_that_are_down_behind_a_healthy_squid_are_counted_and_raise_nothing,
+    sites_that_answer_500_are_not_the_proxys_fault,
     a_squid_that_takes_only_windows_credentials_is_not_blamed_on_the_password,
 );
 
@@ -87,8 +88,16 @@ fn sites_that_are_down_behind_a_healthy_squid_are_counted_and_raise_nothing(
     eventually(|| {
         let text = node.agent.status("text")?;
         ensure!(text.contains("did not serve") && text.contains(": 6."), text);
+        ensure!(!text.contains("No client has"), text);
         Ok(())
     })?;
+    node.expect_silence()
+}
+
+fn sites_that_answer_500_are_not_the_proxys_fault(rig: &Rig) -> Result<()> {
+    let node = Node::new(rig, TOLD, ExternalNames::Resolve)?;
+    let _proxy = StandIn::answering(&node.network.topology.corp, "198.51.100.1:3129", Some(500))?;
+    node.curl(&SICK, &format!("http://{SITES}"), REFUSED_BY_SERVER)?;
     node.expect_silence()
 }
 

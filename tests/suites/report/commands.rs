@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::Result;
-use rig::fleet::{Fleet, misroute, status};
+use rig::fleet::{Fleet, misroute};
 use rig::process::output;
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ fn a_variable_is_set_under_the_key_that_feeds_it() -> Result<()> {
         key("NO_PROXY", "direct"),
     ];
     fleet.add_pod("shop", "web", "old", &json!({"command": ["curl"], "env": env}));
-    fleet.add_node("n1", status(&[misroute("shop", "web", "old", "db")]));
+    fleet.add_node("n1", &[misroute("shop", "web", "old", "db")]);
     let patch = json!({"metadata": {"resourceVersion": "9"}, "data": {"direct": format!("{FULL_LIST},db")}});
     assert_eq!(
         calls(fleet, "--context c")?,
@@ -76,7 +76,7 @@ fn with_own_env(name: &str, mut finding: Value) -> Fleet {
         all.as_object().into_iter().flatten().map(|(name, it)| json!({"name": name, "value": it}));
     let mut fleet = Fleet::default();
     fleet.add_pod(name, name, "u", &json!({"command": ["curl"], "env": env.collect::<Vec<_>>()}));
-    fleet.add_node("n1", status(&[finding]));
+    fleet.add_node("n1", &[finding]);
     fleet
 }
 

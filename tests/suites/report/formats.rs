@@ -1,23 +1,15 @@
 //! The report as text, as Markdown and as a page.
 
-use std::process::Command;
-
 use anyhow::Result;
-use rig::fleet::{Fleet, misroute, report, status};
+use rig::fleet::{Fleet, misroute, report};
 use rig::process::output;
 use rig::{Rig, UNWATCHED, provided};
 use serde_json::{Value, json};
 
-use crate::{from_egress, pull, run, variables};
+use crate::{ago, from_egress, pull, run, variables};
 
 const BROWSER_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/suites/report/browse.js");
 const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all \x1b[2J";
-
-fn recently(mut finding: Value) -> Value {
-    let time = output(Command::new("date").args(["--utc", "--date=-3 min", "+%FT%TZ"]));
-    finding["time"] = time.expect("date works").trim().into();
-    finding
-}
 
 /// Three items, and with `name` two more that have such text wherever the cluster's words go.
 fn fleet(name: Option<&str>) -> Fleet {
@@ -35,15 +27,17 @@ fn fleet(name: Option<&str>) -> Fleet {
     pull["diagnosis"]["changes"][1]["value"] = "localhost,10.45.0.0/16".into();
     for (node, workload, host) in [("node-1", "web", "db"), ("node-2", "cart", "queue")] {
         let findings = [misroute("shop", workload, workload, host), pull.clone()];
-        fleet.add_node(node, status(&findings.map(recently)));
+        fleet.add_node(node, &findings.map(|it| ago(it, "3 min")));
     }
-    fleet.add_node("node-3", 500.into());
+    fleet.add("nodes", json!({"metadata": {"name": "node-3"}}));
     if let Some(name) = name {
         let mut finding = misroute(name, name, "u", name);
         let mut with_command = misroute("</pre><img src=x>```", "web", "u", "db");
         with_command["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
         finding["diagnosis"]["remarks"] = json!([name]);
-        fleet.add_node("node-4", status(&[finding, with_command]));
+        fleet.add_pod(name, name, "u", &json!({}));
+        fleet.add_pod("</pre><img src=x>```", "web", "u", &json!({}));
+        fleet.add_node("node-4", &[finding, with_command]);
     }
     fleet
 }
@@ -82,7 +76,7 @@ fn text_fits_80_columns_and_has_colour_only_where_it_is_wanted() -> Result<()> {
             .env("NO_COLOR", no_color);
         let shown = output(&mut terminal)?;
         assert!(
-            shown.contains("Asking agents") && shown.contains("\x1b[31m") == has_colour,
+            shown.contains("Reading faults") && shown.contains("\x1b[31m") == has_colour,
             "{shown}"
         );
     }
@@ -129,7 +123,7 @@ fn the_page_filters_by_namespace_and_by_fault() -> Result<()> {
     let seen = browse(fleet(None), &clicks)?;
     assert_eq!(
         seen["titles"],
-        json!([[shop, unit, billing], [billing], [], [unit], [shop, billing]])
+        json!([[unit, shop, billing], [billing], [], [unit], [shop, billing]])
     );
     assert_eq!((&seen["requests"], &seen["overflows"]), (&json!(1), &json!(false)));
     Ok(())

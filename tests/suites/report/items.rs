@@ -1,10 +1,11 @@
 //! What becomes one item, and when it counts as mended.
 
 use anyhow::Result;
-use rig::fleet::{Fleet, misroute, status};
+use rig::fleet::{Fleet, misroute};
 use serde_json::{Value, json};
+use stand_in_api::stored;
 
-use crate::{FULL_LIST, from_egress, pull, run_json, variables};
+use crate::{FULL_LIST, ago, from_egress, pull, run_json, variables};
 
 fn outline(report: &Value) -> Vec<String> {
     let line = |it: &Value| {
@@ -22,8 +23,8 @@ fn two_teams() -> Fleet {
     {
         fleet.add_pod(namespace, name, name, &from_egress());
     }
-    fleet.add_node("n1", status(&[misroute("shop", "web", "web", "db"), pull()]));
-    fleet.add_node("n2", status(&[misroute("shop", "cart", "cart", "queue"), pull()]));
+    fleet.add_node("n1", &[misroute("shop", "web", "web", "db"), pull()]);
+    fleet.add_node("n2", &[misroute("shop", "cart", "cart", "queue"), pull()]);
     fleet
 }
 
@@ -31,12 +32,12 @@ fn two_teams() -> Fleet {
 fn what_was_seen_and_what_is_predicted_are_joined_by_the_thing_to_edit() -> Result<()> {
     let (code, report) = run_json(two_teams(), "")?;
     let want = [
-        "config_map egress error seen",
         "unit containerd.service error seen",
+        "config_map egress error seen",
         "config_map egress error predicted",
     ];
     assert_eq!((code, outline(&report)), (1, want.map(String::from).to_vec()));
-    let shared = &report["items"][0];
+    let shared = &report["items"][1];
     assert_eq!(
         (shared["affected"].as_array().map(Vec::len), &shared["nodes"]),
         (Some(3), &json!(["n1", "n2"]))
@@ -76,7 +77,7 @@ fn a_finding_is_mended_only_when_its_pod_has_gone_and_the_spec_would_not_repeat_
         let mut fleet = Fleet::default();
         fleet.add_config_map("shop", &variables(list));
         fleet.add_pod("shop", "web", uid, &container);
-        fleet.add_node("n1", status(&[misroute("shop", "web", "old", "db")]));
+        fleet.add_node("n1", &[misroute("shop", "web", "old", "db")]);
         let (code, report) = run_json(fleet, "")?;
         assert_eq!(
             (code, outline(&report)),
@@ -95,7 +96,8 @@ fn a_proxy_that_is_down_for_everyone_is_one_item() -> Result<()> {
         (fault["fault"], fault["proxy"], fault["target"]) =
             ("proxy_failure".into(), "198.51.100.1:3128".into(), Value::Null);
         fault["diagnosis"] = json!({"cause": "proxy_unreachable", "certain": true, "summary": "s"});
-        fleet.add_node(name, status(&[fault]));
+        fleet.add_pod(name, name, name, &json!({}));
+        fleet.add_node(name, &[fault]);
     }
     assert_eq!(outline(&run_json(fleet, "")?.1), ["proxy 198.51.100.1:3128 error seen"]);
     Ok(())
@@ -108,10 +110,82 @@ fn a_cause_names_20_targets_and_says_if_there_are_more() -> Result<()> {
         fleet.add_config_map("shop", &variables(FULL_LIST));
         fleet.add_pod("shop", "web", "web", &from_egress());
         let findings = (0..count).map(|n| misroute("shop", "web", "web", &format!("db-{n}")));
-        fleet.add_node("n1", status(&findings.collect::<Vec<_>>()));
+        fleet.add_node("n1", &findings.collect::<Vec<_>>());
         let problem = &run_json(fleet, "")?.1["items"][0]["problems"][0];
         assert_eq!(problem["targets"].as_array().map(Vec::len), Some(20), "{problem}");
         assert_eq!(problem["has_more_targets"] == true, has_more, "{problem}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_deleted_workload_is_history_and_one_whose_pod_has_only_ended_is_not() -> Result<()> {
+    let failed = json!({"metadata": {"namespace": "shop", "name": "p", "ownerReferences": [
+        {"apiVersion": "batch/v1", "kind": "Job", "name": "migrate", "uid": "j", "controller": true}
+    ]}, "status": {"phase": "Failed"}});
+    for (workload, pod, can_list, want) in [
+        ("Job/migrate", None, true, "gone"),
+        ("Job/migrate", Some(&failed), true, "seen"),
+        ("Job/migrate", None, false, "seen"),
+        ("Workflow/build", None, true, "seen"),
+    ] {
+        let (mut fleet, mut finding) = (Fleet::default(), misroute("shop", "", "old", "db"));
+        finding["source"]["workload"] = workload.into();
+        fleet.add_node("n1", &[finding]);
+        if let Some(pod) = pod {
+            fleet.add("pods", pod.clone());
+        }
+        if !can_list {
+            fleet.refuse("/apis/batch/v1/jobs", 403);
+        }
+        let (code, report) = run_json(fleet, "")?;
+        assert_eq!((code, &report["items"][0]["state"]), ((want == "seen").into(), &json!(want)));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_unit_is_mended_once_every_node_has_seen_it_mended() -> Result<()> {
+    let (before, after) = (Some("2026-01-02T03:00:00Z"), Some("2026-01-02T04:00:00Z"));
+    for (mended, want, nodes) in [
+        ([None, None], "seen", &["n1", "n2"][..]),
+        ([after, None], "seen", &["n2"]),
+        ([after, before], "mended", &["n1", "n2"]),
+        // It has failed again, and that node's record is still to come.
+        ([before, before], "seen", &["n1"]),
+    ] {
+        let mut fleet = Fleet::default();
+        fleet.add_fault(stored::fault("pull", "n1", &pull()));
+        for (node, mended) in ["n1", "n2"].into_iter().zip(mended) {
+            let mut record = stored::coverage(node);
+            record["faults"] = json!([
+                {"namespace": "proxywatch", "name": "pull", "lastSeen": "2026-01-02T02:00:00Z", "mendedAt": mended}
+            ]);
+            fleet.add_record(record);
+        }
+        let item = run_json(fleet, "")?.1["items"][0].take();
+        assert_eq!((&item["state"], &item["nodes"]), (&json!(want), &json!(nodes)), "{mended:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_nodes_come_first_and_then_what_is_failing_now_as_far_back_as_was_asked() -> Result<()> {
+    let order = |flags| -> Result<Vec<Value>> {
+        let (mut fleet, mut findings) = (Fleet::default(), vec![ago(pull(), "5 hours")]);
+        for (name, count, age) in
+            [("a", 9000, "3 hours"), ("b", 5, "1 min"), ("c", 50, "2 min"), ("d", 1, "25 hours")]
+        {
+            fleet.add_pod(name, "web", name, &json!({}));
+            let mut finding = ago(misroute(name, "web", name, "db"), age);
+            finding["count"] = count.into();
+            findings.push(finding);
+        }
+        fleet.add_node("n1", &findings);
+        let items = run_json(fleet, flags)?.1["items"].as_array().cloned().unwrap_or_default();
+        Ok(items.iter().map(|it| it["affected"][0]["namespace"].clone()).collect())
+    };
+    assert_eq!(json!(order("--since 24h")?), json!([null, "c", "b", "a"]));
+    assert_eq!(json!(order("--since 1h")?), json!(["c", "b"]));
     Ok(())
 }

@@ -1,13 +1,17 @@
-//! `proxywatch report` against stand-in agents, and its page in real Chromium.
+//! `proxywatch report` against a stand-in API server, and its page in real Chromium.
 
 mod commands;
 mod coverage;
 mod formats;
 mod items;
+mod teams;
+
+use std::process::Command;
 
 use anyhow::Result;
 use rig::Rig;
 use rig::fleet::{Fleet, report};
+use rig::process::output;
 use serde_json::{Value, json};
 
 /// A list that leaves the audit nothing to predict, on nodes without addresses.
@@ -26,6 +30,14 @@ fn run(fleet: Fleet, flags: &str) -> Result<(i32, String)> {
 fn run_json(fleet: Fleet, flags: &str) -> Result<(i32, Value)> {
     let (code, printed) = run(fleet, flags)?;
     Ok((code, serde_json::from_str(&printed).map_err(|_| anyhow::anyhow!(printed))?))
+}
+
+/// `finding`, as last seen so long ago.
+fn ago(mut finding: Value, age: &str) -> Value {
+    let time =
+        output(Command::new("date").args(["--utc", &format!("--date={age} ago"), "+%FT%TZ"]));
+    finding["time"] = time.expect("date works").trim().into();
+    finding
 }
 
 /// A container that takes all its variables from the `ConfigMap` called `egress`.

@@ -194,10 +194,16 @@ mod systemd {
         let mut fleet = Fleet::default();
         fleet.add_node(
             "n1",
-            eventually(|| {
+            &eventually(|| {
                 let status: Value = serde_json::from_str(&agent.status("json")?)?;
-                ensure!(status["findings"].as_array().map(Vec::len) == Some(3), "{status:#}");
-                Ok(status)
+                let mut findings = status["findings"].as_array().cloned().unwrap_or_default();
+                ensure!(findings.len() == 3, "{status:#}");
+                // The report then has them in the order of their names.
+                let time = findings[0]["time"].clone();
+                for finding in &mut findings {
+                    finding["time"] = time.clone();
+                }
+                Ok(findings)
             })?,
         );
         let server = fleet.serve(&rig)?;

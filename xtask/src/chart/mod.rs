@@ -101,6 +101,7 @@ fn bad_values_are_rejected_by_name(sh: &Shell) -> Result<()> {
         ("backend=pcap", "/backend"),
         ("metrics.port=70000", "/metrics/port"),
         ("maxNodes=many", "/maxNodes"),
+        ("findings.retention=week", "/findings/retention"),
         ("raiseMemlockLimit=sometimes", "/raiseMemlockLimit"),
         ("allow[0].kind=node", "reason"),
     ] {

@@ -3,8 +3,10 @@
 mod host;
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use proxywatch_core::predict::{ClusterList, Predictions, Survey, fails};
 use proxywatch_core::render::{View, json, text};
+use proxywatch_core::traffic::classify::Exemptions;
 use proxywatch_dialects::Environment;
 use tracing::warn;
 
@@ -19,7 +21,12 @@ pub const COMMAND: Definition = Definition {
     flags: &[
         options::LAYOUT,
         &[options::NODE_NAME.flag, options::KUBECONFIG.flag, options::MAX_NODES.flag],
-        &[options::CLUSTER.flag, options::CONTEXT.flag, options::NAMESPACE.flag],
+        &[
+            options::CLUSTER.flag,
+            options::CONTEXT.flag,
+            options::NAMESPACE.flag,
+            options::ALL_NAMESPACES.flag,
+        ],
         &[options::NO_PROXY.flag, options::STRICT.flag],
     ],
     argument: None,
@@ -34,12 +41,15 @@ pub const COMMAND: Definition = Definition {
 fn run(mut layers: Layers<'_>) -> Result<Found> {
     let DiscoverySettings { node, kubeconfig, max_nodes } = layers.discovery()?;
     let of_cluster = layers.one(&options::CLUSTER)? == Some(true) || kubeconfig.is_some();
-    let (context, namespace) = (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
+    let (context, mut namespace) =
+        (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
+    let wants_all = layers.one(&options::ALL_NAMESPACES)? == Some(true);
     ensure!(
-        of_cluster || (context.is_none() && namespace.is_none()),
-        "--context and --namespace need --cluster or --kubeconfig"
+        of_cluster || (context.is_none() && namespace.is_none() && !wants_all),
+        "--context, --namespace and --all-namespaces need --cluster or --kubeconfig"
     );
     let Criteria { layout, allow, strict } = layers.criteria()?;
+    let allow = Exemptions::new(allow, Timestamp::now());
     let (host_root, output) = (layers.host_root()?, layers.output()?);
     let proposal = layers.one(&options::NO_PROXY)?;
 
@@ -53,13 +63,15 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
     let snapshot = survey::block_on(async {
         let (api, scope) = if of_cluster {
             let api = Api::for_operator(kubeconfig.as_deref(), context.as_deref()).await?;
-            (api, namespace.as_deref().map_or(Scope::Cluster, Scope::Namespace))
+            let scope = Scope::of_operator(&api, &layers).await?;
+            namespace = scope.namespace().map(str::to_owned);
+            (api, scope)
         } else if let Some(api) = Api::new(None).await? {
-            (api, Scope::Node(&node))
+            (api, Scope::Node(node.clone()))
         } else {
             return Ok(None);
         };
-        Ok(Some(survey::of_cluster(&api, scope, &layout, max_nodes, &mut survey).await?.snapshot))
+        Ok(Some(survey::of_cluster(&api, &scope, &layout, max_nodes, &mut survey).await?.snapshot))
     })?;
     if snapshot.is_none() && survey.processes == 0 {
         let why = survey.not_read.first().map_or("this is probably a container", String::as_str);

@@ -7,10 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::{arg, value_parser};
 use globset::GlobSet;
+use jiff::Timestamp;
 use proxywatch_core::cluster::Snapshot;
 use proxywatch_core::files::FileSet;
 use proxywatch_core::predict::{Predictions, fails};
 use proxywatch_core::render::{View, json, sarif, text};
+use proxywatch_core::traffic::classify::Exemptions;
 
 use super::{Definition, Found};
 use crate::config::{Criteria, Layers, Output, options};
@@ -43,6 +45,7 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
         "nothing to check; give a file, a folder, - for stdin, or --no-proxy"
     );
     let Criteria { layout, allow, strict } = layers.criteria()?;
+    let allow = Exemptions::new(allow, Timestamp::now());
     let layout = &layout.with(&host_snapshot(layers.host_root()?));
     let output = layers.output_among(&[Output::Sarif])?;
 

@@ -1,18 +1,20 @@
-//! `proxywatch report`: every agent's findings and the audit of the specs, by the thing to edit.
+//! `proxywatch report`: the faults that agents have stored and the audit of the specs, by the thing to edit.
 
-mod agents;
-mod events;
+mod installation;
+mod stored;
 
-use anyhow::{Result, anyhow};
-use jiff::Timestamp;
+use anyhow::Result;
+use installation::Installation;
+use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::predict::{Predictions, Survey, fails};
 use proxywatch_core::render::{View, html, json, markdown, text};
-use proxywatch_core::report::{Report, ReportBuilder};
+use proxywatch_core::report::{ClusterName, Question, Report, ReportBuilder};
+use proxywatch_core::traffic::classify::Exemptions;
 
 use super::survey::{self, Scope};
-use super::{Definition, Found, progress};
+use super::{Definition, Found};
 use crate::config::{Criteria, DiscoverySettings, Layers, Output, options};
-use crate::discovery::{Api, host_snapshot};
+use crate::discovery::{Api, describe, host_snapshot};
 
 const AGENT_LABEL: &str = "app.kubernetes.io/name=proxywatch";
 
@@ -20,14 +22,15 @@ pub const COMMAND: Definition = Definition {
     name: "report",
     about: "Show the whole cluster's proxy faults, grouped by the thing to edit",
     flags: &[
-        &[options::NAMESPACE.flag, options::KUBECONFIG.flag, options::CONTEXT.flag],
+        &[options::NAMESPACE.flag, options::ALL_NAMESPACES.flag, options::SINCE.flag],
+        &[options::KUBECONFIG.flag, options::CONTEXT.flag],
         &[options::AGENT_SELECTOR.flag, options::STRICT.flag, options::MAX_NODES.flag],
         options::LAYOUT,
     ],
     argument: None,
     examples: &[
         "proxywatch report",
-        "proxywatch report --context prod -n shop --output markdown",
+        "proxywatch report --context prod -n shop --since 1h -o markdown",
         "proxywatch report --output html",
     ],
     handler: run,
@@ -48,30 +51,41 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
 
 async fn gather(layers: &Layers<'_>, criteria: &Criteria) -> Result<Report> {
     let DiscoverySettings { kubeconfig, max_nodes, .. } = layers.discovery()?;
-    let (context, namespace) = (layers.one(&options::CONTEXT)?, layers.one(&options::NAMESPACE)?);
-    let namespace = namespace.as_deref();
+    let (context, since) = (layers.one(&options::CONTEXT)?, layers.one(&options::SINCE)?);
     let selector = layers.one(&options::AGENT_SELECTOR)?.unwrap_or_else(|| AGENT_LABEL.into());
     let layout = criteria.layout.with(&host_snapshot(layers.host_root()?));
 
     let api = Api::for_operator(kubeconfig.as_deref(), context.as_deref()).await?;
-    let mut survey = Survey::default();
-    let scope = namespace.map_or(Scope::Cluster, Scope::Namespace);
-    let hint =
-        if namespace.is_none() { "; with rights in one namespace only, pass -n" } else { "" };
-    let found = survey::of_cluster(&api, scope, &layout, max_nodes, &mut survey)
-        .await
-        .map_err(|error| anyhow!("{error}{hint}"))?;
-    let predictions = Predictions::new(survey, None, &layout, &found.snapshot, &criteria.allow);
-    let mut report = ReportBuilder::new(&found.workloads, &found.snapshot, &predictions, namespace);
-
-    let answered = agents::ask_all(&api.client, &selector, &mut report).await;
-    if answered.is_empty() || !report.coverage.not_asked.is_empty() {
-        progress::show("Reading Events");
-        events::stand_in(&api.client, namespace, &answered, &mut report).await;
+    let (scope, mut survey) = (Scope::of_operator(&api, layers).await?, Survey::default());
+    let found = survey::of_cluster(&api, &scope, &layout, max_nodes, &mut survey).await?;
+    let mut installed = Installation::default();
+    if !matches!(scope, Scope::OnlyNamespace(_)) {
+        match installation::read(&api.client, &selector).await {
+            Ok(read) => installed = read,
+            Err(error) => {
+                survey.not_read.push(format!("the chart's allow rules: {}", describe(&error)))
+            }
+        }
+    }
+    let question = Question {
+        time: Timestamp::now(),
+        since: since.unwrap_or(SignedDuration::from_hours(24)),
+        cluster: ClusterName { context: api.context.clone(), host: api.host() },
+        namespace: scope.namespace().map(str::to_owned),
+    };
+    let allow = Exemptions::new([installed.allow, criteria.allow.clone()].concat(), question.time);
+    let predictions = Predictions::new(survey, None, &layout, &found.snapshot, &allow);
+    let mut report =
+        ReportBuilder::new(question, &found.workloads, &found.snapshot, &allow, predictions);
+    if installed.stores_nothing {
+        report.coverage.only_predicts_because =
+            Some("the chart's findings.enabled is false".into());
+    } else {
+        stored::read(&api.client, &scope, &mut report).await;
     }
     // A pasted command must act on the cluster that was asked.
     let mut kubectl = vec!["kubectl".to_owned()];
     kubectl.extend(kubeconfig.map(|path| format!("--kubeconfig={}", path.display())));
     kubectl.extend(context.map(|name| format!("--context={name}")));
-    Ok(report.finish(&kubectl, Timestamp::now()))
+    Ok(report.finish(&kubectl))
 }

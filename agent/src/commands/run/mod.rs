@@ -5,10 +5,14 @@ mod cluster_proxies;
 mod resolver;
 mod settings;
 
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use capture_loop::{CaptureLoop, Links};
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use proxywatch_core::traffic::analysis::Pipeline;
 use proxywatch_core::traffic::classify::Classifier;
@@ -25,8 +29,12 @@ use crate::discovery::{Api, Discovery, HostReader, ProxyCache, SnapshotCache};
 use crate::export::status::StatusSocket;
 use crate::export::{Health, Metrics, QueuedStdout, events, http};
 use crate::ledger::{Bookkeeper, Outlets, SharedLedger};
+use crate::store::{AgentState, StoreSettings, Writer, expire};
 
 pub use settings::RunSettings;
+
+/// What finds no room stays owed in the ledger.
+const QUEUED_FINDINGS: usize = 128;
 
 pub const COMMAND: Definition = Definition {
     name: "run",
@@ -43,6 +51,9 @@ pub const COMMAND: Definition = Definition {
 
 fn run(settings: RunSettings) -> Result<()> {
     abort_on_panic();
+    for rule in settings.allow.iter().filter(|rule| rule.has_expired(Timestamp::now())) {
+        warn!("the allow rule \"{}\" has expired, so what it covers is reported", rule.reason);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(4)
@@ -76,17 +87,7 @@ async fn serve(settings: RunSettings) -> Result<()> {
         nflog_group: settings.nflog_group,
     })?;
     info!(backend = backend.name(), "listening on {}", listener.local_addr()?);
-    let status_socket = StatusSocket::bind(&settings.status_socket)
-        .inspect_err(|error| {
-            warn!(
-                "`proxywatch status` will not work: cannot listen on {}: {error:#}",
-                settings.status_socket.display()
-            );
-        })
-        .ok();
-    for rule in settings.allow.iter().filter(|rule| rule.has_expired(Timestamp::now())) {
-        warn!("the allow rule \"{}\" has expired, so what it covers is reported", rule.reason);
-    }
+    let status_socket = bind_status_socket(&settings.status_socket);
 
     // None of these tasks ever ends by itself.
     let mut tasks = JoinSet::new();
@@ -94,16 +95,21 @@ async fn serve(settings: RunSettings) -> Result<()> {
     let metrics = Arc::new(Metrics::new()?);
     let proxies = resolver::start(&settings.proxies, &mut tasks).await;
     let finds_proxies = watch::Sender::new(backend.finds_proxies());
-    let found_proxies = watch::Sender::default();
-    if backend.finds_proxies() {
-        let cache = ProxyCache(settings.status_socket.with_file_name("proxies.json"));
-        found_proxies.send_replace(cache.load());
-        tasks.spawn(cache.keep_current(found_proxies.subscribe()));
-    }
-    let mut snapshots = watch::Sender::default();
+    let found_proxies = if backend.finds_proxies() {
+        recall_proxies(&settings, &mut tasks)
+    } else {
+        watch::Sender::default()
+    };
+    let (mut snapshots, mut store) = (watch::Sender::default(), None);
     if let Some(api) = &api {
         let discovery = discover(api, &settings, &proxies, &metrics, &mut tasks);
         snapshots = discovery.snapshots();
+        store = settings.retention.map(|retention| StoreSettings {
+            client: api.client.clone(),
+            node: node.clone(),
+            nodes: discovery.node_count(),
+            retention,
+        });
         if settings.find_proxies {
             let finds = finds_proxies.subscribe();
             tasks.spawn(cluster_proxies::follow(discovery, proxies.clone(), finds));
@@ -117,14 +123,26 @@ async fn serve(settings: RunSettings) -> Result<()> {
     let mut outlets = Outlets::new(stdout);
     outlets.printed = settings.printed;
     if let Some(api) = api.filter(|_| settings.kubernetes_events) {
-        let (sender, findings) = mpsc::channel(256);
-        tasks.spawn(events::publish(api.client, node.clone(), findings));
+        let (sender, findings) = mpsc::channel(QUEUED_FINDINGS);
+        tasks.spawn(events::publish(api.client, node.clone(), findings, snapshots.subscribe()));
         outlets.events = Some(Box::new(sender));
     }
 
     let health = Arc::new(Health::new(backend.name(), Arc::clone(&metrics)));
     let ledger = SharedLedger::default();
     ledger.lock().allow_rules = settings.allow.iter().map(Into::into).collect();
+    let mut writer = store.map(|store| {
+        let (sender, findings) = mpsc::channel(QUEUED_FINDINGS);
+        outlets.store = Some(Box::new(sender));
+        tasks.spawn(expire(store.clone(), Timestamp::now));
+        let (health, ledger, layout) =
+            (Arc::clone(&health), ledger.clone(), settings.layout.clone());
+        Writer::new(
+            store,
+            AgentState { health, ledger, layout, snapshots: snapshots.subscribe() },
+            findings,
+        )
+    });
     let mut news = snapshots.subscribe();
     let classifier = Classifier::new(settings.layout, news.borrow_and_update().clone());
     let pipeline = Pipeline::new(
@@ -143,22 +161,39 @@ async fn serve(settings: RunSettings) -> Result<()> {
     };
     let mut capture = CaptureLoop::spawn(backend, pipeline, Arc::clone(&health), links)?;
 
-    let status = async {
-        match &status_socket {
-            Some(socket) => socket.serve(&node, &health, &ledger).await,
-            None => std::future::pending().await,
-        }
-    };
+    let status =
+        OptionFuture::from(status_socket.as_ref().map(|it| it.serve(&node, &health, &ledger)));
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         result = capture.ended() => return result.context("the capture has failed"),
         Some(_) = tasks.join_next() => bail!("an internal task has ended"),
         never = http::serve(listener, Arc::clone(&health)) => match never {},
-        never = status => match never {},
+        Some(never) = status => match never {},
+        Some(never) = OptionFuture::from(writer.as_mut().map(Writer::run)) => match never {},
     }
     info!("stopping");
-    capture.stop().await
+    let stopped = capture.stop().await;
+    OptionFuture::from(writer.map(Writer::finish)).await;
+    stopped
+}
+
+fn bind_status_socket(path: &Path) -> Option<StatusSocket> {
+    let complain = |error: &anyhow::Error| {
+        warn!("`proxywatch status` will not work: cannot listen on {}: {error:#}", path.display());
+    };
+    StatusSocket::bind(path).inspect_err(complain).ok()
+}
+
+/// The proxies that an earlier run has found. Those that are sent are kept for the next.
+fn recall_proxies(
+    settings: &RunSettings,
+    tasks: &mut JoinSet<()>,
+) -> watch::Sender<BTreeSet<SocketAddr>> {
+    let cache = ProxyCache(settings.status_socket.with_file_name("proxies.json"));
+    let found = watch::Sender::new(cache.load());
+    tasks.spawn(cache.keep_current(found.subscribe()));
+    found
 }
 
 /// Starts discovery from what was last learned.

@@ -4,6 +4,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use jiff::SignedDuration;
 use proxywatch_core::traffic::classify::{AllowRule, Layout};
 use proxywatch_core::traffic::proxies::Proxy;
 
@@ -12,6 +13,7 @@ use crate::config::options::{self, Flag};
 use crate::config::{DiscoverySettings, Layers, Output, Printed};
 
 const DEFAULT_PORT: u16 = 9873;
+const DEFAULT_RETENTION: SignedDuration = SignedDuration::from_hours(168);
 
 pub(super) const FLAGS: &[&[Flag]] = &[
     &[
@@ -32,6 +34,8 @@ pub(super) const FLAGS: &[&[Flag]] = &[
         options::KUBECONFIG.flag,
         options::MAX_NODES.flag,
         options::KUBERNETES_EVENTS.flag,
+        options::FINDINGS.flag,
+        options::FINDINGS_RETENTION.flag,
     ],
 ];
 
@@ -53,6 +57,8 @@ pub struct RunSettings {
     pub(super) status_socket: PathBuf,
     pub(super) discovery: DiscoverySettings,
     pub(super) kubernetes_events: bool,
+    /// How long findings are kept in the cluster, if they are.
+    pub(super) retention: Option<SignedDuration>,
     pub(super) output: Output,
     pub(super) printed: Printed,
 }
@@ -62,6 +68,7 @@ impl RunSettings {
     pub fn new(mut layers: Layers<'_>) -> Result<Self> {
         let proxies = layers.proxies()?;
         let everywhere = (Ipv6Addr::UNSPECIFIED, DEFAULT_PORT).into();
+        let retention = layers.one(&options::FINDINGS_RETENTION)?.unwrap_or(DEFAULT_RETENTION);
         Ok(Self {
             layout: layers.layout()?,
             host_root: layers.host_root()?.unwrap_or_else(|| "/".into()),
@@ -77,6 +84,7 @@ impl RunSettings {
             status_socket: layers.status_socket()?,
             discovery: layers.discovery()?,
             kubernetes_events: layers.one(&options::KUBERNETES_EVENTS)?.unwrap_or(true),
+            retention: layers.one(&options::FINDINGS)?.unwrap_or(true).then_some(retention),
             output: layers.output()?,
             printed: layers.one(&options::PRINT)?.unwrap_or_default(),
         })

@@ -1,6 +1,7 @@
 //! Reads a cluster's layout and the settings of its containers, for `audit` and `report`.
 
 mod admitters;
+mod reach;
 mod specs;
 mod workloads;
 
@@ -15,9 +16,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::progress;
-use crate::discovery::{Api, Discovery, describe};
+use crate::discovery::{Api, Discovery, describe, status};
 
-pub(super) use specs::Scope;
+pub(super) use reach::Scope;
 
 const DISCOVERY_TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -37,7 +38,7 @@ pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 /// Adds the containers to `survey`. It fails only if the pods cannot be listed.
 pub(super) async fn of_cluster(
     api: &Api,
-    scope: Scope<'_>,
+    scope: &Scope,
     layout: &Layout,
     max_nodes: u32,
     survey: &mut Survey,
@@ -45,9 +46,23 @@ pub(super) async fn of_cluster(
     let mut workloads = Workloads::default();
     let specs = specs::list(&api.client, scope, &mut workloads, &mut survey.not_read)
         .await
-        .map_err(|error| anyhow!("cannot list pods at {}: {}", api.url(), describe(&error)))?;
+        .map_err(|error| {
+            let hint = if status(&error) == Some(403) {
+                "; pass -n with a namespace that you may read"
+            } else {
+                ""
+            };
+            anyhow!("cannot list pods at {}: {}{hint}", api.url(), describe(&error))
+        })?;
     progress::show("Reading the cluster's ranges, nodes and Services");
-    let snapshot = discover(api, max_nodes, layout.node_ranges.is_empty(), survey).await;
+    let snapshot = if let Scope::OnlyNamespace(name) = scope {
+        survey
+            .not_read
+            .push(format!("anything outside namespace {name}, which is all that you may read"));
+        reach::seen_from(api, name).await
+    } else {
+        discover(api, max_nodes, layout.node_ranges.is_empty(), survey).await
+    };
     let api_host = layout.api_service_addresses(&snapshot).first().map(ToString::to_string);
     workloads::survey(&api.client, &specs, api_host.as_deref(), &mut workloads, survey).await;
     drop(specs);
@@ -67,9 +82,6 @@ pub(super) async fn of_cluster(
 
 /// Reads each source once.
 async fn discover(api: &Api, max_nodes: u32, needs_nodes: bool, survey: &mut Survey) -> Snapshot {
-    /// Those that every cluster has.
-    const EXPECTED: [DiscoverySource; 3] =
-        [DiscoverySource::Services, DiscoverySource::Nodes, DiscoverySource::ApiEndpoints];
     let snapshot = watch::Sender::new(Snapshot::default());
     // A source tells its state once as it starts, and again with the result of its first read.
     let (states, mut told) = watch::channel(BTreeMap::<DiscoverySource, Vec<bool>>::new());
@@ -81,7 +93,7 @@ async fn discover(api: &Api, max_nodes: u32, needs_nodes: bool, survey: &mut Sur
     let answered = told.wait_for(|all| all.values().all(|states| states.len() > 1));
     drop(tokio::time::timeout(DISCOVERY_TIMEOUT, answered).await);
     let snapshot = snapshot.borrow().clone();
-    for source in EXPECTED {
+    for source in DiscoverySource::EXPECTED {
         if !told.borrow().get(&source).is_some_and(|states| states.contains(&true)) {
             let name = <&str>::from(source).replace('_', " ");
             survey.not_read.push(format!("the cluster's {name}; the log says why"));

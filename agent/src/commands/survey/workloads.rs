@@ -114,7 +114,7 @@ fn resolve(
     for reason in reasons {
         survey.cannot_judge(&subject, reason);
     }
-    Variant { spec: spec.clone(), subject, is_running: started.is_some(), may_be_stale }
+    Variant { spec: spec.clone(), subject, started, may_be_stale }
 }
 
 /// One that does not exist is empty.

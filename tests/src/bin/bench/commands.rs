@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rig::api_server::{ApiServer, Lists};
-use rig::fleet::{Fleet, misroute, status};
+use rig::fleet::{Fleet, misroute};
 use rig::{Rig, UNWATCHED, provided};
 use serde_json::{Value, json};
 
@@ -61,36 +61,35 @@ pub fn audit() -> Result<()> {
     Ok(())
 }
 
-/// `report` of nodes that each have ten pods with a finding apiece.
+/// `report` of nodes that each have two workloads with a stored fault apiece.
 pub fn report() -> Result<()> {
     let rig = Rig::new("ebpf")?;
     header("report", &["Seconds", "Peak MiB"]);
-    for nodes in [500, 50] {
+    for nodes in [5000, 50] {
         let mut fleet = Fleet::default();
         for node in 0..nodes {
-            let team = format!("team-{}", node / 10);
-            let findings = (0..10).map(|n| {
-                let (workload, uid) = (format!("app-{n}"), format!("{node}-{n}"));
-                fleet.add_pod(
-                    &team,
-                    &workload,
-                    &uid,
-                    &json!({"envFrom": [{"configMapRef": {"name": "egress"}}]}),
-                );
+            let team = format!("team-{}", node / 25);
+            let findings = [0, 1].map(|n| {
+                let (workload, uid) = (format!("app-{node}-{n}"), format!("{node}-{n}"));
+                let container = json!({"envFrom": [{"configMapRef": {"name": "egress"}}]});
+                fleet.add_pod(&team, &workload, &uid, &container);
                 misroute(&team, &workload, &uid, &format!("db-{n}"))
             });
-            let answer = status(&findings.collect::<Vec<_>>());
-            fleet.add_node(&format!("node-{node}"), answer);
+            fleet.add_node(&format!("node-{node}"), &findings);
             fleet.add_config_map(
                 &team,
                 &json!({"http_proxy": "http://proxy:3128", "no_proxy": "localhost"}),
             );
         }
         let server = fleet.serve(&rig)?;
-        let answer = rig::fleet::report(&rig, &server)?.output()?.stdout;
-        ensure!(serde_json::from_slice::<Value>(&answer)?["agents"] == nodes, "not all were asked");
-        measure(&rig, &format!("{nodes} agents"), |it| {
-            it.args(["report", "--kubeconfig"]).arg(&server.kubeconfig)
+        let answer: Value =
+            serde_json::from_slice(&rig::fleet::report(&rig, &server)?.output()?.stdout)?;
+        ensure!(
+            answer["agents"] == nodes && answer["items"][0]["state"] == "seen",
+            "not all was read"
+        );
+        measure(&rig, &format!("{nodes} nodes, {} faults", nodes * 2), |it| {
+            it.args(["report", "--since=9999d", "--kubeconfig"]).arg(&server.kubeconfig)
         })?;
     }
     Ok(())

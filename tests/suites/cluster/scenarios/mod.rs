@@ -16,6 +16,7 @@ mod report;
 mod second_node;
 mod soak;
 mod sources;
+mod stored;
 mod targets;
 mod upgrade;
 
@@ -65,6 +66,9 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     owners::pods_that_a_policy_changes_are_one_item,
     owners::an_operator_and_gitops_sources_are_named,
     owners::a_command_changes_nothing_once_someone_else_has_edited_its_object,
+    stored::a_team_reads_its_own_faults_gets_the_same_fix_and_cannot_forge_one,
+    stored::an_annotation_silences_one_workload_with_no_restart,
+    stored::a_unit_that_was_mended_shows_as_mended_to_a_later_agent,
     soak::harmless_failures_wake_nobody_and_a_runtime_without_a_proxy_does,
     proxies::a_wrong_proxy_and_a_second_one_hide_nothing,
     proxies::netfilter_takes_its_proxies_from_pod_specs_and_from_openshift,
@@ -78,6 +82,7 @@ pub const ALL: &[(&str, Scenario)] = in_order![
     clients::a_relayed_call_names_its_pod_and_the_fix_mends_it,
     clients::an_api_server_with_a_proxy_is_found_asking_for_nodes_and_services,
     second_node::each_agent_sees_only_its_own_node,
+    stored::old_faults_expire_and_none_is_written_when_findings_are_off,
     installation::uninstalling_leaves_no_program_attached,
     host_agent::with_no_flags_it_catches_python_helm_and_ansible,
 ];

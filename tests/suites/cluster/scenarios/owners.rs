@@ -30,7 +30,7 @@ fn await_items(lab: &Lab, namespace: &str, edits: &[Value]) -> Result<Vec<Value>
     eventually(|| {
         let (_, report) = report(lab, namespace)?;
         let mut open = report["items"].as_array().context("no items")?.clone();
-        open.retain(|item| item["state"] != "mended");
+        open.retain(|item| item["severity"] != "none");
         let item_for = |edit| {
             let want = json!({"edit": edit, "state": "seen"});
             open.iter()

@@ -10,22 +10,26 @@ use crate::objects::{container, service, workload};
 use crate::second_node::SECOND_NODE;
 
 const NAMESPACE: &str = "reported";
-/// Each workload's kind and name, its node, and the short name that it asks for.
+/// Each workload's kind and name, its node if it has one, and the short name that it asks for.
 const WORKLOADS: [(&str, &str, &str, &str); 3] = [
     ("Deployment", "web", NODE, "db"),
     ("Deployment", "cart", SECOND_NODE, "queue"),
-    ("StatefulSet", "search", SECOND_NODE, "index"),
+    ("DaemonSet", "search", "", "index"),
 ];
 
-/// Runs the report on the node, through kubectl, and returns its exit status and its JSON.
 pub fn report(lab: &Lab, namespace: &str) -> Result<(Option<i32>, Value)> {
+    report_with(lab, &format!("-n {namespace}"))
+}
+
+/// Runs the report on the node, through kubectl, and returns its exit status and its JSON.
+pub fn report_with(lab: &Lab, flags: &str) -> Result<(Option<i32>, Value)> {
     let plugin = lab.path("run/kubectl-proxywatch");
     if !plugin.exists() {
         std::fs::copy(provided("RIG_AGENT")?, &plugin)?;
     }
-    let script =
-        format!("PATH=$PATH:{} kubectl proxywatch -n {namespace}", lab.path("run").display());
+    let script = format!("PATH=$PATH:{} kubectl proxywatch {flags}", lab.path("run").display());
     let output = lab.command(&["exec", "sh", "-c", &script]).output()?;
+    ensure!(output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
     let report = serde_json::from_slice(&output.stdout);
     Ok((output.status.code(), report.with_context(|| format!("{output:?}"))?))
 }
@@ -44,13 +48,13 @@ fn await_answers(lab: &Lab, want: &str) -> Result<()> {
     WORKLOADS.iter().try_for_each(|(_, name, ..)| {
         eventually(|| {
             let said = lab.kubectl(&format!("logs -n {NAMESPACE} --selector app={name}"))?;
-            ensure!(said.trim() == want, "{name} says: {said}");
+            ensure!(!said.is_empty() && said.lines().all(|it| it == want), "{name} says: {said}");
             Ok(())
         })
     })
 }
 
-pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(
+pub fn one_command_mends_three_workloads_also_after_the_agents_are_replaced(
     lab: &Lab,
 ) -> Result<()> {
     let mut objects = WORKLOADS
@@ -81,18 +85,27 @@ pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(
         let report = await_only_item(lab, 1, &want)?;
         let targets = &report["items"][0]["problems"][0]["targets"];
         ensure!(*targets == json!(["db:80", "index:80", "queue:80"]), "{report:#}");
+        ensure!(report["items"][0]["problems"][0]["count"] == 4, "{report:#}");
+        ensure!(report["agents"] == 2 && report["not_asked"] == json!([]), "{report:#}");
         Ok(report)
     };
     let asked = eventually(with_all_targets)?;
-    ensure!(asked["agents"] == 2 && asked["not_asked"] == json!([]), "{asked:#}");
-
-    let cut_off = lab.cut_off_kubelets()?;
-    let from_events = eventually(with_all_targets)?;
-    let gaps = from_events["not_asked"].to_string();
+    let faults = lab.get(&format!("proxyfaults -n {NAMESPACE}"))?["items"].take();
+    let on_both = |it: &&Value| it["workload"] == "DaemonSet/search" && it["nodes"][1].is_string();
     ensure!(
-        gaps.matches("the API server cannot reach its kubelet").count() == 2,
-        "{from_events:#}"
+        faults.as_array().is_some_and(|it| it.len() == 3 && it.iter().filter(on_both).count() == 1),
+        "{faults:#}"
     );
+    for what in ["proxyfaults -A", "nodecoverages -o wide"] {
+        println!("{}", lab.kubectl(&format!("get {what}"))?);
+    }
+
+    lab.kubectl("delete pods -n proxywatch --all")?;
+    lab.kubectl(&format!("delete events -n {NAMESPACE} --all"))?;
+    lab.kubectl("rollout status -n proxywatch daemonset/proxywatch --timeout 60s")?;
+    let cut_off = lab.cut_off_kubelets()?;
+    let later = with_all_targets()?;
+    ensure!(later["items"] == asked["items"], "{asked:#}\n{later:#}");
     drop(cut_off);
 
     let commands = asked["items"][0]["commands"].as_array().context("no commands")?;
@@ -100,5 +113,5 @@ pub fn one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(
     await_answers(lab, "000")?;
     let mended = await_only_item(lab, 0, &json!({"state": "mended"}))?;
     ensure!(mended["items"][0]["affected"].as_array().map(Vec::len) == Some(3), "{mended:#}");
-    lab.kubectl(&format!("delete deployments,statefulsets -n {NAMESPACE} --all")).map(drop)
+    lab.kubectl(&format!("delete deployments,daemonsets -n {NAMESPACE} --all")).map(drop)
 }

@@ -73,10 +73,12 @@ pub fn each_agent_sees_only_its_own_node(lab: &Lab, agent: &mut Agent) -> Result
         ensure!(status(lab, node)?["node"] == node, "another agent answers for {node}");
     }
 
-    report::one_command_mends_three_workloads_also_when_the_kubelets_are_cut_off(lab)?;
+    report::one_command_mends_three_workloads_also_after_the_agents_are_replaced(lab)?;
 
     drop(second_node);
     let left = lab.kubectl("get nodes,pods --all-namespaces --output wide")?;
     ensure!(!left.contains(SECOND_NODE), "the second node has not left:\n{left}");
+    eventually(|| lab.refused(&["kubectl", "get", "nodecoverage", SECOND_NODE]))?;
+    agent.await_new_pod()?;
     lab.kubectl(&format!("delete pods -n {NAMESPACE} --all")).map(drop)
 }

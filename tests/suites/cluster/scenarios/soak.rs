@@ -119,21 +119,22 @@ fn soak(lab: &Lab, agent: &Agent, company: &mut Company) -> Result<()> {
         }
         Ok(())
     };
+    let seen_once = |workload: &str, fault: &str| {
+        let source = json!({"namespace": "soak", "workload": workload});
+        agent.finding(&json!({"fault": fault, "source": source}), &json!({"severity": "error"}))
+    };
     // Nothing answers at this address, so the pod is still connecting when it is deleted.
     let killed = container("app", "echo connecting; exec nc 203.0.113.99 443");
     lab.create("soak", &[pod("killed", &[killed])])?;
     pass(SOAK / 6)?;
     lab.kubectl("delete pod -n soak killed")?;
     company.stop_squid();
-    std::thread::sleep(Duration::from_secs(2));
+    let noticed = seen_once("Deployment/steady", "proxy_failure");
     company.start_squid()?;
+    noticed?;
     pass(SOAK * 5 / 6)?;
 
-    let seen_once = [("Deployment/steady", "proxy_failure"), ("Pod", "bypass")];
-    for (workload, fault) in seen_once {
-        let source = json!({"namespace": "soak", "workload": workload});
-        agent.finding(&json!({"fault": fault, "source": source}), &json!({"severity": "error"}))?;
-    }
+    seen_once("Pod", "bypass")?;
     let doubtful = HARMLESS.iter().filter(|it| it.3).map(|it| format!("Deployment/{}", it.0));
     let (want, suspected) =
         (doubtful.chain(["soak-helm".into()]).collect(), alerted(lab, r#"="info""#)?);

@@ -11,13 +11,13 @@ pub fn the_released_chart_upgrades_with_its_values_file(
     lab: &Lab,
     agent: &mut Agent,
 ) -> Result<()> {
-    install_released(agent)?;
+    install_released(lab, agent)?;
     agent.helm(&["upgrade", &format!("--values={}/values.yaml", released_chart()?)])?;
     expect_upgraded(lab, agent)
 }
 
 pub fn the_released_chart_upgrades_with_reused_values(lab: &Lab, agent: &mut Agent) -> Result<()> {
-    install_released(agent)?;
+    install_released(lab, agent)?;
     lab.run(&["helm", "upgrade", "proxywatch", CHART, "--namespace=proxywatch", "--reuse-values"])?;
     expect_upgraded(lab, agent)
 }
@@ -26,8 +26,10 @@ fn released_chart() -> Result<String> {
     Ok(provided("RIG_RELEASED_CHART")?.display().to_string())
 }
 
-fn install_released(agent: &mut Agent) -> Result<()> {
-    agent.reinstall(&released_chart()?, json!({"proxy": PROXY, "internal": "corp.test"}))
+fn install_released(lab: &Lab, agent: &mut Agent) -> Result<()> {
+    agent.reinstall(&released_chart()?, json!({"proxy": PROXY, "internal": "corp.test"}))?;
+    // An uninstall leaves the definitions, which that release never had.
+    lab.kubectl("delete crd proxyfaults.proxywatch.io nodecoverages.proxywatch.io").map(drop)
 }
 
 fn expect_upgraded(lab: &Lab, agent: &mut Agent) -> Result<()> {
@@ -41,6 +43,7 @@ fn expect_upgraded(lab: &Lab, agent: &mut Agent) -> Result<()> {
     let affinity = template["affinity"].to_string();
     ensure!(affinity.contains("fargate"), "it is not upgraded: {template}");
     agent.expect_verdicts(&[("git.corp.test", "internal")])?;
+    lab.field("nodecoverages", "/items/0/backend")?;
     // The scenarios that follow expect the default values.
     agent.restart(json!({}))
 }

@@ -12,6 +12,7 @@ use super::calls::{self, Call};
 use super::container_env::{ConfigMapData, ContainerEnv, Gap, Recipe};
 use super::container_parts::{ContainerParts, ObjectName, SpecValue, SpecVariable};
 use super::pod_traits::PodTraits;
+use crate::config::PodRules;
 use crate::diagnostic::{JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key};
 use crate::paths::base_name;
 
@@ -64,8 +65,8 @@ impl ContainerSpec {
     }
 
     /// The containers of a pod, those that initialise it first.
-    pub fn all_of(pod: PodSpec) -> impl Iterator<Item = Self> {
-        let traits = PodTraits::of(&pod);
+    pub fn all_of(pod: PodSpec, rules: PodRules) -> impl Iterator<Item = Self> {
+        let traits = PodTraits { rules, ..PodTraits::of(&pod) };
         let containers = pod.init_containers.into_iter().flatten().chain(pod.containers);
         containers.map(move |container| Self::new(container.into(), traits.clone()))
     }

@@ -58,6 +58,11 @@ pub enum DiscoverySource {
     Routes,
 }
 
+impl DiscoverySource {
+    /// Those that every cluster has.
+    pub const EXPECTED: [Self; 3] = [Self::Services, Self::Nodes, Self::ApiEndpoints];
+}
+
 /// A node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::PodSpec;
 
+use crate::config::PodRules;
+
 /// Who else may listen on a process's loopback.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Loopback {
@@ -34,12 +36,15 @@ pub struct PodTraits {
     pub loopback: Loopback,
     /// Whether it has the token of a service account of its own, and so calls the API server.
     pub has_own_account: bool,
+    /// Its own allow rules.
+    pub rules: PodRules,
 }
 
 impl PodTraits {
     /// `account` is the service account whose token is mounted.
     pub fn new(loopback: Loopback, account: Option<&str>) -> Self {
-        Self { loopback, has_own_account: account.is_some_and(|it| !["", "default"].contains(&it)) }
+        let has_own_account = account.is_some_and(|it| !["", "default"].contains(&it));
+        Self { loopback, has_own_account, rules: PodRules::default() }
     }
 
     pub(super) fn of(pod: &PodSpec) -> Self {

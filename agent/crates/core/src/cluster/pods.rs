@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use proxywatch_dialects::Host;
 
 use super::{ContainerSpec, ObjectChange, ProbeKind, SpecSettings, Workload};
+use crate::config::PodRules;
 use crate::traffic::classify::is_loopback;
 use crate::traffic::proxies::Proxy;
 
@@ -68,6 +69,8 @@ pub struct Pod {
     pub containers: Vec<Container>,
     /// The proxies that its spec names, while it runs.
     pub proxies: Vec<Proxy>,
+    /// Its own allow rules.
+    pub rules: PodRules,
 }
 
 /// The UID that the kubelet has for `pod`: for a static pod, the hash of its manifest.
@@ -97,8 +100,11 @@ impl Pod {
         let ephemeral = spec.iter().flat_map(|spec| spec.ephemeral_containers.iter().flatten());
         let named =
             regular.map(|c| (&c.name, probes(c))).chain(ephemeral.map(|c| (&c.name, Vec::new())));
-        let mut settings =
-            spec.cloned().into_iter().flat_map(ContainerSpec::all_of).map(|it| it.settings());
+        let mut settings = spec
+            .cloned()
+            .into_iter()
+            .flat_map(|it| ContainerSpec::all_of(it, PodRules::default()))
+            .map(|it| it.settings());
         let containers = named.map(|(name, probes)| Container {
             name: name.clone(),
             ids: ids(status, name),
@@ -121,6 +127,7 @@ impl Pod {
                 proxies_in_specs(&containers, host_network)
             },
             containers,
+            rules: PodRules::of(meta),
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use proxywatch_dialects::{Change, is_proxy_setting};
 use serde_json::{Value, json};
 
 use super::container_spec::ContainerSpec;
+use crate::config::PodRules;
 use crate::keepers::Keeper;
 
 /// How far a workload's pods follow its template.
@@ -45,8 +46,10 @@ struct TemplateContainer {
 }
 
 impl Template {
-    /// That of an object which has `pod` at this JSON `pointer`.
-    pub fn new(meta: &ObjectMeta, pointer: &str, pod: PodSpec, rollout: Rollout) -> Self {
+    /// That of an object which has the spec of `pod` at this JSON `pointer`.
+    pub fn new(meta: &ObjectMeta, pointer: &str, pod: PodTemplateSpec, rollout: Rollout) -> Self {
+        let (rules, pod) =
+            (PodRules::of(&pod.metadata.unwrap_or_default()), pod.spec.unwrap_or_default());
         let initial = pod.init_containers.iter().flatten().enumerate();
         let initial = initial.map(|(at, it)| (format!("{pointer}/initContainers/{at}/env"), it));
         let regular = pod.containers.iter().enumerate();
@@ -59,7 +62,7 @@ impl Template {
             (pointer, container.env.is_some(), places.collect())
         });
         let layouts: Vec<_> = layouts.collect();
-        let containers = ContainerSpec::all_of(pod).zip(layouts).map(|(spec, layout)| {
+        let containers = ContainerSpec::all_of(pod, rules).zip(layouts).map(|(spec, layout)| {
             let (pointer, has_env, places) = layout;
             (spec.name.clone(), TemplateContainer { spec, pointer, has_env, places })
         });

@@ -60,6 +60,8 @@ pub struct Item {
     pub commands: Vec<String>,
     /// The digests of the settings that its senders had. Where they differ, the digest is empty.
     pub(crate) digests: Digests,
+    /// How many of its requests have failed lately.
+    pub(crate) failing: f64,
     presents: Vec<Present>,
 }
 
@@ -84,6 +86,7 @@ impl Item {
             pids: Few::default(),
             commands: Vec::new(),
             digests: Digests::new(),
+            failing: 0.0,
             presents: Vec::new(),
         }
     }
@@ -101,7 +104,7 @@ impl Item {
         self.pods.extend(source.pod.clone().filter(|_| new.example.is_some()));
         let mut presents: Vec<_> = presents.into_iter().collect();
         new.spare_others();
-        if new.state != State::Mended {
+        if new.state.is_open() {
             new.drop_made_edits(&presents);
         }
         if new.state == State::Replaced || new.origin.as_ref().is_some_and(|it| !it.takes_values())
@@ -144,7 +147,7 @@ impl Item {
     /// What ends all that is still open.
     pub fn fix(&self) -> Fix {
         let mut fix = Fix::default();
-        for open in self.diagnostics.iter().filter(|it| it.state != State::Mended) {
+        for open in self.diagnostics.iter().filter(|it| it.state.is_open()) {
             fix.merge(&open.diagnosis.fix);
         }
         fix

@@ -22,8 +22,17 @@ pub enum State {
     Predicted,
     /// It was seen in pods that others have replaced, and no spec tells whether those are better.
     Replaced,
-    /// It was seen in pods that have gone, and the specs would not repeat it.
+    /// It was seen, and the present settings would not repeat it.
     Mended,
+    /// It was seen in a workload that has been deleted.
+    Gone,
+}
+
+impl State {
+    /// Whether something is left to do.
+    pub fn is_open(self) -> bool {
+        self < Self::Mended
+    }
 }
 
 /// Failures that have one cause, whether they were seen or are predicted.

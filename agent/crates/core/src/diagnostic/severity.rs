@@ -13,7 +13,7 @@ pub enum Severity {
     Error,
     /// It may be harmless, or meant.
     Warning,
-    /// It has been mended.
+    /// It has been mended, or its workload has gone.
     None,
 }
 
@@ -45,7 +45,7 @@ pub enum Grounds {
     },
     /// It was seen in pods that have been replaced, and nothing tells whether the new ones are better.
     Replaced,
-    /// It was seen, and the present settings would not repeat it.
+    /// It was seen, and nothing that is there now would repeat it.
     Mended,
     /// A setting has a flaw, whatever is called.
     Setting,

@@ -14,6 +14,7 @@ use crate::cluster::{
     ConfigMapData, ContainerParts, ContainerSpec, Loopback, ObjectKind, ObjectName, PodTraits,
     ProbeKind, SpecValue, SpecVariable, VariablesFrom, Workload,
 };
+use crate::config::PodRules;
 use crate::paths::base_name;
 
 const COMMANDS: [(ProbeKind, &[&str]); 5] = [
@@ -69,6 +70,8 @@ struct Search<'a> {
     stray: Option<usize>,
     /// How many texts that hold YAML it is inside.
     depth: usize,
+    /// Those of the pod whose spec comes next.
+    rules: PodRules,
 }
 
 impl Manifests {
@@ -148,7 +151,14 @@ impl Manifests {
                 let consumer = consumer_of(object, path);
                 let kind = if kind.is_empty() { "object".to_owned() } else { shown(kind) };
                 let owner = (namespace, Workload::object(&kind, &name));
-                let mut search = Search { object, owner, consumer, stray: None, depth: 0 };
+                let mut search = Search {
+                    object,
+                    owner,
+                    consumer,
+                    stray: None,
+                    depth: 0,
+                    rules: PodRules::default(),
+                };
                 self.search(object, &mut search, None);
                 let reason =
                     "a proxy setting is inside a script, a patch or other text, which is not read";
@@ -196,10 +206,16 @@ impl Manifests {
     /// Any kind may hold the spec of a pod, so that is known by its shape. `partial` says why what is
     /// below `node` holds only a part of the settings, if it does.
     fn search(&mut self, node: &YamlNode, search: &mut Search<'_>, partial: Option<&'static str>) {
-        let has_containers =
-            node.items_at(&["containers"]).any(|it| it.children().next().is_some());
-        if has_containers && search.object.get("kind").is_some() {
+        let is_pod = |it: &YamlNode| {
+            it.items_at(&["containers"]).any(|it| it.children().next().is_some())
+                && search.object.get("kind").is_some()
+        };
+        if is_pod(node) {
             return self.add_pod(node, search);
+        }
+        if node.get("spec").is_some_and(is_pod) {
+            search.rules =
+                PodRules::parse(node.text_at(&["metadata", "annotations", PodRules::ANNOTATION]));
         }
         let has_file = ["env_file", "envFrom", "envs"].iter().any(|key| {
             node.get(key).is_some_and(|it| it.text().is_some() || it.children().next().is_some())
@@ -240,7 +256,8 @@ impl Manifests {
         self.fragments.extend(fragment.map(|it| it.partial_because(partial)));
     }
 
-    fn add_pod(&mut self, pod: &YamlNode, search: &Search<'_>) {
+    fn add_pod(&mut self, pod: &YamlNode, search: &mut Search<'_>) {
+        let rules = std::mem::take(&mut search.rules);
         let (namespace, workload) = &search.owner;
         let containers: Vec<_> =
             pod.items_at(&["initContainers"]).chain(pod.items_at(&["containers"])).collect();
@@ -256,6 +273,7 @@ impl Manifests {
             pod.text_at(&["serviceAccountName"])
                 .filter(|_| !is_false("automountServiceAccountToken")),
         );
+        let traits = PodTraits { rules, ..traits };
         for container in containers {
             let env = || container.items_at(&["env"]);
             let line_of = |entry: &YamlNode| {

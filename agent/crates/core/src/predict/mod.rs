@@ -15,4 +15,4 @@ pub use predictions::{Predicted, Predictions, fails};
 pub use predictor::{Exposure, Prediction};
 pub(crate) use role::runs_the_node;
 pub use subject::{Footing, Subject, Survey, Unjudged};
-pub use workloads::{ConfigMapState, Variant, Workloads};
+pub use workloads::{ConfigMapState, FailedPull, Variant, Workloads};

@@ -11,7 +11,7 @@ use super::subject::{Subject, Survey, Unjudged};
 use crate::cluster::{Snapshot, Workload};
 use crate::diagnostic::{Affected, Diagnostic, Grounds, Item, Items, Location, Owner, Severity};
 use crate::traffic::attribute::Source;
-use crate::traffic::classify::{AllowRule, Layout};
+use crate::traffic::classify::{Exemptions, Layout};
 
 /// What a proposed list is called where a workload or a file would be named.
 pub(crate) const PROPOSAL: &str = "--no-proxy";
@@ -55,7 +55,7 @@ impl Predictions {
         proposal: Option<&str>,
         layout: &Layout,
         snapshot: &Snapshot,
-        allow: &[AllowRule],
+        allow: &Exemptions,
     ) -> Self {
         let mut predictor = Predictor::new(layout, snapshot, allow);
         let gaps = predictor.targets.gaps.iter();

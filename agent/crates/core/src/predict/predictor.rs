@@ -18,9 +18,8 @@ use crate::cluster::{Call, Loopback, Snapshot, Workload};
 use crate::diagnostic::{Diagnostic, Grounds, Severity, severity};
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{
-    AllowRule, AllowRules, Candidate, Classifier, Kind, Layout, is_loopback, is_unknown_short_name,
+    Candidate, Classifier, Exemptions, Kind, Layout, is_loopback, is_unknown_short_name,
 };
-use crate::traffic::proxies::Proxies;
 
 /// What is wrong with one subject. All that have the same settings and role share one.
 #[derive(Debug, Default)]
@@ -82,7 +81,7 @@ impl Question {
 pub(super) struct Predictor {
     pub targets: InternalTargets,
     classifier: Classifier,
-    allow: AllowRules,
+    allow: Exemptions,
     cluster_list: String,
     clients: ClientSet,
     answers: HashMap<Question, Arc<Prediction>>,
@@ -91,11 +90,11 @@ pub(super) struct Predictor {
 }
 
 impl Predictor {
-    pub fn new(layout: &Layout, snapshot: &Snapshot, allow: &[AllowRule]) -> Self {
+    pub fn new(layout: &Layout, snapshot: &Snapshot, allow: &Exemptions) -> Self {
         Self {
             targets: InternalTargets::new(layout, snapshot),
             classifier: Classifier::new(layout.clone(), snapshot.clone()),
-            allow: AllowRules::new(allow.to_vec()),
+            allow: allow.clone(),
             cluster_list: list_for_newcomer(layout, snapshot),
             clients: ClientSet::default(),
             answers: HashMap::default(),
@@ -156,13 +155,10 @@ impl Predictor {
 
     fn allows(&self, source: &Source, fault: Fault, target: &Target, kind: Kind) -> bool {
         let candidate = Candidate { fault, ..source.asking(target, kind, None) };
-        let is_covered = |it: &Candidate<'_>| {
-            self.allow.first(it, |rule| rule.covers(it, &Proxies::default())).is_some()
-        };
+        let is_covered = |it: &Candidate<'_>| self.allow.cover(it, &source.rules);
         // To the agent, whose rules these are, a pod that stands alone is just `Pod`.
         let as_lone_pod = Candidate { workload: Some(&Workload::LonePod), ..candidate };
-        !self.allow.is_empty()
-            && (is_covered(&candidate) || (source.pod.is_some() && is_covered(&as_lone_pod)))
+        is_covered(&candidate) || (source.pod.is_some() && is_covered(&as_lone_pod))
     }
 
     /// The internal target of `call`. A URL for loopback or for a node in a variable or an argument

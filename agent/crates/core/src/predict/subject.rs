@@ -82,6 +82,7 @@ impl Subject {
             pod: is_lone_pod.then(|| name.workload.name().to_owned()),
             workload: Some(name.workload.clone()),
             container: Some(name.container.clone()),
+            rules: spec.traits.rules.clone(),
             spec: Some(Arc::new(SpecSettings { sources, written: None })),
             ..Source::default()
         };
@@ -170,6 +171,9 @@ impl Survey {
     pub fn add(&mut self, subject: Subject) {
         if subject.environment.names_proxy() && subject.environment.has_cut_list() {
             self.cannot_judge(&subject, LIST_TOO_LONG);
+        }
+        if let Some(flaw) = subject.source.rules.flaw() {
+            self.cannot_judge(&subject, flaw);
         }
         let has_flawed_list =
             || subject.source.pid.is_none() && !flaws(&subject.environment).is_empty();

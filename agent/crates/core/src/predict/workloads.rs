@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use proxywatch_dialects::{BOTH_CASES, Environment};
+use serde::Serialize;
 
 use super::subject::Subject;
 use crate::cluster::{ContainerName, ContainerSpec, Rollout, Template, Workload};
+use crate::config::PodRules;
 use crate::diagnostic::{Access, OriginKind, VariableSources, digest, setting_key};
 use crate::keepers::{Keeper, NodePart, Platform};
 
@@ -18,8 +21,8 @@ pub struct Variant {
     pub spec: ContainerSpec,
     /// The settings that its spec gives now.
     pub subject: Subject,
-    /// Whether any pod runs it.
-    pub is_running: bool,
+    /// When the oldest pod that runs it was started, if any does.
+    pub started: Option<Timestamp>,
     /// Whether one of those has run since before a `ConfigMap` of its was changed.
     pub may_be_stale: bool,
 }
@@ -44,8 +47,21 @@ pub struct Workloads {
     pub templates: BTreeMap<(String, Workload), Template>,
     /// The `ConfigMaps` that they take variables from.
     pub config_maps: BTreeMap<(String, String), ConfigMapState>,
-    /// Of the pods that have not ended, as the kubelet has them.
-    pub pod_uids: BTreeSet<String>,
+    /// The rules of each pod that has not ended, by the UID that the kubelet has for it.
+    pub pods: BTreeMap<String, PodRules>,
+    /// All that have an object or a pod, even one that has ended. `None` if a kind could not be listed.
+    pub existing: Option<BTreeSet<(String, Workload)>>,
+    /// The pods' nodes that cannot get their images.
+    pub failed_pulls: BTreeSet<FailedPull>,
+}
+
+/// A workload whose image a node cannot get.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct FailedPull {
+    /// The node.
+    pub node: String,
+    /// The workload.
+    pub workload: Workload,
 }
 
 /// Those that take a proxy setting from one `ConfigMap`.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use proxywatch_dialects::{Fault, Fix, Protocol, sentences};
+use proxywatch_dialects::{Cause, Fault, Fix, Protocol, sentences};
 
 use super::page::some_of;
 use crate::cluster::{ProbeKind, Workload};
@@ -104,7 +104,11 @@ pub(super) fn sighting(finding: &Finding) -> String {
     let late =
         finding.late_outcome.map(|outcome| ending(outcome, finding.protocol, finding.late_status));
     let late = late.map(|it| format!(" within two seconds, and then {it}")).unwrap_or_default();
-    let certificate = if finding.certificate_rejected { REJECTED_CERTIFICATE } else { "" };
+    let certificate = match finding.diagnosis.cause {
+        Cause::CertificateRejected => ", and then left at the certificate",
+        _ if finding.certificate_rejected => REJECTED_CERTIFICATE,
+        _ => "",
+    };
     request(finding) + &late + certificate
 }
 

@@ -64,7 +64,11 @@ impl Card {
             (owner, _) => owner.to_string(),
         };
         let severity = item.severity();
-        let how_bad = if severity == Severity::None { "mended" } else { severity.into() };
+        let how_bad = match item.state() {
+            State::Mended => "mended",
+            State::Gone => "gone",
+            _ => severity.into(),
+        };
         Self {
             title: safe(&title),
             severity,
@@ -147,6 +151,7 @@ fn what(diagnostic: &Diagnostic, now: Option<Timestamp>) -> Vec<(&'static str, S
         (diagnostic.targets.names.len() > 1)
             .then(|| ("targets", account::few(&diagnostic.targets))),
         (diagnostic.state == State::Replaced).then(|| ("since", replaced.to_owned())),
+        (diagnostic.state == State::Gone).then(|| ("since", "it has been deleted".to_owned())),
     ];
     rows.into_iter().flatten().collect()
 }

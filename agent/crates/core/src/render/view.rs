@@ -8,8 +8,8 @@ use super::account;
 use super::card::{Card, safe};
 use super::page::{counted, some_of};
 use crate::diagnostic::{Item, Severity};
-use crate::predict::{Survey, Unjudged};
-use crate::report::{NodeGap, Report};
+use crate::predict::{FailedPull, Survey, Unjudged};
+use crate::report::{NodeGap, Question, Report};
 use crate::traffic::analysis::FaultWatch;
 
 const SHOWN_NAMES: usize = 20;
@@ -53,31 +53,57 @@ impl View {
     }
 
     /// That of `report`.
-    pub fn of_report(Report { time, namespace, items, coverage }: &Report) -> Self {
-        let mut basis = format!(
-            "Asked {} of {}, whose agents have judged {}, and read the specs of {}.",
-            coverage.agents,
-            counted(coverage.agents + coverage.not_asked.len(), "node"),
-            counted(coverage.requests.try_into().unwrap_or(usize::MAX), "request"),
-            counted(coverage.containers, "container"),
+    pub fn of_report(Report { question, items, coverage }: &Report) -> Self {
+        let Question { time, since, cluster, namespace } = question;
+        let cluster = match &cluster.context {
+            Some(context) => format!("cluster {context} at {}", cluster.host),
+            None => format!("the cluster at {}", cluster.host),
+        };
+        let place = namespace.iter().map(|name| format!("namespace {name} of "));
+        let place = safe(&(place.collect::<String>() + &cluster));
+        let containers = counted(coverage.containers, "container");
+        let mut basis = vec![match &coverage.only_predicts_because {
+            Some(why) => format!(
+                "This report only predicts, since {why}. It covers the specs of {containers} in {place}."
+            ),
+            None => {
+                format!("This covers the last {since:#} and the specs of {containers} in {place}.")
+            }
+        }];
+        if coverage.agents > 0 {
+            basis.push(format!(
+                "Agents watch {} of {}, and have judged {}.",
+                coverage.agents,
+                counted(coverage.agents + coverage.not_asked.len(), "node"),
+                counted(coverage.requests.try_into().unwrap_or(usize::MAX), "request"),
+            ));
+        }
+        basis.extend(without_proxy(coverage.without_proxy));
+        if coverage.only_predicts_because.is_none()
+            && items.iter().all(|item| !item.state().is_open())
+        {
+            basis.push(FaultWatch::NEVER_SEEN.to_owned());
+        }
+        let mut view = Self::new(
+            items,
+            Some(*time),
+            basis.join(" "),
+            &coverage.not_judged,
+            &coverage.not_read,
         );
-        if coverage.events > 0 {
-            basis =
-                format!("{basis} {} stood in for the others.", counted(coverage.events, "Event"));
-        }
-        basis.extend(without_proxy(coverage.without_proxy).map(|it| format!(" {it}")));
-        if coverage.agents > 0 && items.iter().all(|item| item.severity() == Severity::None) {
-            basis = format!("{basis} {}", FaultWatch::NEVER_SEEN);
-        }
-        let mut view =
-            Self::new(items, Some(*time), basis, &coverage.not_judged, &coverage.not_read);
+        view.title = format!("Proxy faults in {place}");
+        let pull = |it: &FailedPull| {
+            safe(&format!(
+                "{} cannot get its image on node {}. A node pulls with its own proxy settings, so if \
+                 the image's name and credentials are right, ask for a report of the whole cluster.",
+                it.workload, it.node
+            ))
+        };
+        view.add_gap("Pulls that fail", coverage.failed_pulls.iter().map(pull).collect());
         let by_node =
             |gaps: &[NodeGap]| by_reason(gaps.iter().map(|it| (&*it.reason, it.node.clone())));
         view.add_gap("Nodes whose agents may have missed something", by_node(&coverage.in_doubt));
-        view.add_gap("Nodes that could not be asked", by_node(&coverage.not_asked));
-        if let Some(namespace) = namespace {
-            view.title = format!("Proxy faults in namespace {}", safe(namespace));
-        }
+        view.add_gap("Nodes that are not watched", by_node(&coverage.not_asked));
         view
     }
 
@@ -132,7 +158,7 @@ fn verdict(items: &[Item]) -> String {
             counted(warnings, "warning")
         ),
     };
-    if mended > 0 { format!("{open}. Mended: {mended}.") } else { open + "." }
+    if mended > 0 { format!("{open}. Mended or gone: {mended}.") } else { open + "." }
 }
 
 /// A line for each reason, with the first few of the names that have it.

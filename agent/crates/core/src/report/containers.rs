@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use proxywatch_dialects::{
-    Cause, Destination, Edit, Environment, Fault, ListedHosts, PossibleClients, Surroundings,
-    Target, TargetRole, Url, is_made,
-};
+use proxywatch_dialects::{Edit, Environment, Target, is_made};
 
-use crate::cluster::ContainerName;
+use crate::cluster::{ContainerName, Workload};
+use crate::config::PodRules;
 use crate::diagnostic::{Affected, OriginKind, Present, SettingOrigin, State, digest};
 use crate::predict::{Variant, Workloads};
+use crate::stored::is_mended_by;
+use crate::traffic::classify::{Candidate, Exemptions, Kind};
 use crate::traffic::finding::{Finding, Sighting};
 
 pub(super) fn name_of(
@@ -30,7 +30,44 @@ fn variants_of<'a>(finding: &Finding, workloads: &'a Workloads) -> &'a [Variant]
 }
 
 fn has_gone(finding: &Finding, workloads: &Workloads) -> bool {
-    finding.source.pod_uid.as_ref().is_some_and(|uid| !workloads.pod_uids.contains(uid))
+    finding.source.pod_uid.as_ref().is_some_and(|uid| !workloads.pods.contains_key(uid))
+}
+
+/// Whether a rule covers `finding` that may have been written after it was stored.
+pub(super) fn is_allowed(finding: &Finding, workloads: &Workloads, allow: &Exemptions) -> bool {
+    let Finding { fault, target, source, proxy, .. } = finding;
+    let (found, address) = (target.as_ref(), target.as_ref().and_then(|it| it.address));
+    let host = found.and_then(|it| it.host.clone()).or(address.map(|it| it.to_string()));
+    let target = Target::new(host.unwrap_or_default().as_bytes(), found.and_then(|it| it.port));
+    let asking = source.asking(&target, found.map_or(Kind::External, |it| it.kind), *proxy);
+    let covers = |own: &PodRules| allow.cover(&Candidate { fault: *fault, address, ..asking }, own);
+    let name = name_of(&source.into());
+    let successors = name.and_then(|name| workloads.containers.get(&name));
+    match (source.pod_uid.as_ref().and_then(|uid| workloads.pods.get(uid)), successors) {
+        (Some(own), _) => covers(own),
+        (None, Some(all)) => all.iter().all(|it| covers(&it.subject.source.rules)),
+        (None, None) => covers(&PodRules::default()),
+    }
+}
+
+/// Other kinds of workload are not listed, and may make new pods at any time.
+fn is_deleted(finding: &Finding, workloads: &Workloads) -> bool {
+    const LISTED: [&str; 5] = ["Job", "CronJob", "Deployment", "StatefulSet", "DaemonSet"];
+    let source = &finding.source;
+    let is_listed = match &source.workload {
+        Some(Workload::Object { kind, .. }) => LISTED.contains(&kind.as_str()),
+        other => *other == Some(Workload::LonePod),
+    };
+    let (Some(existing), Some(namespace)) = (&workloads.existing, &source.namespace) else {
+        return false;
+    };
+    let name = (namespace.clone(), source.owning_workload());
+    // A Job's own name may go on with a generated part.
+    let is_it = |it: &(String, Workload)| {
+        let start = format!("Job/{}-", name.1.name());
+        *it == name || (it.0 == name.0 && it.1.to_string().starts_with(&start))
+    };
+    is_listed && !source.by_kubelet && !existing.range(&name..).next().is_some_and(is_it)
 }
 
 /// What sets the setting that `sighting` would have changed, and what its edits are applied to.
@@ -90,8 +127,14 @@ pub(super) fn trace(
 
 /// A finding is mended once its pod has gone, and no spec of its container would repeat it.
 pub(super) fn state_of(finding: &Finding, workloads: &Workloads) -> State {
+    if is_deleted(finding, workloads) {
+        return State::Gone;
+    }
     let variants = variants_of(finding, workloads);
-    if variants.is_empty() || !has_gone(finding, workloads) {
+    // Only the latest pod is stored. Another that is as old may still have the old values.
+    let is_as_old =
+        |it: &Variant| it.may_be_stale && it.started.is_some_and(|at| at < finding.time);
+    if variants.is_empty() || !has_gone(finding, workloads) || variants.iter().any(is_as_old) {
         return State::Seen;
     }
     // With admission, the template does not show what a new pod gets.
@@ -106,30 +149,5 @@ pub(super) fn state_of(finding: &Finding, workloads: &Workloads) -> State {
         let is_mended = settings.iter().all(|environment| is_mended_by(finding, environment));
         return if is_mended { State::Mended } else { State::Seen };
     }
-    if variants.iter().any(|it| it.is_running) { State::Replaced } else { State::Seen }
-}
-
-fn is_mended_by(finding: &Finding, environment: &Environment) -> bool {
-    let is_made = finding.diagnosis.fix.edits.iter().all(|edit| is_made(edit, environment));
-    let target = finding.target.as_ref();
-    let address = target.and_then(|it| it.address).map(|address| address.to_string());
-    let Some((target, host)) = target.and_then(|it| Some((it, it.host.clone().or(address)?)))
-    else {
-        return is_made;
-    };
-    match (finding.fault, finding.diagnosis.cause) {
-        // Its owner may have chosen another entry than the one that was advised.
-        (Fault::Misroute, _) => {
-            let urls = &[true, false].map(|secure| Url::new(secure, &host, target.port));
-            let around = Surroundings { role: TargetRole::Other, range: None, domain: "" };
-            let destination = Destination { urls, around, stands_for: None };
-            is_made || PossibleClients::of(environment, None).misroute(destination).is_none()
-        }
-        (_, Cause::ListTooBroad) => {
-            !environment.list_entries().any(|entry| entry == "*")
-                && !ListedHosts::of(environment)
-                    .contains(&Target::new(host.as_bytes(), target.port))
-        }
-        _ => is_made,
-    }
+    if variants.iter().any(|it| it.started.is_some()) { State::Replaced } else { State::Seen }
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::predict::Unjudged;
+use crate::predict::{FailedPull, Unjudged};
 
-/// A node whose agent did not answer, or answered with a reservation.
+/// A node whose record is missing or stale, or has a reservation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct NodeGap {
     /// Its name.
@@ -16,12 +16,13 @@ pub struct NodeGap {
 /// What was looked at, and what was not.
 #[derive(Debug, Default, Serialize)]
 pub struct ReportCoverage {
-    /// How many agents answered.
+    /// How many nodes have a current record.
     pub agents: usize,
-    /// How many requests they have judged since they started.
+    /// How many requests they have judged.
     pub requests: u64,
-    /// How many Events stood in for the agents that did not answer.
-    pub events: usize,
+    /// Why nothing that agents have seen is in the report, if that is so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_predicts_because: Option<String>,
     /// How many containers' specs were read.
     pub containers: usize,
     /// How many of those name no proxy.
@@ -30,16 +31,20 @@ pub struct ReportCoverage {
     pub not_judged: Vec<Unjudged>,
     /// What else could not be read, a sentence each.
     pub not_read: Vec<String>,
-    /// The nodes whose agents answered, but may have missed something.
+    /// The nodes whose agents may have missed something.
     pub in_doubt: Vec<NodeGap>,
-    /// The nodes that could not be asked.
+    /// The nodes whose records are missing or stale.
     pub not_asked: Vec<NodeGap>,
+    /// In a report of one namespace, the workloads whose images a node cannot get.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_pulls: Vec<FailedPull>,
 }
 
 impl ReportCoverage {
-    /// Whether every node answered, and every container could be judged.
+    /// Whether every node is watched, and every container could be judged.
     pub fn is_whole(&self) -> bool {
-        self.not_judged.is_empty()
+        self.only_predicts_because.is_none()
+            && self.not_judged.is_empty()
             && self.not_read.is_empty()
             && self.in_doubt.is_empty()
             && self.not_asked.is_empty()

@@ -5,7 +5,8 @@ mod builder;
 mod commands;
 mod containers;
 mod coverage;
+mod on_nodes;
 mod unit_command;
 
-pub use builder::{Report, ReportBuilder};
+pub use builder::{ClusterName, Question, Report, ReportBuilder};
 pub use coverage::{NodeGap, ReportCoverage};

@@ -11,6 +11,7 @@ use crate::wording::{distinct, series};
 /// With more ways than this, the client is as good as unknown.
 const MAX_WAYS: usize = 4;
 
+const CHECK_THE_SITE: &str = "Check the date and the name of the site's own certificate.";
 const GET_THE_CA: &str = "If the proxy inspects TLS, get its CA certificate from its owners.";
 const FOR_A_RUNTIME: &str = "Add it to each node's trust store with `update-ca-certificates` or \
     `update-ca-trust`, and restart the runtime. For one registry, it can instead be ca.crt in that \
@@ -66,7 +67,10 @@ pub fn diagnose_rejection(evidence: &RejectionEvidence<'_>) -> Diagnosis {
     let diagnosis = Diagnosis {
         client: fitting.sole_name(&clients),
         certain: evidence.sign == RejectionSign::UnknownIssuer,
-        fix: Fix::by_hand(GET_THE_CA),
+        fix: match evidence.sign {
+            RejectionSign::UnknownIssuer => Fix::by_hand(GET_THE_CA),
+            _ => Fix::by_hand(CHECK_THE_SITE).noting([GET_THE_CA]),
+        },
         ..Diagnosis::new(Cause::CertificateRejected, summary(evidence))
     };
     let noting = |diagnosis: Diagnosis, step: &str| Diagnosis {

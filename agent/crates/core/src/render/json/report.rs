@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use proxywatch_dialects::{Cause, Change, Edit, Fault};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
 use crate::diagnostic::{Affected, Diagnostic, Item, Owner, Severity, State};
 use crate::render::account;
-use crate::report::{Report, ReportCoverage};
+use crate::report::{ClusterName, Question, Report, ReportCoverage};
 use crate::traffic::finding::to_the_second;
 
 #[skip_serializing_none]
@@ -17,8 +17,12 @@ use crate::traffic::finding::to_the_second;
 struct WrittenReport<'a> {
     #[serde(serialize_with = "to_the_second")]
     time: Timestamp,
+    #[serde(serialize_with = "to_the_second")]
+    since: Timestamp,
+    cluster: &'a ClusterName,
     namespace: Option<&'a str>,
-    items: Vec<WrittenItem<'a>>,
+    #[serde(serialize_with = "one_by_one")]
+    items: &'a [Item],
     #[serde(flatten)]
     coverage: &'a ReportCoverage,
 }
@@ -72,13 +76,20 @@ impl WrittenProblem {
 }
 
 /// The whole of `report`.
-pub fn report(Report { time, namespace, items, coverage }: &Report) -> impl Serialize {
+pub fn report(Report { question, items, coverage }: &Report) -> impl Serialize {
+    let Question { time, since, cluster, namespace } = question;
     WrittenReport {
         time: *time,
         namespace: namespace.as_deref(),
-        items: items.iter().map(item).collect(),
+        since: time.saturating_sub(*since).unwrap_or(*time),
+        cluster,
+        items,
         coverage,
     }
+}
+
+fn one_by_one<S: Serializer>(items: &&[Item], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items.iter().map(item))
 }
 
 fn item(item: &Item) -> WrittenItem<'_> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use proxywatch_dialects::{
-    BypassEvidence, Evidence, FailureEvidence, Fault, Host, Program, RejectionEvidence,
+    BypassEvidence, Evidence, FailureEvidence, Fault, Host, Program, Protocol, RejectionEvidence,
     RejectionSign, Sender, diagnose_proxy_failure, diagnose_rejection,
 };
 
@@ -227,16 +227,7 @@ impl Explainer {
                 ),
             },
         };
-        let (outcome, status, protocol) = match trouble.symptom {
-            Symptom::NoConnection(outcome) => (outcome, None, None),
-            Symptom::NoAddress(_) => (Outcome::NoSuchName, None, None),
-            Symptom::PlainAnswerToTls => (Outcome::Failed, None, None),
-            Symptom::InvalidUrl => (Outcome::NotTried, None, None),
-            Symptom::TurnedAway { request, answer, .. }
-            | Symptom::CertificateRejected { request, answer, .. } => {
-                (answer.outcome, answer.status, Some(request.protocol))
-            }
-        };
+        let (outcome, status, protocol) = ending_of(&trouble.symptom);
         let target = target.map(|target| FoundTarget {
             kind: Kind::External,
             host: (address.map(Host::Address) != Some(target.host)).then_some(target.spelling),
@@ -270,5 +261,18 @@ impl Explainer {
             folded: false,
         };
         Explained { finding, had_time }
+    }
+}
+
+fn ending_of(symptom: &Symptom) -> (Outcome, Option<u16>, Option<Protocol>) {
+    match *symptom {
+        Symptom::NoConnection(outcome) => (outcome, None, None),
+        Symptom::NoAddress(_) => (Outcome::NoSuchName, None, None),
+        Symptom::PlainAnswerToTls => (Outcome::Failed, None, None),
+        Symptom::InvalidUrl => (Outcome::NotTried, None, None),
+        Symptom::TurnedAway { ref request, answer, .. }
+        | Symptom::CertificateRejected { ref request, answer, .. } => {
+            (answer.outcome, answer.status, Some(request.protocol))
+        }
     }
 }

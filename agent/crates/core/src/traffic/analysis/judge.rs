@@ -68,8 +68,23 @@ impl<R: Recorder> Judge<R> {
         origin: &ConnectionOrigin,
         time: Time,
     ) {
+        if matches!(activity, DirectActivity::Described) {
+            self.note_unit(origin, time);
+        }
         let had_room = self.faults.take_direct(activity, origin, time, &self.known);
         self.count_folded_unless(had_room, Table::Faults);
+    }
+
+    fn note_unit(&mut self, origin: &ConnectionOrigin, time: Time) {
+        let process = self.known.processes.get(origin);
+        if let Some(process) = process.filter(|it| it.lineage.owner.unit.is_some())
+            && let Some(settings) = process.settings.as_ref().map(|it| &it.environment)
+            && settings.names_proxy()
+            && settings.is_complete()
+        {
+            let source = self.known.sender(origin, Some(&process));
+            self.recorder.saw_unit(source, settings, self.timestamp(time));
+        }
     }
 
     pub fn take_late_answer(&mut self, request: RequestId, answer: Answer, now: Time) {
@@ -194,7 +209,7 @@ impl<R: Recorder> Judge<R> {
         let (id, origin, sent) =
             ((asked.connection, asked.request.number), asked.origin, asked.sent);
         let asking = seen.source.asking(&asked.request.target, placement.kind, Some(origin.server));
-        if self.allows(&asking, sent, 1) {
+        if self.allows(&seen.source, &asking, sent, 1) {
             return self.recorder.count(RequestVerdict::Allowed);
         }
         self.count_folded_unless(!asked.lacks_process(), Table::Processes);
@@ -224,7 +239,12 @@ impl<R: Recorder> Judge<R> {
         let no_target = Target::new(b"", None);
         let asking =
             source.asking(seen.target.as_ref().unwrap_or(&no_target), Kind::External, proxy);
-        if self.allows(&Candidate { fault, address, ..asking }, trouble.last, trouble.count) {
+        if self.allows(
+            &source,
+            &Candidate { fault, address, ..asking },
+            trouble.last,
+            trouble.count,
+        ) {
             return;
         }
         let (time, tenant) = (self.timestamp(trouble.last), trouble.origin.tenant());
@@ -234,12 +254,19 @@ impl<R: Recorder> Judge<R> {
     }
 
     /// Whether a rule covers `candidate`. The first one that does is credited with `count` matches.
-    fn allows(&mut self, candidate: &Candidate<'_>, sent: Time, count: u64) -> bool {
+    fn allows(
+        &mut self,
+        source: &Source,
+        candidate: &Candidate<'_>,
+        sent: Time,
+        count: u64,
+    ) -> bool {
         let proxies = self.known.proxies.named();
         let rule = self.allow.first(candidate, |rule| {
             rule.covers(candidate, proxies) && !rule.has_expired(self.timestamp(sent))
         });
         rule.inspect(|&rule| self.recorder.count_allowed_by(rule, count)).is_some()
+            || source.rules.cover(candidate, proxies, self.timestamp(sent))
     }
 
     pub fn count_folded_unless(&mut self, had_room: bool, table: Table) {

@@ -309,7 +309,7 @@ impl<R: Recorder> Pipeline<R> {
                 Event::Answer(number, answer) => self.take_answer(number, answer, tracked, seen),
                 Event::TunnelEnded(end) => self.take_tunnel_end(end, tracked, seen.time),
                 Event::Challenge(offered) => {
-                    self.judge.faults.note_challenge(&seen.origin, offered)
+                    self.judge.faults.note_challenge(&seen.origin, offered);
                 }
                 Event::PlainAnswerToTls => {
                     let had_room = self.judge.faults.take_plain_answer(&seen.origin, seen.time);
@@ -362,7 +362,7 @@ impl<R: Recorder> Sink for Pipeline<R> {
         self.handle(&mut tracked, seen);
         match (&mut tracked.external, seen.activity) {
             (Some(external), Activity::ClientFinished(_)) => {
-                external.client_left(&mut self.judge, seen.time)
+                external.client_left(&mut self.judge, seen.time);
             }
             (Some(external), _) if seen.last => external.give_up(&mut self.judge, seen.time),
             _ => {}

@@ -1,8 +1,10 @@
 //! What the analysis hands on, and to whom.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use proxywatch_dialects::Environment;
 use strum::{EnumIter, IntoStaticStr};
 
 use crate::traffic::attribute::Source;
@@ -80,6 +82,9 @@ pub trait Recorder {
 
     /// Takes how far faults can be found at present. It is called about once a second.
     fn describe_watch(&mut self, watch: FaultWatch);
+
+    /// Takes the `settings` of a unit's process that has a proxy, when it first connects anywhere.
+    fn saw_unit(&mut self, source: Source, settings: &Arc<Environment>, time: Timestamp);
 
     /// Takes a blind spot.
     fn unreadable(

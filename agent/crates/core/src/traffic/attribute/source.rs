@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use crate::cluster::{Container, Pod, Pods, ProbeKind, SpecSettings, Workload};
+use crate::config::PodRules;
 use crate::traffic::classify::{Candidate, Kind};
 
 /// What sort of sender it is.
@@ -57,8 +58,11 @@ pub struct Source {
     /// The container's id.
     pub container_id: Option<String>,
     /// The kubelet sent it, so the settings that matter are not those of the pod that is named.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_kubelet: bool,
+    /// Its pod's own allow rules.
+    #[serde(skip)]
+    pub rules: PodRules,
     /// What its container's spec says of proxies.
     #[serde(skip)]
     pub spec: Option<Arc<SpecSettings>>,
@@ -169,6 +173,7 @@ impl Source {
         self.pod = Some(pod.name.clone());
         self.pod_uid = Some(pod.uid.clone());
         self.workload = Some(pod.workload.clone());
+        self.rules = pod.rules.clone();
         self.container = container.map(|container| container.name.clone());
         self.spec = container.map(|container| Arc::clone(&container.spec));
     }

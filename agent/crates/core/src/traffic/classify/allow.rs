@@ -13,7 +13,7 @@ use crate::traffic::observation::kept_name;
 use crate::traffic::proxies::{Proxies, Proxy};
 
 /// One rule. Every list that is not empty must have an item that matches.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct AllowRule {
     /// Why this traffic is fine.
     pub reason: String,

@@ -2,6 +2,7 @@
 
 mod allow;
 mod allow_index;
+mod exemptions;
 mod known_by;
 mod layout;
 mod objects;
@@ -25,6 +26,7 @@ use crate::cluster::{DiscoverySource, Node, Snapshot};
 
 pub use allow::{AllowRule, Candidate};
 pub use allow_index::AllowRules;
+pub use exemptions::Exemptions;
 pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;

@@ -9,7 +9,7 @@ use ipnet::{IpNet, Ipv4Net};
 use proxywatch_dialects::Host;
 
 /// A set of hosts.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pattern {
     /// The addresses in a range.
     Range(IpNet),

@@ -18,7 +18,7 @@ const SHORT_NAMES: [(&str, &str); 8] = [
 ];
 
 /// `name`, `kind/name`, `namespace/name` or `namespace/kind/name`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkloadPattern {
     namespace: Option<String>,
     /// In lower case, and without its API group.

@@ -102,7 +102,7 @@ impl Handshake {
         let may_be_alert = kind == ALERT || size == ALERT_LENGTHS[0] || size == ALERT_LENGTHS[1];
         match (self.stage, kind) {
             (stage::START, HANDSHAKE) => {
-                (self.stage, self.served_before) = (stage::GREETED, served)
+                (self.stage, self.served_before) = (stage::GREETED, served);
             }
             (stage::START, _) => return Some(TunnelEnd::Unclear),
             (stage::FINISHED, ALERT | ENCRYPTED) if may_be_alert => {

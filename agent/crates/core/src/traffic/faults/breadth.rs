@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use foldhash::quality::FixedState;
-use proxywatch_dialects::Host;
+use proxywatch_dialects::{Host, is_public_suffix};
 
 use crate::traffic::observation::Time;
 
@@ -47,9 +47,15 @@ pub(super) fn is_recent(time: Option<Time>, now: Time) -> bool {
     time.is_some_and(|time| now.saturating_sub(time) < MEMORY)
 }
 
-/// The last two labels of `name`, which all the hosts of one company or one cloud share.
+/// The end of `name` that all the hosts of one company or one cloud share.
 pub(super) fn site_of(name: &str) -> &str {
-    name.rmatch_indices('.').nth(1).map_or(name, |(at, _)| &name[at + 1..])
+    let mut ends = name.rmatch_indices('.').skip(1).map(|(at, _)| &name[at + 1..]);
+    ends.find(|end| !is_public_suffix(end)).unwrap_or(name)
+}
+
+/// The domain that `name` is a host in. A resolver may answer for one of a cloud's and not for others.
+pub(super) fn domain_of(name: &str) -> &str {
+    name.split_once('.').map(|it| it.1).filter(|it| it.len() >= site_of(name).len()).unwrap_or(name)
 }
 
 /// Stands for the site of `host`. Each address is one of its own.
@@ -62,7 +68,7 @@ pub(super) fn site_key(host: &Host) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::{Breadth, Time, Witness, site_of};
+    use super::{Breadth, Time, Witness, domain_of, site_of};
 
     fn after(successes: &[(u64, u64)]) -> Breadth {
         let mut breadth = Breadth::default();
@@ -93,5 +99,8 @@ mod tests {
     #[test]
     fn the_hosts_of_one_domain_are_one_site() {
         assert_eq!(["s3.eu.cloud.example", "cloud.example"].map(site_of), ["cloud.example"; 2]);
+        assert_eq!(["www.bank.co.uk", "bank.co.uk"].map(site_of), ["bank.co.uk"; 2]);
+        let names = ["s3.eu.cloud.example", "cloud.example", "bank.co.uk"];
+        assert_eq!(names.map(domain_of), ["eu.cloud.example", "cloud.example", "bank.co.uk"]);
     }
 }

@@ -5,8 +5,8 @@ use std::net::{IpAddr, SocketAddr};
 
 use foldhash::quality::FixedState;
 use proxywatch_dialects::{
-    AuthSchemes, Diagnosis, Environment, Fault, NamedProxy, ProxyFailure, RejectionSign, Target,
-    fatal_url,
+    AuthSchemes, Diagnosis, Environment, Fault, NamedProxy, Protocol, ProxyFailure, RejectionSign,
+    Target, fatal_url,
 };
 
 use super::bypass::{DirectClient, looks_up_for_others};
@@ -203,6 +203,10 @@ impl FaultDetector {
         if matches!(answer.outcome, Outcome::Denied | Outcome::Failed) {
             self.troubles.note_admitted(origin, &request.target);
         }
+        // In plain HTTP, this is the site's own answer, which the proxy has passed on.
+        if (request.protocol, answer.status) == (Protocol::Http, Some(500)) {
+            return true;
+        }
         if answer.is_unserved() {
             self.unserved_sites.note(origin, &request.target.host, sent);
         }
@@ -357,11 +361,9 @@ impl FaultDetector {
 
 #[cfg(test)]
 mod tests {
-    use proxywatch_dialects::Protocol;
-
     use super::{
         Answer, ConnectionOrigin, DnsAnswer, FaultDetector, FaultFacts, Knowledge, Outcome,
-        Request, Source, Symptom, Target, Time, Trouble,
+        Protocol, Request, Source, Symptom, Target, Time, Trouble,
     };
     use crate::cluster::Snapshot;
     use crate::traffic::classify::{Classifier, Layout};

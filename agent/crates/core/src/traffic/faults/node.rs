@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::quality::RandomState;
 use proxywatch_dialects::Host;
 
-use super::breadth::{Breadth, Witness, is_recent, site_of};
+use super::breadth::{Breadth, Witness, domain_of, is_recent, site_of};
 use super::troubles::Trouble;
 use crate::bounded::BoundedLru;
 use crate::traffic::observation::{ConnectionOrigin, Time};
@@ -14,7 +14,7 @@ use crate::traffic::observation::{ConnectionOrigin, Time};
 /// The kernel tells of one process's successes with one server only about once in this time.
 const SUCCESS_INTERVAL: Duration = Duration::from_millis(1100);
 pub(super) const MAX_SUCCESSES: usize = 2048;
-const MAX_RESOLVED_SITES: usize = 1024;
+const MAX_RESOLVED_DOMAINS: usize = 1024;
 const MAX_PROXY_USERS: usize = 1024;
 const MAX_FORWARDED_HOSTS: usize = 2048;
 
@@ -22,8 +22,8 @@ const MAX_FORWARDED_HOSTS: usize = 2048;
 pub(super) struct NodeAccess {
     reached: Breadth,
     resolved: Breadth,
-    /// When a name of each external site last resolved.
-    resolved_sites: BoundedLru<u64, Time>,
+    /// When a name of each external domain last resolved.
+    resolved_domains: BoundedLru<u64, Time>,
     /// When a process last reached a port by one name, or over IPv4 by any, and when anyone last
     /// reached a host.
     successes: BoundedLru<u64, Time>,
@@ -38,7 +38,7 @@ impl Default for NodeAccess {
         Self {
             reached: Breadth::default(),
             resolved: Breadth::default(),
-            resolved_sites: BoundedLru::new(MAX_RESOLVED_SITES, usize::MAX),
+            resolved_domains: BoundedLru::new(MAX_RESOLVED_DOMAINS, usize::MAX),
             successes: BoundedLru::new(MAX_SUCCESSES, usize::MAX),
             forwarded: BoundedLru::new(MAX_FORWARDED_HOSTS, usize::MAX),
             proxy_users: BoundedLru::new(MAX_PROXY_USERS, usize::MAX),
@@ -57,9 +57,9 @@ impl NodeAccess {
         self.resolved.is_broad(now) || is_recent(self.last_resolved(name), now)
     }
 
-    /// When a name of the same site last resolved.
+    /// When a name of the same domain last resolved.
     pub fn last_resolved(&self, name: &str) -> Option<Time> {
-        self.resolved_sites.peek(&self.hasher.hash_one(site_of(name))).copied()
+        self.resolved_domains.peek(&self.hasher.hash_one(domain_of(name))).copied()
     }
 
     fn witness(&self, tenant: impl Hash, name: &str, time: Time) -> Witness {
@@ -74,9 +74,8 @@ impl NodeAccess {
 
     /// Notes that the external `name` has resolved for `tenant`.
     pub fn note_resolved(&mut self, tenant: impl Hash, name: &str, time: Time) {
-        let witness = self.witness(tenant, name, time);
-        self.resolved.note(witness);
-        self.resolved_sites.cache(witness.site, time, 0);
+        self.resolved.note(self.witness(tenant, name, time));
+        self.resolved_domains.cache(self.hasher.hash_one(domain_of(name)), time, 0);
     }
 
     fn key(&self, origin: &ConnectionOrigin, name: Option<&str>) -> u64 {
@@ -160,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn the_latest_1024_resolved_sites_are_remembered() {
+    fn the_latest_1024_resolved_domains_are_remembered() {
         let knows_the_first = |count| {
             let mut node = NodeAccess::default();
             (0..count).for_each(|n| node.note_resolved(0, &format!("a.{n}.example"), Time::ZERO));

@@ -18,7 +18,7 @@ const MAX_ADDRESSES: usize = 64;
 const MAX_ENDPOINTS: usize = 1000;
 
 /// A proxy, as configured.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Proxy {
     /// By port or address.
     At(Endpoint),

@@ -1,28 +1,36 @@
-//! Reads the config file's allow rules.
+//! Reads allow rules.
 
+use crate::traffic::classify::{AllowRule, Pattern};
+use crate::traffic::proxies::Proxy;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use proxywatch_core::traffic::classify::{AllowRule, Pattern};
-use proxywatch_core::traffic::proxies::Proxy;
 use proxywatch_dialects::{Fault, Host, printable};
 use serde_json::Value;
 
-use super::file::Mapping;
-use super::layers::parse_list;
-use super::values;
+use super::Mapping;
+use super::values::{self, parse_list};
 
-/// `proxies` is `None` for a command that watches none.
-pub(super) fn rules(value: Value, proxies: Option<&[Proxy]>) -> Result<Vec<AllowRule>> {
+/// The rules of a config file. `proxies` is `None` for a command that watches none.
+pub fn rules(value: Value, proxies: Option<&[Proxy]>) -> Result<Vec<AllowRule>> {
+    each(value, |value| for_all_senders(rule(value)?, proxies))
+}
+
+/// The rules of one pod, which may cover all that it does.
+pub(super) fn rules_of_pod(value: Value) -> Result<Vec<AllowRule>> {
+    each(value, rule)
+}
+
+fn each(value: Value, read: impl Fn(Value) -> Result<AllowRule>) -> Result<Vec<AllowRule>> {
     let rules = match value {
         Value::Array(rules) => rules,
         rule => vec![rule],
     };
     let numbered = rules.into_iter().zip(1..).filter(|(rule, _)| !rule.is_null());
     numbered
-        .map(|(value, number)| rule(value, proxies).with_context(|| format!("allow rule {number}")))
+        .map(|(value, number)| read(value).with_context(|| format!("allow rule {number}")))
         .collect()
 }
 
-fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
+fn rule(value: Value) -> Result<AllowRule> {
     let mut keys =
         Mapping::new(value, &["reason", "fault", "source", "target", "kind", "proxy", "expires"])?;
     let empty = keys.empty_key().filter(|key| !["expires", "reason"].contains(key));
@@ -57,6 +65,10 @@ fn rule(value: Value, watched: Option<&[Proxy]>) -> Result<AllowRule> {
         },
     };
     ensure!(!rule.reason.is_empty(), "it has no `reason`; say why this traffic is fine");
+    Ok(rule)
+}
+
+fn for_all_senders(rule: AllowRule, watched: Option<&[Proxy]>) -> Result<AllowRule> {
     let matches_all = AllowRule {
         reason: rule.reason.clone(),
         // To allow every bypass or every proxy failure is to choose which faults are watched.

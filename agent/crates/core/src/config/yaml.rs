@@ -17,9 +17,23 @@ const MAX_EVENTS_A_BYTE: usize = 2;
 /// The documents of `text`, whose size the caller has bounded. The error never quotes the text,
 /// which may hold a credential.
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
-    documents_or(text, |error| match error.location() {
+    documents_or(text, by_line)
+}
+
+fn by_line(error: &Error) -> String {
+    match error.location() {
         Some(place) => format!("it is not valid YAML in line {}", place.line()),
         None => "it is not valid YAML".to_owned(),
+    }
+}
+
+/// The one document of a tenant's `text`. It may have no aliases, so it stays as small as it looks.
+pub(super) fn without_aliases(text: &str) -> Result<serde_json::Value> {
+    let mut options = options(text.len());
+    options.budget.iter_mut().for_each(|budget| (budget.max_aliases, budget.max_anchors) = (0, 0));
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| match limit_behind(&error) {
+        Some(_) => anyhow!("it has an anchor or an alias, or is nested too deep; put quotes around a value that starts with `*`"),
+        None => anyhow!(by_line(&error)),
     })
 }
 

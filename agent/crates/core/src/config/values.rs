@@ -3,12 +3,37 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
+use crate::traffic::classify::parse_domain;
+use crate::traffic::proxies::{Endpoint, Proxy};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::{Glob, GlobBuilder};
-use proxywatch_core::traffic::classify::parse_domain;
-use proxywatch_core::traffic::proxies::{Endpoint, Proxy};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use proxywatch_dialects::{Environment, Host, LIST_TOO_LONG, Target, printable};
 use strum::VariantNames;
+
+/// A longer value would bury the message about it.
+const MAX_SHOWN_BYTES: usize = 1024;
+
+/// The items of `texts`, which were given in this `place`.
+pub fn parse_list<T>(
+    texts: &[String],
+    place: &str,
+    parse: impl Fn(&str) -> Result<T>,
+) -> Result<Vec<T>> {
+    let all = texts.iter().flat_map(|text| items(text).map(move |item| (text, item)));
+    all.map(|(text, item)| parse(item).with_context(|| describe(place, text, item))).collect()
+}
+
+/// Names a bad value, unless it is very long or may be part of a password.
+pub fn describe(place: &str, text: &str, item: &str) -> String {
+    if text.contains('@') {
+        format!("{place} (the value is not shown, since it may hold a password)")
+    } else if item.len() > MAX_SHOWN_BYTES {
+        place.to_owned()
+    } else {
+        format!("{place} `{}`", printable(item.as_bytes()))
+    }
+}
 
 /// The items of a list, which commas or white space may separate.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -28,6 +53,14 @@ pub fn switch(text: &str) -> Result<bool> {
         "false" | "no" | "off" | "0" => Ok(false),
         _ => bail!("use true or false"),
     }
+}
+
+/// A length of time, such as `90m` or `7d`.
+pub fn duration(text: &str) -> Result<SignedDuration> {
+    let span =
+        text.parse::<Span>().and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration = span.ok().filter(|it| it.as_secs() >= 1);
+    duration.context("write a time of at least a second with its unit, such as 90m, 24h or 7d")
 }
 
 /// The name of a namespace.
@@ -107,7 +140,7 @@ pub fn listen(text: &str) -> Result<SocketAddr> {
 }
 
 /// A pattern for the end of a path. A `*` stays within one name.
-pub(super) fn glob(text: &str) -> Result<Glob> {
+pub fn glob(text: &str) -> Result<Glob> {
     let pattern = text.trim_start_matches("./").trim_end_matches('/');
     let pattern =
         if pattern.starts_with('/') { pattern.to_owned() } else { format!("**/{pattern}") };
