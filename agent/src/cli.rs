@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
 
 /// As a plugin of kubectl, the program needs no command for `report`.
 fn parse(mut words: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
-    let name = words.first().and_then(|path| Path::new(path).file_name());
+    let name = words.first().and_then(|path| Path::new(path).file_stem());
     if name != Some(PLUGIN.as_ref()) {
         return command().try_get_matches_from(words);
     }

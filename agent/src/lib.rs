@@ -7,6 +7,8 @@
 //! This library is private to the workspace: it serves the `proxywatch` binary and its tests, and
 //! makes no promise of stability.
 
+#![cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the agent uses some of it"))]
+
 pub mod capture;
 pub mod cli;
 pub mod commands;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use hyper::Method;
 use jiff::{SignedDuration, Timestamp};
-use proxywatch::store::{NodeState, StoreSettings, Writer, budget, expire};
+use proxywatch::store::{NodeState, StoreSettings, StoreWriter, budget, expire};
 use proxywatch_core::diagnostic::digests;
+use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::stored::{ClusterRanges, NodeCoverage, ProxyFault};
 use proxywatch_core::traffic::finding::Sighting;
 use proxywatch_dialects::Environment;
@@ -84,7 +85,7 @@ impl Cluster {
 
     fn agent(&self, node: &str) -> Agent {
         let ((sightings, queue), (stop, stopped)) = (mpsc::channel(8), oneshot::channel());
-        let mut writer = Writer::new(self.settings(node), self.node.clone(), queue);
+        let mut writer = StoreWriter::new(self.settings(node), self.node.clone(), queue);
         let task = tokio::spawn(async move {
             tokio::select! {
                 never = writer.run() => match never {},
@@ -106,7 +107,7 @@ impl Cluster {
     }
 
     fn sighting(&self, source: &Value, origin: &Value, host: &str) -> Sighting {
-        let mut sighting: Sighting = serde_json::from_value(json!({
+        let written: WrittenFinding = serde_json::from_value(json!({
             "fault": "misroute",
             "severity": "error",
             "time": self.node.now(),
@@ -124,6 +125,7 @@ impl Cluster {
             },
         }))
         .unwrap();
+        let mut sighting = Sighting::from(written);
         sighting.digests =
             digests(&sighting.finding.diagnosis, &Environment::with_proxy_and_list("localhost"));
         sighting

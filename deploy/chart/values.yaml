@@ -7,7 +7,7 @@ findProxies: true
 findBypasses: true
 
 image:
-  # Required. No image is published: build one and push it to your registry.
+  # Required, unless the chart is that of a release.
   repository: ""
   # Default: the chart's appVersion.
   tag: ""
@@ -68,8 +68,8 @@ raiseMemlockLimit: auto
 # Whether to lift the runtime's default seccomp profile, which denies eBPF in CRI-O before 1.31: true,
 # false or auto. auto lifts it if a node runs such a CRI-O, but only if raiseMemlockLimit is also auto.
 unconfinedSeccomp: auto
-# Whether to add a SecurityContextConstraints and the SELinux type spc_t: true, false or auto.
-# auto adds them if the cluster has OpenShift's API.
+# Whether to add a SecurityContextConstraints: true, false or auto.
+# auto adds it if the cluster has OpenShift's API.
 openshift: auto
 
 metrics:
@@ -120,7 +120,7 @@ resources:
   limits:
     memory: 128Mi
 
-# seLinuxOptions and appArmorProfile go here.
+# appArmorProfile goes here. Without seLinuxOptions, the pod gets the type spc_t, which eBPF needs.
 podSecurityContext:
   seccompProfile:
     type: RuntimeDefault

@@ -1,9 +1,9 @@
 //! Builds the `FROM scratch` image of the static agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xshell::{Shell, TempDir, cmd};
+use xshell::{Cmd, Shell, TempDir, cmd};
 
 use crate::arch::Arch;
 use crate::{build, tools};
@@ -22,7 +22,7 @@ pub fn run(sh: &Shell, tag: &str, architectures: &[Arch]) -> Result<()> {
         "no image builder works: `docker info`, `podman info` and `buildah info` all fail; \
          start Docker's daemon, or install podman or buildah",
     )?;
-    let context = context(sh, architectures)?;
+    let context = context(sh, &agents(sh, architectures)?)?;
     let build = cmd!(sh, "{builder} build").args(build_options(architectures));
     // Docker treats a list like any other image. The others have separate commands for lists.
     if architectures.len() == 1 || builder == "docker" {
@@ -39,30 +39,67 @@ pub fn run(sh: &Shell, tag: &str, architectures: &[Arch]) -> Result<()> {
     Ok(())
 }
 
-/// Writes the image for this machine to `file` as an OCI archive. It needs no daemon, and leaves
-/// no stored image.
+/// Writes the image for this machine to `file` as an OCI archive.
 pub fn archive(sh: &Shell, tag: &str, file: &Path) -> Result<()> {
-    tools::apt(sh, &BUILDAH_LIBRARIES)?;
-    tools::unpack(sh, &["buildah", "golang-github-containers-common"])?;
-    let policy = tools::cache("root").join("etc/containers/policy.json");
     let host = [Arch::host()?];
-    let (context, storage) = (context(sh, &host)?, sh.create_temp_dir()?);
-    let buildah = |verb: &str| {
-        tools::as_root(sh, "buildah")
+    let (context, buildah) = (context(sh, &agents(sh, &host)?)?, Buildah::install(sh)?);
+    buildah
+        .to(&["build"])
+        .args(build_options(&host))
+        .args(["--tag", tag])
+        .arg(context.path())
+        .run()?;
+    Ok(buildah.to(&["push"]).arg(tag).arg(format!("oci-archive:{}:{tag}", file.display())).run()?)
+}
+
+/// Pushes one image of these `agents` as `name`, with further `flags`, and returns its digest.
+pub fn push(
+    sh: &Shell,
+    agents: &[(Arch, PathBuf)],
+    name: &str,
+    flags: &[String],
+) -> Result<String> {
+    let (context, buildah) = (context(sh, agents)?, Buildah::install(sh)?);
+    let options = build_options(&agents.iter().map(|it| it.0).collect::<Vec<_>>());
+    buildah.to(&["build"]).args(options).args(["--manifest", "list"]).arg(context.path()).run()?;
+    let digest = context.path().join("digest");
+    let push =
+        buildah.to(&["manifest", "push"]).args(flags).args(["--all", "--digestfile"]).arg(&digest);
+    push.args(["list", &format!("docker://{name}")]).run()?;
+    Ok(sh.read_file(digest)?)
+}
+
+/// It needs no daemon, and leaves no stored image.
+struct Buildah<'a> {
+    sh: &'a Shell,
+    storage: TempDir,
+}
+
+impl<'a> Buildah<'a> {
+    fn install(sh: &'a Shell) -> Result<Self> {
+        tools::apt(sh, &BUILDAH_LIBRARIES)?;
+        tools::unpack(sh, &["buildah", "golang-github-containers-common"])?;
+        Ok(Self { sh, storage: sh.create_temp_dir()? })
+    }
+
+    fn to(&self, verb: &[&str]) -> Cmd<'a> {
+        tools::as_root(self.sh, "buildah")
             .args(["--storage-driver", "vfs", "--root"])
-            .arg(storage.path().join("root"))
+            .arg(self.storage.path().join("root"))
             .arg("--runroot")
-            .arg(storage.path().join("run"))
-            .args([verb, "--quiet", "--signature-policy"])
-            .arg(&policy)
+            .arg(self.storage.path().join("run"))
+            .args(verb)
+            .args(["--quiet", "--signature-policy"])
+            .arg(tools::cache("root").join("etc/containers/policy.json"))
             .ignore_stdout()
-    };
-    let build = buildah("build").args(build_options(&host)).args(["--tag", tag]);
-    let push = buildah("push").arg(tag).arg(format!("oci-archive:{}:{tag}", file.display()));
-    let result = build.arg(context.path()).run().and_then(|()| push.run());
-    // What buildah stored belongs to root.
-    tools::as_root(sh, "rm").arg("-rf").arg(storage.path()).quiet().run()?;
-    Ok(result?)
+    }
+}
+
+impl Drop for Buildah<'_> {
+    /// What it has stored belongs to root.
+    fn drop(&mut self) {
+        drop(tools::as_root(self.sh, "rm").arg("-rf").arg(self.storage.path()).quiet().run());
+    }
 }
 
 /// The options of `build` that all the builders share.
@@ -78,17 +115,23 @@ fn build_options(architectures: &[Arch]) -> Vec<String> {
     options
 }
 
-/// A directory that holds only the agents, each at a path such as `arm64/proxywatch`.
-fn context(sh: &Shell, architectures: &[Arch]) -> Result<TempDir> {
-    let context = sh.create_temp_dir()?;
-    for &arch in architectures {
-        let agent = if arch == Arch::host()? {
-            build::agent_under_test(sh)?
+fn agents(sh: &Shell, architectures: &[Arch]) -> Result<Vec<(Arch, PathBuf)>> {
+    let agent = |arch| {
+        if arch == Arch::host()? {
+            build::agent_under_test(sh)
         } else {
-            build::static_agent(sh, arch)?
-        };
-        let directory = sh.create_dir(context.path().join(arch.package_name()))?;
-        sh.copy_file(agent, directory.join("proxywatch"))?;
+            build::static_agent(sh, arch)
+        }
+    };
+    architectures.iter().map(|&arch| Ok((arch, agent(arch)?))).collect()
+}
+
+/// A directory that holds only the agents, each at a path such as `arm64/proxywatch`.
+fn context(sh: &Shell, agents: &[(Arch, PathBuf)]) -> Result<TempDir> {
+    let context = sh.create_temp_dir()?;
+    for (arch, agent) in agents {
+        let file = context.path().join(arch.package_name()).join("proxywatch");
+        cmd!(sh, "install -D --mode=755 {agent} {file}").quiet().run()?;
     }
     Ok(context)
 }

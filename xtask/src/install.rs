@@ -48,7 +48,7 @@ pub fn every_way(sh: &Shell, into: &Path) -> Result<[(&'static str, std::path::P
     let in_dist = sh.push_dir(&dist);
     cmd!(sh, "sha256sum --check --strict SHA256SUMS").run()?;
     drop(in_dist);
-    let name = dist::tarball_name(host);
+    let name = dist::Archive::new("linux", host).name;
     cmd!(sh, "tar --extract --file {dist}/{name}.tar.gz").run()?;
     Ok([
         ("git", into.join("git/bin/proxywatch")),

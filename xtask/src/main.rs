@@ -13,8 +13,10 @@ mod ebpf;
 mod fuzz;
 mod image;
 mod install;
+mod laptops;
 mod layout;
 mod lint;
+mod release;
 mod releases;
 mod sarif;
 mod test;
@@ -67,6 +69,10 @@ enum Task {
         #[arg(long, value_delimiter = ',', default_value = "x86_64,aarch64")]
         arch: Vec<Arch>,
     },
+    /// Publish a tagged release: push the image and the chart, and make its files in target/dist
+    Release(release::Release),
+    /// Build for Windows and try the commands under Wine, and check the code for macOS
+    Laptops,
     /// Generate deploy/proxywatch.yaml from the chart
     Manifests,
     /// Check formatting, and run every linter with warnings denied
@@ -76,7 +82,7 @@ enum Task {
     /// Measure what watching costs, against tcpdump and tshark
     Bench {
         /// Default: all
-        #[arg(value_parser = ["traffic", "footprint", "memory", "lookups", "churn", "scaling", "replay", "check", "audit", "report"])]
+        #[arg(value_parser = ["traffic", "traffic-quick", "footprint", "memory", "lookups", "churn", "scaling", "replay", "check", "audit", "report"])]
         parts: Vec<String>,
     },
     /// Fuzz the parsers
@@ -125,6 +131,8 @@ fn main() -> Result<()> {
         Task::Bench { parts } => bench::run(&sh, &parts),
         Task::Image { tag, arch } if arch.is_empty() => image::run(&sh, &tag, &[Arch::host()?]),
         Task::Image { tag, arch } => image::run(&sh, &tag, &Arch::distinct(&arch)),
+        Task::Release(release) => release.run(&sh),
+        Task::Laptops => laptops::run(&sh),
         Task::Manifests => chart::write_manifests(&sh),
         Task::Dist { arch } => dist::run(&sh, &Arch::distinct(&arch))
             .map(|directory| println!("{}", directory.display())),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
-use crate::{build, chart, clients, cluster, install, sarif, tools, vm};
+use crate::{build, chart, clients, cluster, install, release, sarif, tools, vm};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Suite {
@@ -26,6 +26,8 @@ pub enum Suite {
     Cluster,
     /// Installs from git, from the packaged crate and from the tarball
     Install,
+    /// Publishes a release to a registry on loopback, and pulls it
+    Release,
 }
 
 /// What Squid needs to run from where it is unpacked.
@@ -60,7 +62,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                 black_box(sh, "clients", arguments)?;
             }
             Suite::Report => {
-                tools::apt(sh, &["bsdutils", "chromium", "fonts-dejavu-core"])?;
+                tools::apt(sh, &["bsdutils", "chromium", "fonts-dejavu-core", "poppler-utils"])?;
                 let sh = &sh.clone();
                 sh.set_var(
                     "RIG_NODE_MODULES",
@@ -85,6 +87,7 @@ pub fn run(sh: &Shell, suites: &[Suite], arguments: &[String]) -> Result<()> {
                     )?;
                 }
             }
+            Suite::Release => release::trial::run(sh)?,
             Suite::Chart => chart::test(sh)?,
             Suite::Sarif => sarif::test(sh)?,
             Suite::Cluster => {

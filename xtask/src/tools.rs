@@ -40,6 +40,7 @@ pub fn as_root(sh: &Shell, program: impl Into<OsString>) -> Cmd<'_> {
         "RIG_ARM64_AGENT",
         "RIG_ARM64_CLIENT",
         "RIG_ARM64_GUEST",
+        "REPORT_PICTURES",
         "CLIENTS_ONLY",
         "CLIENTS_SCALE",
         "CLIENTS_SEED",

@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind, IsTerminal};
 use std::net::IpAddr;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -41,9 +40,13 @@ pub const COMMAND: Definition = Definition {
 fn environment(layers: &Layers<'_>) -> Result<Environment> {
     match (layers.one(&options::PID)?, layers.one(&options::ENV_FILE)?) {
         (None, None) => {
-            let entries = std::env::vars_os()
-                .map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
+            let entries = std::env::vars_os().map(|(name, value)| {
+                [name.as_encoded_bytes(), b"=", value.as_encoded_bytes()].concat()
+            });
             Ok(Environment::whole(entries))
+        }
+        (Some(_), None) if !cfg!(target_os = "linux") => {
+            bail!("--pid needs Linux; pass --env-file")
         }
         (Some(pid), None) => processes::environment(pid).map_err(|error| match error.kind() {
             ErrorKind::NotFound => anyhow!("there is no process {pid}"),
@@ -53,7 +56,7 @@ fn environment(layers: &Layers<'_>) -> Result<Environment> {
             ),
         }),
         (None, Some(path)) => {
-            let name = printable(path.as_os_str().as_bytes());
+            let name = printable(path.as_os_str().as_encoded_bytes());
             let settings = read_text(&path)
                 .and_then(|text| Ok(read_settings(&path.to_string_lossy(), &text)?));
             let settings = settings.with_context(|| format!("--env-file {name}"))?;

@@ -1,12 +1,7 @@
 //! `proxywatch status`: asks the running agent what it has found.
 
-use std::io::Write;
-
-use anyhow::Result;
-
-use super::{Definition, Found};
-use crate::config::{Layers, options};
-use crate::export::status;
+use super::Definition;
+use crate::config::options;
 
 pub const COMMAND: Definition = Definition {
     name: "status",
@@ -14,14 +9,21 @@ pub const COMMAND: Definition = Definition {
     flags: &[&[options::STATUS_SOCKET.flag]],
     argument: None,
     examples: &["sudo proxywatch status", "sudo proxywatch status --output json"],
-    handler: |layers| run(&layers),
+    #[cfg(target_os = "linux")]
+    handler: |layers| run(&layers).map(|()| super::Found(false)),
+    #[cfg(not(target_os = "linux"))]
+    handler: |_| {
+        anyhow::bail!("`status` needs Linux, since it asks the agent on this machine; use `report`")
+    },
 };
 
-fn run(layers: &Layers<'_>) -> Result<Found> {
+#[cfg(target_os = "linux")]
+fn run(layers: &crate::config::Layers<'_>) -> anyhow::Result<()> {
+    use std::io::Write;
+
     // One stream takes all pieces, since one may end inside a colour's code.
     let mut stdout = anstream::stdout();
-    status::query(&layers.status_socket()?, layers.output()?, |piece| {
+    crate::export::status::query(&layers.status_socket()?, layers.output()?, |piece| {
         super::written(stdout.write_all(piece))
-    })?;
-    Ok(Found(false))
+    })
 }

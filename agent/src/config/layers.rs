@@ -1,7 +1,5 @@
 //! Finds each setting's value: a flag beats a variable, which beats the config file.
 
-use std::os::unix::ffi::OsStrExt;
-
 use anyhow::{Context, Result, ensure};
 use clap::ArgMatches;
 use clap::parser::ValueSource;
@@ -31,7 +29,8 @@ impl<'a> Layers<'a> {
         if let Some(path) = layers.one(&CONFIG)? {
             let names = ALL.iter().map(|flag| flag.name).filter(|name| *name != CONFIG.flag.name);
             let keys: Vec<_> = names.chain(["allow"]).collect();
-            layers.file_name = format!("config file {}", printable(path.as_os_str().as_bytes()));
+            layers.file_name =
+                format!("config file {}", printable(path.as_os_str().as_encoded_bytes()));
             let mapping = file::read(&path).and_then(|value| Mapping::new(value, &keys));
             layers.file = mapping.with_context(|| layers.file_name.clone())?;
         }

@@ -106,7 +106,7 @@ impl Layers<'_> {
     /// The settings of discovery.
     pub fn discovery(&self) -> Result<DiscoverySettings> {
         let host_name =
-            || printable(rustix::system::uname().nodename().to_bytes()).to_ascii_lowercase();
+            || printable(gethostname::gethostname().as_encoded_bytes()).to_ascii_lowercase();
         Ok(DiscoverySettings {
             node: self.one(&options::NODE_NAME)?.unwrap_or_else(host_name),
             kubeconfig: self.one(&options::KUBECONFIG)?,

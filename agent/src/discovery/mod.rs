@@ -16,6 +16,7 @@ mod nodes;
 mod oidc;
 mod openshift;
 mod operator;
+mod own_proxy;
 mod pace;
 mod plugin;
 mod proxy_cache;

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::operator::proxy_for;
+use super::own_proxy::proxy_for;
 use super::{Api, describe, kubeconfig, status};
 
 /// A token with fewer seconds left might expire while the command runs.

@@ -43,6 +43,6 @@ impl ProxyCache {
             stored::warn_once(result, &self.0, &mut warned);
             tokio::time::sleep(LEAST_INTERVAL).await;
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 }

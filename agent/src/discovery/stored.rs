@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -33,9 +32,10 @@ pub(super) fn ensure_version(stored: u32, known: u32) -> Result<()> {
 /// Replaces the file at `path` in one step.
 pub(super) fn save(path: &Path, content: &impl Serialize) -> Result<()> {
     let draft = path.with_extension(format!("{}.new", std::process::id()));
-    let mut file = BufWriter::new(
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?,
-    );
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = BufWriter::new(options.write(true).create(true).truncate(true).open(&draft)?);
     let result = serde_json::to_writer(&mut file, content)
         .map_err(io::Error::from)
         .and_then(|()| file.flush())

@@ -8,7 +8,9 @@ mod output;
 mod proxies;
 mod ranges;
 mod series;
+#[cfg(target_os = "linux")]
 pub mod status;
+#[cfg(target_os = "linux")]
 mod status_text;
 
 pub use health::Health;

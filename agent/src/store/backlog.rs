@@ -50,13 +50,13 @@ struct NamespaceBacklog {
 }
 
 #[derive(Default)]
-pub(super) struct Backlog {
+pub(super) struct OwedFaults {
     namespaces: BTreeMap<String, NamespaceBacklog>,
     counter: u64,
     dropped: usize,
 }
 
-impl Backlog {
+impl OwedFaults {
     pub fn add(&mut self, key: &ObjectKey, mut fault: ProxyFault) {
         self.counter += 1;
         let (mut number, mut retry) = (self.counter, Retry::default());

@@ -13,4 +13,4 @@ mod writer;
 
 pub use expiry::expire;
 pub use node_state::{AgentState, NodeState};
-pub use writer::{StoreSettings, Writer};
+pub use writer::{StoreSettings, StoreWriter};

@@ -72,7 +72,7 @@ impl NodeState for AgentState {
     }
 
     fn ranges(&self) -> ClusterRanges {
-        (&self.layout.with(&self.snapshots.borrow())).into()
+        ClusterRanges::new(&self.layout, &self.snapshots.borrow())
     }
 
     fn settings_of(&self, unit: &str, process: &str) -> Option<(Arc<Environment>, Timestamp)> {

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{info, warn};
 
-use super::backlog::{Backlog, ObjectKey, Retry};
+use super::backlog::{ObjectKey, OwedFaults, Retry};
 use super::budget::{self, MAX_FAULTS_IN_NAMESPACE};
 use super::node_faults::NodeFaults;
 use super::node_state::NodeState;
@@ -53,11 +53,11 @@ impl StoreSettings {
 }
 
 /// One node's part in keeping the objects.
-pub struct Writer<S> {
+pub struct StoreWriter<S> {
     settings: StoreSettings,
     state: S,
     sightings: mpsc::Receiver<Sighting>,
-    backlog: Backlog,
+    backlog: OwedFaults,
     node_faults: NodeFaults,
     watched_since: Timestamp,
     /// Those of the earlier runs since then.
@@ -72,7 +72,7 @@ pub struct Writer<S> {
     is_failing: bool,
 }
 
-impl<S: NodeState> Writer<S> {
+impl<S: NodeState> StoreWriter<S> {
     /// One that writes the `sightings` that arrive, and the node's `state`.
     pub fn new(settings: StoreSettings, state: S, sightings: mpsc::Receiver<Sighting>) -> Self {
         Self {
@@ -80,7 +80,7 @@ impl<S: NodeState> Writer<S> {
             settings,
             state,
             sightings,
-            backlog: Backlog::default(),
+            backlog: OwedFaults::default(),
             node_faults: NodeFaults::default(),
             earlier_requests: 0,
             recorded: None,

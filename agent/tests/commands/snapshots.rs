@@ -116,13 +116,20 @@ fn audit_and_report() {
         "/api/v1/pods": [pod(&container())],
         "/api/v1/namespaces/shop/configmaps/egress": config_map(),
     }));
+    let server = std::fs::read_to_string(&kubeconfig).unwrap();
+    let port = server.split_once("127.0.0.1:").unwrap().1.split('"').next().unwrap();
     let ask = |command: &str| {
         let printed =
             run(proxywatch(&format!("{command} {RANGES}")).env("KUBECONFIG", kubeconfig.path()))
                 .stdout;
         let is_now = |word: &&str| word.parse::<Timestamp>().is_ok();
         let now = printed.split([' ', '"', '.']).find(is_now).unwrap_or("NOW");
-        printed.replace(now, "NOW")
+        let mut printed = printed.replace(now, "NOW").replace(port, "PORT");
+        // In JSON, the second time is that from which the report looks on.
+        if let Some(since) = printed.clone().split('"').find(is_now) {
+            printed = printed.replace(since, "SINCE");
+        }
+        printed
     };
     assert_snapshot("audit.txt", &ask("audit --cluster --output text"));
     assert_snapshot("report.txt", &ask("report --output text"));

@@ -40,8 +40,8 @@ lack it, which means auto.
 {{- if and $isDefault (ne .Values.backend "netfilter") (include "proxywatch.unconfinedSeccomp" .) }}
   {{- $_ := set $context "seccompProfile" (dict "type" "Unconfined") }}
 {{- end }}
-{{- /* The SELinux type of ordinary containers may not load programs. */}}
-{{- if and (include "proxywatch.openshift" .) (not $context.seLinuxOptions) }}
+{{- /* container-selinux gives the class bpf to spc_t, and to no ordinary container. Without SELinux this is ignored. */}}
+{{- if and (or (ne .Values.backend "netfilter") (include "proxywatch.openshift" .)) (not $context.seLinuxOptions) }}
   {{- $_ := set $context "seLinuxOptions" (dict "type" "spc_t") }}
 {{- end }}
 {{- toYaml $context }}

@@ -1,18 +1,17 @@
-//! The report as text, as Markdown and as a page.
+//! The report as text and as Markdown.
 
 use anyhow::Result;
 use rig::fleet::{Fleet, misroute, report};
 use rig::process::output;
-use rig::{Rig, UNWATCHED, provided};
-use serde_json::{Value, json};
+use rig::{Rig, UNWATCHED};
+use serde_json::json;
 
 use crate::{ago, from_egress, pull, run, variables};
 
-const BROWSER_SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/suites/report/browse.js");
-const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all \x1b[2J";
+pub const MARKUP: &str = "<img src=x onerror=document.title=1>[a](http://b) `c` @all \x1b[2J";
 
 /// Three items, and with `name` two more that have such text wherever the cluster's words go.
-fn fleet(name: Option<&str>) -> Fleet {
+pub fn fleet(name: Option<&str>) -> Fleet {
     let mut fleet = Fleet::default();
     for (namespace, workloads) in
         [("shop", &["web", "cart", "search"][..]), ("billing", &["ledger"])]
@@ -36,8 +35,8 @@ fn fleet(name: Option<&str>) -> Fleet {
         with_command["diagnosis"]["origin"] = json!({"kind": "env", "name": "app"});
         finding["diagnosis"]["remarks"] = json!([name]);
         fleet.add_pod(name, name, "u", &json!({}));
-        fleet.add_pod("</pre><img src=x>```", "web", "u", &json!({}));
-        fleet.add_node("node-4", &[finding, with_command]);
+        with_command["source"]["workload"] = "Workflow/web".into();
+        fleet.add_node("node-4", &[finding, with_command].map(|it| ago(it, "1 min")));
     }
     fleet
 }
@@ -96,43 +95,15 @@ fn markdown_keeps_the_clusters_words_as_text() -> Result<()> {
     Ok(())
 }
 
-/// What Chromium shows of the page after each of these clicks.
-fn browse(fleet: Fleet, clicks: &[&str]) -> Result<Value> {
-    let rig = Rig::new("ebpf")?;
-    let page = rig.file("report.html", run(fleet, "--output html")?.1)?;
-    let mut browser = rig.command("node", &rig.node, UNWATCHED)?;
-    browser
-        .arg(BROWSER_SCRIPT)
-        .arg(page)
-        .args(clicks)
-        .env("NODE_PATH", provided("RIG_NODE_MODULES")?);
-    browser.env("HOME", rig.host_root()?).envs(
-        std::env::var_os("REPORT_PICTURE").filter(|_| clicks.len() > 1).map(|it| ("PICTURE", it)),
-    );
-    Ok(serde_json::from_str(&output(&mut browser)?)?)
-}
-
 #[test]
-fn the_page_filters_by_namespace_and_by_fault() -> Result<()> {
-    let clicks = ["namespace=billing", "fault=bypass", "namespace=all", "fault=misroute"];
-    let (shop, unit, billing) = (
-        "ConfigMap shop/egress",
-        "unit containerd.service, on 2 nodes",
-        "ConfigMap billing/egress",
+fn text_and_markdown_lead_with_the_difference() -> Result<()> {
+    let (text, markdown) =
+        (run(fleet(None), "-o text")?.1, run(fleet(None), "-o markdown --context c")?.1);
+    assert!(text.contains("proxy_unset\n  set: HTTPS_PROXY to http://proxy.corp.example:3128\n  add: 10.45.0.0/16 to NO_PROXY\n"), "{text}");
+    assert!(markdown.contains("unset)\n\n- **set:** HTTPS\\_PROXY to"), "{markdown}");
+    assert!(
+        markdown.contains(" UTC") && !markdown.contains(" ago") && !markdown.contains("--context"),
+        "{markdown}"
     );
-    let seen = browse(fleet(None), &clicks)?;
-    assert_eq!(
-        seen["titles"],
-        json!([[unit, shop, billing], [billing], [], [unit], [shop, billing]])
-    );
-    assert_eq!((&seen["requests"], &seen["overflows"]), (&json!(1), &json!(false)));
-    Ok(())
-}
-
-#[test]
-fn the_page_keeps_the_clusters_words_as_text() -> Result<()> {
-    let seen = browse(fleet(Some(MARKUP)), &[])?;
-    assert!(seen["titles"].to_string().contains("<img src=x onerror"), "{seen}");
-    assert_eq!((&seen["foreign"], &seen["requests"]), (&json!(0), &json!(1)));
     Ok(())
 }

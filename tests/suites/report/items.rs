@@ -189,3 +189,17 @@ fn the_nodes_come_first_and_then_what_is_failing_now_as_far_back_as_was_asked() 
     assert_eq!(json!(order("--since 1h")?), json!(["c", "b"]));
     Ok(())
 }
+
+#[test]
+fn a_pod_that_was_never_named_is_history_once_it_has_gone() -> Result<()> {
+    for (uid, flags, want) in
+        [("web", "", "seen"), ("old", "", "gone"), ("web", "-n proxywatch", "seen")]
+    {
+        let (mut fleet, mut finding) = (Fleet::default(), misroute("", "", "", "db"));
+        finding["source"] = json!({"kind": "pod", "process": "curl", "pod_uid": uid});
+        fleet.add_pod("shop", "web", "web", &json!({}));
+        fleet.add_node("n1", &[finding]);
+        assert_eq!(run_json(fleet, flags)?.1["items"][0]["state"], want, "{uid} {flags}");
+    }
+    Ok(())
+}

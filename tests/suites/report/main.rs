@@ -4,6 +4,7 @@ mod commands;
 mod coverage;
 mod formats;
 mod items;
+mod page;
 mod teams;
 
 use std::process::Command;

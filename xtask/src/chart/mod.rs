@@ -61,13 +61,33 @@ pub fn write_manifests(sh: &Shell) -> Result<()> {
     Ok(sh.write_file(MANIFESTS, printed(template(sh))?)?)
 }
 
+/// A copy of the chart whose default image is in this `repository`.
+pub fn with_image(sh: &Shell, repository: &str) -> Result<TempDir> {
+    const UNSET: &str =
+        "  # Required, unless the chart is that of a release.\n  repository: \"\"\n";
+    let copy = copy_of_chart(sh)?;
+    let (file, values) =
+        (copy.path().join("values.yaml"), sh.read_file(format!("{CHART}/values.yaml"))?);
+    ensure!(values.contains(UNSET), "values.yaml has no image.repository to fill in");
+    sh.write_file(file, values.replace(UNSET, &format!("  repository: \"{repository}\"\n")))?;
+    Ok(copy)
+}
+
+/// The plain manifests of a `chart` that has its image.
+pub fn manifests_of(sh: &Shell, chart: &Path) -> Result<String> {
+    printed(template_as_it_is(sh, chart))
+}
+
 fn template(sh: &Shell) -> Cmd<'_> {
     template_of(sh, CHART.as_ref())
 }
 
 fn template_of<'a>(sh: &'a Shell, chart: &Path) -> Cmd<'a> {
+    template_as_it_is(sh, chart).args(REQUIRED)
+}
+
+fn template_as_it_is<'a>(sh: &'a Shell, chart: &Path) -> Cmd<'a> {
     cmd!(sh, "helm template proxywatch {chart} --namespace kube-system --kube-version 1.34.0")
-        .args(REQUIRED)
 }
 
 /// A copy that a check may change.
@@ -169,7 +189,6 @@ fn platforms_get_what_they_need_and_others_do_not(sh: &Shell) -> Result<()> {
         "kind: SecurityContextConstraints",
         "system:serviceaccount:kube-system:proxywatch",
         r#"allowedCapabilities: ["NET_ADMIN","BPF","PERFMON"]"#,
-        "type: spc_t",
     ];
     for (argument, added) in [
         ("--api-versions=security.openshift.io/v1", &openshift[..]),
@@ -182,6 +201,18 @@ fn platforms_get_what_they_need_and_others_do_not(sh: &Shell) -> Result<()> {
             ensure!(text.contains(line) && !plain.contains(line), "{argument}: {line}");
         }
         ensure!(text.contains("- fargate") && text.contains("- virtual-kubelet"), "{argument}");
+    }
+    for (setting, is_unconfined) in [
+        ("backend=auto", true),
+        ("backend=netfilter", false),
+        ("backend=netfilter,openshift=true", true),
+        ("podSecurityContext.seLinuxOptions.type=own_t", false),
+    ] {
+        let text = printed(template(sh).args(["--set", setting]))?;
+        ensure!(
+            text.contains("type: spc_t") == is_unconfined,
+            "{setting} has the wrong SELinux type"
+        );
     }
     let without_routes = printed(template(sh).arg("--set=rbac.readRoutes=false"))?;
     ensure!(plain.contains("[routes]") && !without_routes.contains("[routes]"));

@@ -15,7 +15,10 @@ mod syntax;
 mod wording;
 
 pub use clients::{Client, ClientSet, Program};
-pub use fix::{Change, Edit, Fix, Surroundings, TargetRole, apply, is_made, sentences};
+pub use fix::{
+    Change, Difference, Edit, Fix, Surroundings, TargetRole, apply, is_made, sentences,
+    take_differences,
+};
 pub use model::Route;
 pub use rules::{
     BypassEvidence, Cause, Decision, Destination, Diagnosis, DirectHosts, Evidence,

@@ -55,6 +55,7 @@ fn run(mut layers: Layers<'_>) -> Result<Found> {
 
     let mut survey = Survey::default();
     if !of_cluster {
+        ensure!(cfg!(target_os = "linux"), "an audit of this host needs Linux; pass --cluster");
         if std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty()) {
             warn!("KUBECONFIG is set, but this audits only this host; pass --cluster to use it");
         }

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use globset::GlobSet;
@@ -44,7 +43,7 @@ pub(super) fn read_all(paths: &[PathBuf], excluded: GlobSet, files: &mut FileSet
 
 /// A stray argument may be a proxy's URL.
 fn shown(path: &Path) -> String {
-    match printable(path.as_os_str().as_bytes()) {
+    match printable(path.as_os_str().as_encoded_bytes()) {
         name if name.contains('@') && name.contains(':') => {
             "a path that may hold a password".into()
         }
@@ -88,7 +87,8 @@ impl Reader<'_> {
                 }
                 Ok(_) => {}
                 Err(error) => {
-                    self.files.add_unreadable(folder.as_os_str().as_bytes(), &error.to_string());
+                    self.files
+                        .add_unreadable(folder.as_os_str().as_encoded_bytes(), &error.to_string());
                 }
             }
         }
@@ -102,7 +102,9 @@ impl Reader<'_> {
     }
 
     fn add(&mut self, path: &Path, text: Result<String>, reached: Reached) -> Result<()> {
-        let name = path.as_os_str().as_bytes();
+        // Files are told apart, and named in SARIF, by paths with slashes.
+        let slashed = |&byte: &u8| if path::is_separator(byte.into()) { b'/' } else { byte };
+        let name: &Vec<_> = &path.as_os_str().as_encoded_bytes().iter().map(slashed).collect();
         match text {
             _ if self.kept.contains(path) => return Ok(()),
             Ok(text) if self.files.add(name, &text, reached) => self.bytes += text.len(),

@@ -9,8 +9,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::ToSocketAddrs;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -27,7 +27,6 @@ use strum::IntoEnumIterator;
 use tracing::warn;
 
 use super::{Definition, Found, progress};
-use crate::capture;
 use crate::capture::file::{CaptureFile, Frame};
 use crate::capture::tcp::{Arrival, Flows, Packet, REORDER_WINDOW, Skipped};
 use crate::config::{Layers, options};
@@ -56,6 +55,12 @@ pub const COMMAND: Definition = Definition {
     ],
     handler: run,
 };
+
+/// The real time since this was first asked.
+fn elapsed() -> Time {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed()
+}
 
 struct Replay {
     flows: Flows,
@@ -173,7 +178,7 @@ impl Replay {
         let stdout = Stdout::new(layers.output()?, node, is_live, failures);
         let outlets = Outlets { printed: printed.unwrap_or_default(), ..Outlets::new(stdout) };
         let bookkeeper = Bookkeeper::new(Arc::clone(metrics), ledger, outlets);
-        let mut pipeline = Pipeline::new(classifier, allow, None, bookkeeper, capture::now);
+        let mut pipeline = Pipeline::new(classifier, allow, None, bookkeeper, elapsed);
         pipeline.set_proxies(proxies);
         // The proxy of the machine that reads the file need not be the one in it.
         let is_told = !layers.list(&options::PROXY)?.is_empty();
@@ -206,7 +211,7 @@ impl Replay {
         self.now = frame.time.unwrap_or(self.now).min(Duration::from_secs(1 << 37));
         self.flows.expire(self.now, &mut self.pipeline);
         // Someone who watches a live capture must not wait for a proxy that hangs.
-        let is_live = self.pace.as_mut().is_some_and(|pace| pace.is_live(self.now, capture::now()));
+        let is_live = self.pace.as_mut().is_some_and(|pace| pace.is_live(self.now, elapsed()));
         self.pipeline.set_waits_for_every_answer(!is_live);
         // Captures that were joined can step back in time.
         if self.now.abs_diff(self.last_tick) >= TICK {

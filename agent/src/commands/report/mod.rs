@@ -7,8 +7,8 @@ use anyhow::Result;
 use installation::Installation;
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_core::predict::{Predictions, Survey, fails};
-use proxywatch_core::render::{View, html, json, markdown, text};
-use proxywatch_core::report::{ClusterName, Question, Report, ReportBuilder};
+use proxywatch_core::render::{Times, View, html, json, markdown, text};
+use proxywatch_core::report::{ClusterName, Report, ReportBuilder, ReportScope};
 use proxywatch_core::traffic::classify::Exemptions;
 
 use super::survey::{self, Scope};
@@ -39,17 +39,21 @@ pub const COMMAND: Definition = Definition {
 fn run(mut layers: Layers<'_>) -> Result<Found> {
     let criteria = layers.criteria()?;
     let output = layers.output_among(&[Output::Markdown, Output::Html])?;
-    let report = survey::block_on(gather(&layers, &criteria))?;
+    let is_handed_on = matches!(output, Output::Markdown | Output::Html);
+    let report = survey::block_on(gather(&layers, &criteria, is_handed_on))?;
     match output {
-        Output::Text => super::print_styled(&text::view(&View::of_report(&report))),
-        Output::Markdown => super::print(&markdown(&View::of_report(&report))),
-        Output::Html => super::print(&html(&View::of_report(&report))),
+        Output::Text => super::print_styled(&text::view(&View::of_report(
+            &report,
+            Times::Before(report.about.time),
+        ))),
+        Output::Markdown => super::print(&markdown(&View::of_report(&report, Times::Dated))),
+        Output::Html => super::print(&html(&report)),
         _ => super::print_json(&json::report(&report)),
     }?;
     Ok(Found(fails(&report.items, report.coverage.is_whole(), criteria.strict)))
 }
 
-async fn gather(layers: &Layers<'_>, criteria: &Criteria) -> Result<Report> {
+async fn gather(layers: &Layers<'_>, criteria: &Criteria, is_handed_on: bool) -> Result<Report> {
     let DiscoverySettings { kubeconfig, max_nodes, .. } = layers.discovery()?;
     let (context, since) = (layers.one(&options::CONTEXT)?, layers.one(&options::SINCE)?);
     let selector = layers.one(&options::AGENT_SELECTOR)?.unwrap_or_else(|| AGENT_LABEL.into());
@@ -63,29 +67,32 @@ async fn gather(layers: &Layers<'_>, criteria: &Criteria) -> Result<Report> {
         match installation::read(&api.client, &selector).await {
             Ok(read) => installed = read,
             Err(error) => {
-                survey.not_read.push(format!("the chart's allow rules: {}", describe(&error)))
+                survey.not_read.push(format!("the chart's allow rules: {}", describe(&error)));
             }
         }
     }
-    let question = Question {
+    let about = ReportScope {
         time: Timestamp::now(),
         since: since.unwrap_or(SignedDuration::from_hours(24)),
         cluster: ClusterName { context: api.context.clone(), host: api.host() },
         namespace: scope.namespace().map(str::to_owned),
     };
-    let allow = Exemptions::new([installed.allow, criteria.allow.clone()].concat(), question.time);
+    let allow = Exemptions::new([installed.allow, criteria.allow.clone()].concat(), about.time);
     let predictions = Predictions::new(survey, None, &layout, &found.snapshot, &allow);
     let mut report =
-        ReportBuilder::new(question, &found.workloads, &found.snapshot, &allow, predictions);
+        ReportBuilder::new(about, &found.workloads, &found.snapshot, &allow, predictions);
     if installed.stores_nothing {
         report.coverage.only_predicts_because =
             Some("the chart's findings.enabled is false".into());
     } else {
         stored::read(&api.client, &scope, &mut report).await;
     }
-    // A pasted command must act on the cluster that was asked.
+    // Its author's command must act on the cluster that was asked. Another reader has other files and
+    // other names for contexts, and in another cluster the command finds no object as it was read.
     let mut kubectl = vec!["kubectl".to_owned()];
-    kubectl.extend(kubeconfig.map(|path| format!("--kubeconfig={}", path.display())));
-    kubectl.extend(context.map(|name| format!("--context={name}")));
+    if !is_handed_on {
+        kubectl.extend(kubeconfig.map(|path| format!("--kubeconfig={}", path.display())));
+        kubectl.extend(context.map(|name| format!("--context={name}")));
+    }
     Ok(report.finish(&kubectl))
 }

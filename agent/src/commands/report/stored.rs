@@ -49,7 +49,7 @@ pub(super) async fn read(client: &Client, scope: &Scope, report: &mut ReportBuil
     match listed {
         Ok(()) if has_faults || recorded != Some(0) => {}
         Err(error) if has_faults => {
-            coverage.not_read.push(format!("some faults: {}", describe(&error)))
+            coverage.not_read.push(format!("some faults: {}", describe(&error)));
         }
         Err(error) if status(&error) != Some(404) => {
             coverage.only_predicts_because =

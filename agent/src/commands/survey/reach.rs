@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::{Namespace, Pod, Service};
 use kube::api::ListParams;
-use proxywatch_core::cluster::{self, DiscoverySource, Facts, Snapshot};
+use proxywatch_core::cluster::{self, Snapshot};
 use proxywatch_core::stored::ProxyFault;
 
 use crate::config::{Layers, options};
@@ -41,7 +41,7 @@ impl Scope {
         let namespaces = kube::Api::<Namespace>::all(api.client.clone());
         match namespaces.get_metadata_opt(&name).await.map_err(Into::into) {
             Ok(found) => {
-                ensure!(found.is_some(), "the cluster at {} has no namespace `{name}`", api.host())
+                ensure!(found.is_some(), "the cluster at {} has no namespace `{name}`", api.host());
             }
             Err(error) if is_forbidden(&error) => {}
             Err(error) => bail!(cannot_list(error)),
@@ -63,19 +63,16 @@ impl Scope {
 /// What can be known of the cluster from within one `namespace`: its own Services, and the ranges
 /// that an agent has left in one of its faults.
 pub(super) async fn seen_from(api: &Api, namespace: &str) -> Snapshot {
-    let (mut services, mut snapshot) = (Vec::new(), Snapshot::default());
+    let mut services = Vec::new();
     let own = kube::Api::<Service>::namespaced(api.client.clone(), namespace);
     // Whatever is missing here shows as a gap in the predictions.
     let _ =
         each(&own, ListParams::default().limit(250), |it| services.push(cluster::Service::new(it)))
             .await;
-    snapshot.services = cluster::Services::from_iter(services).into();
 
     let faults =
         objects::faults(&api.client, Some(namespace)).list(&ListParams::default().limit(50)).await;
     let faults = faults.iter().flatten().filter_map(|it| objects::content::<ProxyFault>(it).ok());
-    let ranges = faults.max_by_key(|it| it.last_seen).map(|it| Facts::from(it.cluster));
-    let facts = ranges.map(|it| (DiscoverySource::ServiceCidrs, it));
-    snapshot.facts = std::collections::BTreeMap::from_iter(facts).into();
-    snapshot
+    let ranges = faults.max_by_key(|it| it.last_seen).map(|it| it.cluster).unwrap_or_default();
+    Snapshot { services: cluster::Services::from_iter(services).into(), ..ranges.into() }
 }

@@ -4,8 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -83,7 +81,7 @@ impl HostFileKind {
                 mappings(&text)?.iter().flat_map(formats::rancher_settings).collect(),
             )),
             Self::UnitVariables => {
-                let unit = printable(path.file_stem().unwrap_or_default().as_bytes());
+                let unit = printable(path.file_stem().unwrap_or_default().as_encoded_bytes());
                 let settings = read_settings(&path.to_string_lossy(), &text)?;
                 Ok(Content::UnitSettings(unit, settings.environment()))
             }
@@ -166,7 +164,7 @@ impl Files {
 
     fn warn_once(&mut self, path: &Path, error: &anyhow::Error) {
         if self.failing.insert(path.to_owned()) {
-            warn!("going on without {}: {error:#}", printable(path.as_os_str().as_bytes()));
+            warn!("going on without {}: {error:#}", printable(path.as_os_str().as_encoded_bytes()));
         }
     }
 }
@@ -181,7 +179,19 @@ fn list(place: &Path, kind: HostFileKind) -> io::Result<Vec<(PathBuf, Version)>>
     }
     let with_version = |path: PathBuf| {
         let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        Some((path, (file.ino(), file.size(), file.ctime(), file.ctime_nsec())))
+        Some((path, version(&file)))
     };
     Ok(paths.into_iter().filter_map(with_version).collect())
+}
+
+#[cfg(unix)]
+fn version(file: &fs::Metadata) -> Version {
+    use std::os::unix::fs::MetadataExt;
+    (file.ino(), file.size(), file.ctime(), file.ctime_nsec())
+}
+
+/// Only the agent reads a file a second time.
+#[cfg(not(unix))]
+fn version(_: &fs::Metadata) -> Version {
+    Version::default()
 }

@@ -35,8 +35,9 @@ fn main() -> Result<()> {
         model.unwrap_or("unknown processor"),
         kernel.release().to_string_lossy()
     );
-    let parts: [(&str, Part); 10] = [
+    let parts: [(&str, Part); 11] = [
         ("traffic", traffic::run),
+        ("traffic-quick", traffic::quick),
         ("footprint", footprint::run),
         ("memory", memory::run),
         ("lookups", lookups::run),
@@ -48,7 +49,8 @@ fn main() -> Result<()> {
         ("report", commands::report),
     ];
     let chosen = parts.iter().filter(|(name, _)| {
-        arguments.is_empty() || arguments.iter().any(|argument| argument == name)
+        (arguments.is_empty() && *name != "traffic-quick")
+            || arguments.iter().any(|argument| argument == name)
     });
     chosen.into_iter().try_for_each(|(_, part)| part())
 }

@@ -16,7 +16,6 @@ use crate::figures::{Rounds, header, row};
 use crate::load::{self, Load};
 use crate::watcher::{NAMES, Watcher, cpu_at_rest};
 
-const ROUNDS: usize = 15;
 const PAIRS: u32 = 24;
 const OTHER: &str = "127.0.0.1:8080";
 /// A public address on a web port, where every connection may be a bypass. It is on loopback.
@@ -47,6 +46,16 @@ fn cpu_for_external_requests(rig: &Rig) -> Result<f64> {
 }
 
 pub fn run() -> Result<()> {
+    measure(15, &NAMES)
+}
+
+/// The same in fewer rounds and without the slowest watchers, for tuning.
+pub fn quick() -> Result<()> {
+    measure(5, &["none", "empty pair", "ebpf", "netfilter", "tcpdump"])
+}
+
+/// The first two of the `names` have no process whose CPU could be measured.
+fn measure(rounds: usize, names: &[&'static str]) -> Result<()> {
     let (rig, control) = (Rig::new("ebpf")?, Netns::new()?);
     for netns in [&rig.node, &control] {
         netns.add_to_loopback(*PUBLIC.parse::<SocketAddrV4>()?.ip())?;
@@ -54,8 +63,8 @@ pub fn run() -> Result<()> {
     let (mut plain, mut added, mut cpu) =
         (BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new(), BTreeMap::<_, Rounds>::new());
     let mut external_cpu = BTreeMap::<_, Rounds>::new();
-    for round in 0..ROUNDS {
-        for name in NAMES.into_iter().cycle().skip(round).take(NAMES.len()) {
+    for round in 0..rounds {
+        for name in names.iter().copied().cycle().skip(round).take(names.len()) {
             let watcher = Watcher::start(&rig, name)?;
             for (what, address, bytes, operations) in LOADS {
                 let before =
@@ -94,18 +103,20 @@ pub fn run() -> Result<()> {
             watcher.stop()?;
         }
     }
-    header("Time added, %", &[&["µs unwatched"][..], &NAMES].concat());
+    header("Time added, %", &[&["µs unwatched"][..], names].concat());
     for (what, ..) in LOADS {
         row(
             what,
-            [plain[what].show()].into_iter().chain(NAMES.map(|name| added[&(what, name)].show())),
+            [plain[what].show()]
+                .into_iter()
+                .chain(names.iter().map(|&name| added[&(what, name)].show())),
         );
     }
-    header("Watcher's CPU a request", &NAMES[2..]);
+    header("Watcher's CPU a request", &names[2..]);
     for (what, cpu) in [("Misrouted", cpu), ("External, with a 4 KiB list", external_cpu)] {
         let ratio = |name: &&str| cpu[name].against(&cpu["tcpdump"], |a, b| a / b).show();
-        row(&format!("{what}, µs"), NAMES[2..].iter().map(|name| cpu[name].show()));
-        row("Ratio to tcpdump", NAMES[2..].iter().map(ratio));
+        row(&format!("{what}, µs"), names[2..].iter().map(|name| cpu[name].show()));
+        row("Ratio to tcpdump", names[2..].iter().map(ratio));
     }
     Ok(())
 }

@@ -97,6 +97,23 @@ pub fn a_team_reads_its_own_faults_gets_the_same_fix_and_cannot_forge_one(
         let error = lab.kubectl(&line).err().with_context(|| format!("`{line}` works"))?;
         ensure!(error.to_string().contains("forbidden"), "{line}: {error}");
     }
+
+    // A command from the administrator's page works for the team.
+    let admin = lab.file(&serde_json::from_str(&lab.kubectl("config view --raw -o json")?)?)?;
+    let plugin = lab.path("run/kubectl-proxywatch");
+    let of_admin = format!("--kubeconfig={}", admin.path().display());
+    let page = lab
+        .command(&["exec", &plugin.to_string_lossy(), "-n", "team-a", "-o", "html", &of_admin])
+        .output()?;
+    drop(admin);
+    let page = String::from_utf8(page.stdout)?;
+    let command = page
+        .split_once("</textarea>")
+        .and_then(|it| it.0.rsplit('>').next())
+        .context("no command")?;
+    let command = command.replace("&quot;", "\"").replace("&amp;", "&");
+    lab.run(&["exec", &editor.replace("--kubeconfig", "KUBECONFIG"), "sh", "-ec", &command])?;
+    ensure!(lab.get("deployment -n team-a web")?["spec"].to_string().contains("no_proxy"), command);
     lab.kubectl("delete namespaces team-a team-b --wait=false").map(drop)
 }
 

@@ -55,6 +55,8 @@ pub struct Snapshot {
     pub pods: Arc<Pods>,
     /// Whether news of this node's pods can be expected.
     pub pods_are_followed: bool,
+    /// For a user who may not read the cluster's layout, the list that an agent has made from it.
+    pub list_of_agent: Option<String>,
 }
 
 impl Snapshot {

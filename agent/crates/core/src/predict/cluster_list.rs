@@ -76,6 +76,9 @@ impl ClusterList {
 
 /// The list for a process on this cluster that has none.
 pub fn list_for_newcomer(configured: &Layout, snapshot: &Snapshot) -> String {
+    if let Some(list) = &snapshot.list_of_agent {
+        return list.clone();
+    }
     let cluster = InternalTargets::new(configured, snapshot).cluster;
     recommend(&with_metadata(cluster, snapshot), &[]).value
 }

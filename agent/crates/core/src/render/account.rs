@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use proxywatch_dialects::{Cause, Fault, Fix, Protocol, sentences};
+use proxywatch_dialects::{Cause, Difference, Fault, Fix, Protocol, sentences, take_differences};
 
 use super::page::some_of;
 use crate::cluster::{ProbeKind, Workload};
@@ -25,12 +25,36 @@ pub(super) fn fix(
     owner: Option<&Owner>,
     origin: Option<&SettingOrigin>,
 ) -> Option<String> {
-    let mut all = match owner {
-        Some(Owner::Kept(keeper)) => sentences(&keeper.in_own_terms(fix)),
-        _ => sentences(fix),
-    };
-    let is_of_setting = origin.is_some() || !fix.edits.is_empty();
-    all.extend(owner.filter(|_| is_of_setting && !all.is_empty()).and_then(|it| place(it, origin)));
+    let words = sentences(&in_terms_of(owner, fix));
+    with_place(words, fix, owner, origin)
+}
+
+/// The same, with the entries and values apart from the other words.
+pub(super) fn fix_in_parts(
+    fix: &Fix,
+    owner: &Owner,
+    origin: Option<&SettingOrigin>,
+) -> (Vec<Difference>, Option<String>) {
+    let mut rest = in_terms_of(Some(owner), fix);
+    let differences = take_differences(&mut rest);
+    (differences, with_place(sentences(&rest), fix, Some(owner), origin))
+}
+
+fn in_terms_of(owner: Option<&Owner>, fix: &Fix) -> Fix {
+    match owner {
+        Some(Owner::Kept(keeper)) => keeper.in_own_terms(fix),
+        _ => fix.clone(),
+    }
+}
+
+fn with_place(
+    mut all: Vec<String>,
+    fix: &Fix,
+    owner: Option<&Owner>,
+    origin: Option<&SettingOrigin>,
+) -> Option<String> {
+    let is_of_setting = !fix.edits.is_empty() || (origin.is_some() && !all.is_empty());
+    all.extend(owner.filter(|_| is_of_setting).and_then(|it| place(it, origin)));
     (!all.is_empty()).then(|| all.join(" "))
 }
 

@@ -1,13 +1,11 @@
 //! An item in words. Whatever came from outside is safe to print here, and is not yet escaped for
 //! any format.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
-use proxywatch_dialects::{Diagnosis, is_property, printable};
+use proxywatch_dialects::{Diagnosis, Difference, is_property, printable};
 
 use super::account;
-use super::page::{assignment, counted, how_often, some_of};
+use super::page::{assignment, counted, date, how_often, some_of};
 use crate::diagnostic::{Diagnostic, Item, Owner, Present, Severity, State};
 use crate::traffic::attribute::Source;
 
@@ -26,8 +24,19 @@ pub struct Card {
     pub(super) rows: Vec<(&'static str, String)>,
     /// Lines to paste, which must stay whole.
     pub(super) code: Vec<String>,
-    pub(super) namespaces: BTreeSet<String>,
-    pub(super) faults: BTreeSet<&'static str>,
+    /// In a report, the entries and values that the card leads with. Its rows then have the rest.
+    pub(super) differences: Vec<Difference>,
+}
+
+/// How a card says when something was seen.
+#[derive(Clone, Copy)]
+pub enum Times {
+    /// Not at all.
+    Untold,
+    /// By how long before this moment, for a reader who is waiting.
+    Before(Timestamp),
+    /// By the date, for a reader who may come weeks later.
+    Dated,
 }
 
 pub(super) fn safe(text: &str) -> String {
@@ -37,11 +46,29 @@ pub(super) fn safe(text: &str) -> String {
 impl Card {
     /// The card of `item`. It says how long ago things were seen if it is told what time it is `now`.
     pub fn new(item: &Item, now: Option<Timestamp>) -> Self {
+        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let fix = account::fix(&item.fix(), Some(&item.owner), origin);
+        Self::with_fix(item, now.map_or(Times::Untold, Times::Before), Vec::new(), fix)
+    }
+
+    /// The same in a report, where it leads with what is to change.
+    pub(super) fn of_report(item: &Item, times: Times) -> Self {
+        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let (differences, rest) = account::fix_in_parts(&item.fix(), &item.owner, origin);
+        Self::with_fix(item, times, differences, rest)
+    }
+
+    fn with_fix(
+        item: &Item,
+        times: Times,
+        differences: Vec<Difference>,
+        fix: Option<String>,
+    ) -> Self {
         let mut causes: Vec<&str> = Vec::new();
         let mut rows = who(item);
         for diagnostic in &item.diagnostics {
             let Diagnosis { cause, summary, .. } = &*diagnostic.diagnosis;
-            rows.extend(what(diagnostic, now));
+            rows.extend(what(diagnostic, times));
             let is_alone = item.diagnostics.len() == 1;
             rows.push((
                 "why",
@@ -49,8 +76,7 @@ impl Card {
             ));
             causes.extend(Some(cause.into()).filter(|it: &&str| !causes.contains(it)));
         }
-        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
-        rows.extend(account::fix(&item.fix(), Some(&item.owner), origin).map(|fix| ("fix", fix)));
+        rows.extend(fix.map(|fix| ("fix", fix)));
 
         let changes = if item.commands.is_empty() { item.changes() } else { Vec::new() };
         let has_property = changes.iter().any(|change| is_property(&change.variable));
@@ -75,14 +101,22 @@ impl Card {
             badge: format!("{how_bad}: {}", causes.join(", ")),
             rows: rows.into_iter().map(|(label, text)| (label, safe(&text))).collect(),
             code: values.chain(item.commands.iter().cloned()).collect(),
-            namespaces: item
-                .affected
-                .iter()
-                .filter_map(|it| it.namespace.as_deref())
-                .map(safe)
-                .collect(),
-            faults: item.diagnostics.iter().map(|diagnostic| diagnostic.fault.into()).collect(),
+            differences,
         }
+    }
+
+    /// All its rows, for a format that has nothing but words.
+    pub(super) fn all_rows(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let differences = self.differences.iter().map(|it| {
+            let entries = it.entries.join(", ");
+            let words = match it.verb {
+                "set" => format!("{} to {entries}", it.variables),
+                "add" => format!("{entries} to {}", it.variables),
+                _ => format!("{entries} from {}", it.variables),
+            };
+            (it.verb, safe(&words))
+        });
+        differences.chain(self.rows.iter().cloned())
     }
 
     /// The card of what would happen to these `clients`, wherever they run.
@@ -134,14 +168,16 @@ fn who(item: &Item) -> Vec<(&'static str, String)> {
 }
 
 /// The rows that say what fails.
-fn what(diagnostic: &Diagnostic, now: Option<Timestamp>) -> Vec<(&'static str, String)> {
+fn what(diagnostic: &Diagnostic, times: Times) -> Vec<(&'static str, String)> {
     let Some(example) = &diagnostic.example else {
         return Vec::from_iter(account::consequence(diagnostic).map(|it| ("predicted", it)));
     };
-    let when = match (diagnostic.count, diagnostic.last_seen.zip(now)) {
-        (count, Some((last, now))) => Some(how_often(count, last, now)),
-        (1, None) => None,
-        (count, None) => Some(format!("{count} times")),
+    let when = match (diagnostic.count, diagnostic.last_seen, times) {
+        (count, Some(last), Times::Before(now)) => Some(how_often(count, last, now)),
+        (1, Some(last), Times::Dated) => Some(format!("once, on {}", date(last))),
+        (count, Some(last), Times::Dated) => Some(format!("{count} times, last on {}", date(last))),
+        (1, ..) => None,
+        (count, ..) => Some(format!("{count} times")),
     };
     let replaced =
         "those pods have been replaced, and no spec tells whether the new ones are better";

@@ -1,6 +1,6 @@
 //! A view for a ticket or a chat.
 
-use super::view::View;
+use super::view::{Omissions, View};
 
 /// `text`, such that no part of it becomes markup, a link or a mention.
 fn escaped(text: &str) -> String {
@@ -19,21 +19,21 @@ fn escaped(text: &str) -> String {
 pub fn markdown(view: &View) -> String {
     let mut blocks = vec![
         format!("# {}", escaped(&view.title)),
-        format!("{} {}", view.verdict, view.dated_basis()),
+        format!("{} {}", view.verdict, escaped(&view.dated_basis())),
     ];
     for card in &view.cards {
         blocks.push(format!("## {} ({})", escaped(&card.title), escaped(&card.badge)));
         let rows =
-            card.rows.iter().map(|(label, text)| format!("- **{label}:** {}", escaped(text)));
+            card.all_rows().map(|(label, text)| format!("- **{label}:** {}", escaped(&text)));
         blocks.push(rows.collect::<Vec<_>>().join("\n"));
         if !card.code.is_empty() {
             // No line of it can start with a backtick, so none can end the block.
             blocks.push(format!("```sh\n{}\n```", card.code.join("\n")));
         }
     }
-    for (heading, lines) in &view.gaps {
+    for Omissions { heading, lines } in &view.gaps {
         blocks.push(format!("## {heading}"));
-        let lines = lines.iter().map(|line| format!("- {}", escaped(line)));
+        let lines = lines.iter().map(|line| format!("- {}", escaped(&line.in_short())));
         blocks.push(lines.collect::<Vec<_>>().join("\n"));
     }
     blocks.join("\n\n") + "\n"

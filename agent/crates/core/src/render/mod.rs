@@ -13,7 +13,7 @@ mod sarif;
 pub mod text;
 mod view;
 
-pub use card::Card;
+pub use card::{Card, Times};
 pub use html::html;
 pub use markdown::markdown;
 pub use sarif::sarif;

@@ -85,6 +85,11 @@ pub fn how_often(count: u64, last: Timestamp, now: Timestamp) -> String {
     }
 }
 
+/// A moment, for a reader anywhere and at any later time.
+pub(super) fn date(time: Timestamp) -> String {
+    time.strftime("%F at %R UTC").to_string()
+}
+
 fn age(time: Timestamp, now: Timestamp) -> String {
     match now.duration_since(time).as_secs() {
         ..5 => "just now".to_owned(),

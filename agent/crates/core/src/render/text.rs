@@ -2,7 +2,7 @@
 
 use super::card::Card;
 use super::page::{BAD, DOUBTFUL, HEADING, Page, REMEDY, assignment, some_of, styled};
-use super::view::View;
+use super::view::{Omissions, View};
 use crate::diagnostic::Severity;
 use crate::predict::ClusterList;
 
@@ -22,7 +22,7 @@ pub fn card(card: &Card) -> String {
         styled(HEADING, &format!("{}:", card.title)),
         styled(style, &card.badge)
     ));
-    for (label, text) in &card.rows {
+    for (label, text) in card.all_rows() {
         page.paragraph(2, &format!("{label}: {text}"));
     }
     for line in &card.code {
@@ -39,11 +39,11 @@ pub fn view(view: &View) -> String {
         page.gap();
         page.line(card(one).trim_end());
     }
-    for (heading, lines) in &view.gaps {
+    for Omissions { heading, lines } in &view.gaps {
         page.gap();
         page.line(&styled(DOUBTFUL, &format!("{heading}:")));
         for line in lines {
-            page.paragraph(2, line);
+            page.paragraph(2, &line.in_short());
         }
     }
     page.finish()

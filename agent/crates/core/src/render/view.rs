@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::account;
-use super::card::{Card, safe};
-use super::page::{counted, some_of};
+use super::card::{Card, Times, safe};
+use super::page::{counted, date, some_of};
 use crate::diagnostic::{Item, Severity};
 use crate::predict::{FailedPull, Survey, Unjudged};
-use crate::report::{NodeGap, Question, Report};
+use crate::report::{NodeGap, Report, ReportScope};
 use crate::traffic::analysis::FaultWatch;
 
 const SHOWN_NAMES: usize = 20;
@@ -21,8 +21,35 @@ pub struct View {
     pub(super) basis: String,
     pub(super) time: Option<Timestamp>,
     pub(super) cards: Vec<Card>,
-    /// Each has a heading.
-    pub(super) gaps: Vec<(&'static str, Vec<String>)>,
+    pub(super) gaps: Vec<Omissions>,
+}
+
+/// One sort of thing that could not be looked at.
+pub(super) struct Omissions {
+    pub heading: &'static str,
+    pub lines: Vec<Omission>,
+}
+
+/// One reason, and all that it holds for.
+pub(super) struct Omission {
+    pub reason: String,
+    /// Each with its namespace, if it is in one.
+    pub names: BTreeSet<(String, Option<String>)>,
+}
+
+impl From<&String> for Omission {
+    fn from(sentence: &String) -> Self {
+        Self { reason: safe(sentence), names: BTreeSet::new() }
+    }
+}
+
+impl Omission {
+    /// The first few names, and the reason.
+    pub fn in_short(&self) -> String {
+        let names: Vec<_> = self.names.iter().map(|it| &it.0).collect();
+        let start = (!names.is_empty()).then(|| some_of(&names, SHOWN_NAMES, ", ") + ": ");
+        start.unwrap_or_default() + &self.reason
+    }
 }
 
 impl View {
@@ -49,12 +76,13 @@ impl View {
             .chain(without_proxy(survey.without_proxy))
             .chain(survey.notes.clone());
         let basis = basis.collect::<Vec<_>>().join(" ").trim_start().to_owned();
-        Self::new(items, None, basis, &survey.not_judged, &survey.not_read)
+        let cards = items.iter().map(|item| Card::new(item, None)).collect();
+        Self { cards, ..Self::new(items, None, basis, &survey.not_judged, &survey.not_read) }
     }
 
     /// That of `report`.
-    pub fn of_report(Report { question, items, coverage }: &Report) -> Self {
-        let Question { time, since, cluster, namespace } = question;
+    pub fn of_report(Report { about, items, coverage }: &Report, times: Times) -> Self {
+        let ReportScope { time, since, cluster, namespace } = about;
         let cluster = match &cluster.context {
             Some(context) => format!("cluster {context} at {}", cluster.host),
             None => format!("the cluster at {}", cluster.host),
@@ -91,17 +119,19 @@ impl View {
             &coverage.not_judged,
             &coverage.not_read,
         );
+        view.cards = items.iter().map(|item| Card::of_report(item, times)).collect();
         view.title = format!("Proxy faults in {place}");
         let pull = |it: &FailedPull| {
-            safe(&format!(
+            Omission::from(&format!(
                 "{} cannot get its image on node {}. A node pulls with its own proxy settings, so if \
                  the image's name and credentials are right, ask for a report of the whole cluster.",
                 it.workload, it.node
             ))
         };
         view.add_gap("Pulls that fail", coverage.failed_pulls.iter().map(pull).collect());
-        let by_node =
-            |gaps: &[NodeGap]| by_reason(gaps.iter().map(|it| (&*it.reason, it.node.clone())));
+        let by_node = |gaps: &[NodeGap]| {
+            by_reason(gaps.iter().map(|it| (&*it.reason, it.node.clone(), None)))
+        };
         view.add_gap("Nodes whose agents may have missed something", by_node(&coverage.in_doubt));
         view.add_gap("Nodes that are not watched", by_node(&coverage.not_asked));
         view
@@ -116,27 +146,34 @@ impl View {
     ) -> Self {
         let mut view = Self {
             title: "Proxy faults in the cluster".to_owned(),
-            verdict: verdict(items),
+            verdict: verdict(&Vec::from_iter(items)),
             basis,
             time,
-            cards: items.iter().map(|item| Card::new(item, time)).collect(),
+            cards: Vec::new(),
             gaps: Vec::new(),
         };
         view.add_gap(
             "Not judged",
-            by_reason(not_judged.iter().map(|it| (&*it.reason, account::unjudged(it)))),
+            by_reason(not_judged.iter().map(|it| {
+                (
+                    &*it.reason,
+                    account::unjudged(it),
+                    it.source.as_ref().and_then(|it| it.namespace.clone()),
+                )
+            })),
         );
-        view.add_gap("Not read", not_read.iter().map(|what| safe(what)).collect());
+        view.add_gap("Not read", not_read.iter().map(Omission::from).collect());
         view
     }
 
-    fn add_gap(&mut self, heading: &'static str, lines: Vec<String>) {
-        self.gaps.extend((!lines.is_empty()).then_some((heading, lines)));
+    fn add_gap(&mut self, heading: &'static str, lines: Vec<Omission>) {
+        self.gaps.extend((!lines.is_empty()).then_some(Omissions { heading, lines }));
     }
 
     /// What the answer rests on, for a format that is read later.
     pub(super) fn dated_basis(&self) -> String {
-        self.basis.clone() + &self.time.map(|time| format!(" As of {time:.0}.")).unwrap_or_default()
+        self.basis.clone()
+            + &self.time.map(|time| format!(" It was made on {}.", date(time))).unwrap_or_default()
     }
 }
 
@@ -145,7 +182,7 @@ fn without_proxy(count: usize) -> Option<String> {
     (count > 0).then(|| format!("For {containers}, the spec names no proxy, though the image may."))
 }
 
-fn verdict(items: &[Item]) -> String {
+pub(super) fn verdict(items: &[&Item]) -> String {
     let count = |severity| items.iter().filter(|item| item.severity() == severity).count();
     let [errors, warnings, mended] =
         [Severity::Error, Severity::Warning, Severity::None].map(count);
@@ -161,14 +198,11 @@ fn verdict(items: &[Item]) -> String {
     if mended > 0 { format!("{open}. Mended or gone: {mended}.") } else { open + "." }
 }
 
-/// A line for each reason, with the first few of the names that have it.
-fn by_reason<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+/// A line for each reason, of names that each come with theirs and their namespace.
+fn by_reason<'a>(names: impl Iterator<Item = (&'a str, String, Option<String>)>) -> Vec<Omission> {
     let mut all = BTreeMap::<_, BTreeSet<_>>::new();
-    for (reason, name) in pairs {
-        all.entry(reason).or_default().insert(name);
+    for (reason, name, namespace) in names {
+        all.entry(reason).or_default().insert((safe(&name), namespace));
     }
-    let line = |(reason, names): (&str, BTreeSet<String>)| {
-        safe(&format!("{}: {reason}", some_of(&Vec::from_iter(names), SHOWN_NAMES, ", ")))
-    };
-    all.into_iter().map(line).collect()
+    all.into_iter().map(|(reason, names)| Omission { reason: safe(reason), names }).collect()
 }

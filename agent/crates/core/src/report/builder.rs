@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::commands;
-use super::containers::{is_allowed, state_of, trace};
+use super::containers::{has_gone, is_allowed, state_of, trace};
 use super::coverage::{NodeGap, ReportCoverage};
 use super::on_nodes::OnNodes;
 use crate::cluster::Snapshot;
@@ -23,7 +23,7 @@ const MAX_ITEMS: usize = 20_000;
 
 /// What a report is about.
 #[derive(Debug, Default)]
-pub struct Question {
+pub struct ReportScope {
     /// When it was asked.
     pub time: Timestamp,
     /// How far it looks back.
@@ -48,7 +48,7 @@ pub struct ClusterName {
 #[derive(Debug)]
 pub struct Report {
     /// What it is about.
-    pub question: Question,
+    pub about: ReportScope,
     /// The worst come first.
     pub items: Vec<Item>,
     /// What was looked at, and what was not.
@@ -57,7 +57,7 @@ pub struct Report {
 
 /// A report that is being put together.
 pub struct ReportBuilder<'a> {
-    question: Question,
+    about: ReportScope,
     workloads: &'a Workloads,
     snapshot: &'a Snapshot,
     allow: &'a Exemptions,
@@ -73,14 +73,14 @@ pub struct ReportBuilder<'a> {
 impl<'a> ReportBuilder<'a> {
     /// Starts from the `predictions` for these `workloads`.
     pub fn new(
-        question: Question,
+        about: ReportScope,
         workloads: &'a Workloads,
         snapshot: &'a Snapshot,
         allow: &'a Exemptions,
         Predictions { survey, found }: Predictions,
     ) -> Self {
         // A report of the whole cluster has the nodes' own faults.
-        let failed_pulls = workloads.failed_pulls.iter().filter(|_| question.namespace.is_some());
+        let failed_pulls = workloads.failed_pulls.iter().filter(|_| about.namespace.is_some());
         let coverage = ReportCoverage {
             containers: survey.containers,
             without_proxy: survey.without_proxy,
@@ -91,7 +91,7 @@ impl<'a> ReportBuilder<'a> {
         };
         let (on_nodes, items) = Default::default();
         let mut this =
-            Self { question, workloads, snapshot, allow, on_nodes, items, left_out: 0, coverage };
+            Self { about, workloads, snapshot, allow, on_nodes, items, left_out: 0, coverage };
         for predicted in found {
             for (owner, diagnostic) in predicted.diagnostics() {
                 if let Some(item) = this.item(owner, State::Predicted) {
@@ -103,12 +103,12 @@ impl<'a> ReportBuilder<'a> {
     }
 
     fn is_recent(&self, time: Timestamp) -> bool {
-        self.question.time.duration_since(time) <= self.question.since
+        self.about.time.duration_since(time) <= self.about.since
     }
 
     /// Takes the `record` of a `node`. All of these must come before the faults.
     pub fn add_coverage(&mut self, node: &str, record: NodeCoverage) {
-        let Question { time, since, .. } = self.question;
+        let ReportScope { time, since, .. } = self.about;
         let (coverage, gap) =
             (&mut self.coverage, |reason| NodeGap { node: node.to_owned(), reason });
         if record.valid_until < time {
@@ -132,7 +132,7 @@ impl<'a> ReportBuilder<'a> {
     /// Takes the `fault` that has this namespace and `name`.
     pub fn add_fault(&mut self, name: &(String, String), fault: &ProxyFault) {
         let on_nodes = self.on_nodes.remove(name);
-        let mut failing = fault.failing_at(self.question.time);
+        let mut failing = fault.failing_at(self.about.time);
         for sighting in fault.sightings() {
             let finding = &sighting.finding;
             // An object speaks for no other namespace.
@@ -168,7 +168,15 @@ impl<'a> ReportBuilder<'a> {
             finding.origin =
                 on_node(origin, &finding.source, self.snapshot.platform(nodes.first().copied()));
         }
-        let state = state_of(&finding, self.workloads).max(on_nodes);
+        // Of a pod that was never named, only the list of all pods tells anything.
+        let is_nameless_and_gone = self.about.namespace.is_none()
+            && finding.source.namespace.is_none()
+            && has_gone(&finding, self.workloads);
+        let state = if is_nameless_and_gone {
+            State::Gone
+        } else {
+            state_of(&finding, self.workloads).max(on_nodes)
+        };
         match state {
             State::Replaced => finding.severity = severity(&finding.diagnosis, Grounds::Replaced),
             State::Mended | State::Gone => {
@@ -216,7 +224,7 @@ impl<'a> ReportBuilder<'a> {
         }
         self.coverage.in_doubt.sort();
         self.coverage.not_asked.sort();
-        Report { question: self.question, items, coverage: self.coverage }
+        Report { about: self.about, items, coverage: self.coverage }
     }
 }
 
@@ -232,7 +240,7 @@ fn is_of_nodes(item: &Item) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{MAX_ITEMS, Owner, Predictions, Question, ReportBuilder, State};
+    use super::{MAX_ITEMS, Owner, Predictions, ReportBuilder, ReportScope, State};
     use crate::predict::Survey;
 
     #[test]
@@ -240,7 +248,7 @@ mod tests {
         let predictions = Predictions { survey: Survey::default(), found: Vec::new() };
         let (workloads, snapshot, allow) = Default::default();
         let mut builder =
-            ReportBuilder::new(Question::default(), &workloads, &snapshot, &allow, predictions);
+            ReportBuilder::new(ReportScope::default(), &workloads, &snapshot, &allow, predictions);
         for n in 0..=MAX_ITEMS {
             builder.item(Owner::Unit { name: n.to_string() }, State::Seen);
         }

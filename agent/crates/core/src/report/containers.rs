@@ -29,7 +29,7 @@ fn variants_of<'a>(finding: &Finding, workloads: &'a Workloads) -> &'a [Variant]
     name.and_then(|name| workloads.containers.get(&name)).map_or(&[], Vec::as_slice)
 }
 
-fn has_gone(finding: &Finding, workloads: &Workloads) -> bool {
+pub(super) fn has_gone(finding: &Finding, workloads: &Workloads) -> bool {
     finding.source.pod_uid.as_ref().is_some_and(|uid| !workloads.pods.contains_key(uid))
 }
 

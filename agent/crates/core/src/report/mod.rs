@@ -8,5 +8,5 @@ mod coverage;
 mod on_nodes;
 mod unit_command;
 
-pub use builder::{ClusterName, Question, Report, ReportBuilder};
+pub use builder::{ClusterName, Report, ReportBuilder, ReportScope};
 pub use coverage::{NodeGap, ReportCoverage};

@@ -1,16 +1,19 @@
 //! One workload's fault with one cause, as all the agents that have seen it put it together.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 use jiff::{SignedDuration, Timestamp};
 use proxywatch_dialects::{Cause, Environment, Fault};
 use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
+use serde_with::{FromInto, serde_as, skip_serializing_none};
 
 use super::mending::is_mended_by;
-use crate::cluster::{Facts, Workload};
+use crate::cluster::{DiscoverySource, Facts, Snapshot, Workload};
 use crate::diagnostic::{Severity, digest, long_digest};
+use crate::predict::list_for_newcomer;
+use crate::render::json::WrittenFinding;
 use crate::traffic::classify::Layout;
 use crate::traffic::finding::{Finding, FoundTarget, Sighting, to_the_second};
 
@@ -19,10 +22,12 @@ const MAX_FINDINGS: usize = 24;
 const MAX_FINDING_BYTES: usize = 64 << 10;
 const MAX_NODES: usize = 50;
 const MAX_RANGES: usize = 32;
+const MAX_LIST_BYTES: usize = 2 << 10;
 /// After this long, a failure counts half towards how much is failing now.
 const HALF_LIFE: SignedDuration = SignedDuration::from_mins(10);
 
 /// The content of a `ProxyFault`.
+#[serde_as]
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +56,7 @@ pub struct ProxyFault {
     pub cluster: ClusterRanges,
     /// One for each target, the latest first. Of those with the same digests, only the first has the
     /// new values.
+    #[serde_as(as = "Vec<FromInto<WrittenFinding>>")]
     findings: Vec<Sighting>,
 }
 
@@ -62,22 +68,30 @@ pub struct ClusterRanges {
     service_ranges: Vec<IpNet>,
     pod_ranges: Vec<IpNet>,
     domain: Option<String>,
+    /// The list for a process that has none.
+    no_proxy: Option<String>,
 }
 
-impl From<&Layout> for ClusterRanges {
-    fn from(layout: &Layout) -> Self {
+impl ClusterRanges {
+    /// Those of an agent that has been told `configured`, and has discovered `snapshot`.
+    pub fn new(configured: &Layout, snapshot: &Snapshot) -> Self {
+        let layout = configured.with(snapshot);
         let few = |all| Some(IpNet::aggregate(all)).filter(|it| it.len() <= MAX_RANGES);
         Self {
             service_ranges: few(&layout.service_ranges).unwrap_or_default(),
             pod_ranges: few(&layout.pod_ranges).unwrap_or_default(),
             domain: layout.domain.clone(),
+            no_proxy: Some(list_for_newcomer(configured, snapshot))
+                .filter(|it| it.len() <= MAX_LIST_BYTES),
         }
     }
 }
 
-impl From<ClusterRanges> for Facts {
-    fn from(ClusterRanges { service_ranges, pod_ranges, domain }: ClusterRanges) -> Self {
-        Self { service_ranges, pod_ranges, domain, ..Self::default() }
+impl From<ClusterRanges> for Snapshot {
+    fn from(ClusterRanges { service_ranges, pod_ranges, domain, no_proxy }: ClusterRanges) -> Self {
+        let facts = Facts { service_ranges, pod_ranges, domain, ..Facts::default() };
+        let facts = Arc::new([(DiscoverySource::ServiceCidrs, facts)].into());
+        Self { facts, list_of_agent: no_proxy, ..Self::default() }
     }
 }
 

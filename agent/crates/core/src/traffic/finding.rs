@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_with::skip_serializing_none;
 
 use crate::diagnostic::{Digests, SettingOrigin, Severity};
-use crate::render::json::WrittenFinding;
 use crate::traffic::attribute::Source;
 use crate::traffic::classify::{Kind, KnownBy, is_unknown_short_name};
 use crate::traffic::decode::Outcome;
@@ -65,8 +64,7 @@ fn undiagnosed() -> Arc<Diagnosis> {
 }
 
 /// A finding at the moment of output, when its edits have met the sender's settings.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "WrittenFinding", into = "WrittenFinding")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sighting {
     /// The finding.
     pub finding: Finding,

@@ -14,4 +14,4 @@ pub use apply::{Change, apply, is_made};
 pub use edit::{Edit, Fix};
 pub(crate) use mending::{additions_to, mending, repairs};
 pub(crate) use planner::Planner;
-pub use words::sentences;
+pub use words::{Difference, sentences, take_differences};

@@ -39,6 +39,28 @@ pub fn sentences(fix: &Fix) -> Vec<String> {
     all
 }
 
+/// What a fix adds, removes or sets in some variables, with no entry left out.
+#[derive(Clone, Debug)]
+pub struct Difference {
+    /// `add`, `remove` or `set`.
+    pub verb: &'static str,
+    /// The entries, or the value.
+    pub entries: Vec<String>,
+    /// The variables, in words.
+    pub variables: String,
+}
+
+/// Takes the edits that have entries or a value out of `fix`, and returns them.
+pub fn take_differences(fix: &mut Fix) -> Vec<Difference> {
+    let with = |verb| move |(entries, variables)| Difference { verb, entries, variables };
+    let set = gathered(fix, |edit| matches!(edit, Edit::Set { .. })).into_iter().map(with("set"));
+    let removed =
+        gathered(fix, |edit| matches!(edit, Edit::Remove { .. })).into_iter().map(with("remove"));
+    let added = gathered(fix, |edit| matches!(edit, Edit::Add { .. })).into_iter().map(with("add"));
+    fix.edits.retain(|edit| matches!(edit, Edit::Repair { .. } | Edit::Align { .. }));
+    set.chain(removed).chain(added).collect()
+}
+
 /// The entries or values of some edits, gathered by the variables that get them.
 fn gathered(fix: &Fix, is_wanted: fn(&Edit) -> bool) -> Vec<(Vec<String>, String)> {
     let edits = || fix.edits.iter().filter(|edit| is_wanted(edit));

@@ -5,7 +5,7 @@ use strum::{Display, EnumIter, EnumMessage, EnumString, IntoStaticStr, VariantNa
 
 /// What went wrong between a client and its proxy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize, EnumString, IntoStaticStr, VariantNames)]
+#[derive(Serialize, Deserialize, EnumMessage, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Fault {
@@ -16,6 +16,13 @@ pub enum Fault {
     Bypass,
     /// The proxy could not be used.
     ProxyFailure,
+}
+
+impl Fault {
+    /// What it means, in a sentence.
+    pub fn meaning(self) -> &'static str {
+        self.get_documentation().unwrap_or_default()
+    }
 }
 
 /// Why a fault happens. Where several causes of a misroute fit, the first counts.

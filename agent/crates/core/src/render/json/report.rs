@@ -9,7 +9,7 @@ use serde_with::skip_serializing_none;
 
 use crate::diagnostic::{Affected, Diagnostic, Item, Owner, Severity, State};
 use crate::render::account;
-use crate::report::{ClusterName, Question, Report, ReportCoverage};
+use crate::report::{ClusterName, Report, ReportCoverage, ReportScope};
 use crate::traffic::finding::to_the_second;
 
 #[skip_serializing_none]
@@ -76,8 +76,8 @@ impl WrittenProblem {
 }
 
 /// The whole of `report`.
-pub fn report(Report { question, items, coverage }: &Report) -> impl Serialize {
-    let Question { time, since, cluster, namespace } = question;
+pub fn report(Report { about, items, coverage }: &Report) -> impl Serialize {
+    let ReportScope { time, since, cluster, namespace } = about;
     WrittenReport {
         time: *time,
         namespace: namespace.as_deref(),

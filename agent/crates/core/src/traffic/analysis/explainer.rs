@@ -1,11 +1,12 @@
 //! Has a fault of any kind diagnosed, and makes its finding.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use proxywatch_dialects::{
     BypassEvidence, Evidence, FailureEvidence, Fault, Host, Program, Protocol, RejectionEvidence,
-    RejectionSign, Sender, diagnose_proxy_failure, diagnose_rejection,
+    RejectionSign, Sender, Target, diagnose_proxy_failure, diagnose_rejection,
 };
 
 use super::diagnoses::Diagnoses;
@@ -228,14 +229,7 @@ impl Explainer {
             },
         };
         let (outcome, status, protocol) = ending_of(&trouble.symptom);
-        let target = target.map(|target| FoundTarget {
-            kind: Kind::External,
-            host: (address.map(Host::Address) != Some(target.host)).then_some(target.spelling),
-            address,
-            port: target.port,
-            object: None,
-            known_by: None,
-        });
+        let target = target.map(|target| external(target, address));
         let finding = Finding {
             fault,
             severity: severity(&diagnosis, grounds),
@@ -274,5 +268,16 @@ fn ending_of(symptom: &Symptom) -> (Outcome, Option<u16>, Option<Protocol>) {
         | Symptom::CertificateRejected { ref request, answer, .. } => {
             (answer.outcome, answer.status, Some(request.protocol))
         }
+    }
+}
+
+fn external(target: Target, address: Option<IpAddr>) -> FoundTarget {
+    FoundTarget {
+        kind: Kind::External,
+        host: (address.map(Host::Address) != Some(target.host)).then_some(target.spelling),
+        address,
+        port: target.port,
+        object: None,
+        known_by: None,
     }
 }

@@ -3,6 +3,7 @@
 mod allow;
 mod allow_index;
 mod exemptions;
+mod kind;
 mod known_by;
 mod layout;
 mod objects;
@@ -19,14 +20,13 @@ use ipnet::IpNet;
 use pattern::below;
 use proxywatch_dialects::{Host, Surroundings, Target, TargetRole, domains_of};
 use ranges::Ranges;
-use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::cluster::{DiscoverySource, Node, Snapshot};
 
 pub use allow::{AllowRule, Candidate};
 pub use allow_index::AllowRules;
 pub use exemptions::Exemptions;
+pub use kind::Kind;
 pub use known_by::{KnownBy, Witnesses};
 pub use layout::Layout;
 pub use objects::Identity;
@@ -37,34 +37,6 @@ pub use workload_pattern::WorkloadPattern;
 
 /// The ports on which a node is taken for the API server when nothing tells which it uses.
 const USUAL_API_PORTS: [u16; 2] = [443, 6443];
-
-/// What a target is. The first that fits counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize, EnumString, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Kind {
-    /// `unix:...`
-    UnixSocket,
-    /// The caller's own host or pod.
-    Loopback,
-    /// The Kubernetes API server.
-    ApiServer,
-    /// A Service.
-    Service,
-    /// A node.
-    Node,
-    /// A pod.
-    Pod,
-    /// A link-local address or a cloud's metadata service.
-    LinkLocal,
-    /// Listed by the operator or by the sender itself, or the host of an Ingress or a Route.
-    Internal,
-    /// Any other name of one label.
-    ShortName,
-    /// None of these. Only a bypass and a proxy failure have such a target.
-    External,
-}
 
 /// What is known of the cluster, indexed for lookups.
 #[derive(Debug)]
