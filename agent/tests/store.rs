@@ -11,6 +11,7 @@ use proxywatch_core::render::json::WrittenFinding;
 use proxywatch_core::stored::{ClusterRanges, NodeCoverage, ProxyFault};
 use proxywatch_core::traffic::finding::Sighting;
 use proxywatch_dialects::Environment;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use stand_in_api::Store;
 use stand_in_api::stored::{COVERAGES, FAULTS, faults_in};
@@ -306,4 +307,23 @@ async fn a_unit_is_mended_by_settings_that_end_its_fault_also_after_a_restart() 
     let _later = cluster.agent("n1");
     pass(10).await;
     assert_ne!(record()["watchedSince"], before["watchedSince"]);
+}
+
+#[test]
+fn the_objects_of_the_first_version_open_whole_and_keep_their_names() {
+    let objects: Vec<Value> =
+        serde_json::from_str(include_str!("cases/objects-v1alpha1.json")).unwrap();
+    assert_eq!(objects.len(), 3);
+    for mut object in objects {
+        let [metadata, kind, _] = ["metadata", "kind", "apiVersion"]
+            .map(|it| object.as_object_mut().unwrap().remove(it).unwrap());
+        let again = if kind == "ProxyFault" {
+            let fault = ProxyFault::deserialize(&object).unwrap();
+            assert_eq!(ProxyFault::name_for(&fault.sightings()[0].finding), metadata["name"]);
+            json!(fault)
+        } else {
+            json!(NodeCoverage::deserialize(&object).unwrap())
+        };
+        assert_eq!(again, object);
+    }
 }

@@ -39,7 +39,7 @@ fn check_leaves_out_what_a_pods_own_rules_cover_and_names_a_bad_rule() {
         let found = (
             items.contains("Deployment/other"),
             !items.contains("Deployment/own"),
-            gaps.contains("is ignored"),
+            gaps.contains("ignored:"),
         );
         assert_eq!(found, (true, is_covered, is_bad), "{rules}: {text}");
     }

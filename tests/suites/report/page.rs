@@ -199,3 +199,13 @@ fn the_clusters_words_stay_text() -> Result<()> {
     assert_eq!((&seen["foreign"], &seen["requests"]), (&json!(0), &json!(1)));
     Ok(())
 }
+
+#[test]
+fn a_step_that_adds_no_entry_is_not_folded_away() -> Result<()> {
+    let mut fleet = Fleet::default();
+    fleet.add_config_map("shop", &variables("localhost;127.0.0.1"));
+    fleet.add_pod("shop", "web", "web", &from_egress());
+    let [seen] = browse(fleet, [json!({})])?;
+    assert_has(&seen["text"], &["add 10.45.0.0/16", "Leave nothing but commas"]);
+    Ok(())
+}

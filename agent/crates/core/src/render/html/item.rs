@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use proxywatch_dialects::Difference;
+use proxywatch_dialects::{Difference, Edit};
 
 use super::super::account;
 use super::super::card::{Card, safe};
@@ -19,8 +19,14 @@ pub(super) fn article(item: &Item, card: &Card, classes: &str) -> Markup {
         "item-{}",
         &long_digest(&format!("{:?} {}", item.owner, item.state().is_open()))[..10]
     );
-    let (leading, further): (Vec<_>, Vec<_>) =
-        card.rows.iter().partition(|row| LEADING.contains(&row.0));
+    // The differences alone must not pass for the whole fix.
+    let fix = item.fix();
+    let takes_more = !fix.remarks.is_empty()
+        || fix.edits.iter().any(|it| matches!(it, Edit::Repair { .. } | Edit::Align { .. }));
+    let (leading, further): (Vec<_>, Vec<_>) = card
+        .rows
+        .iter()
+        .partition(|row| LEADING.contains(&row.0) || (row.0 == "fix" && takes_more));
     let state = if item.state() == State::Predicted { "predicted" } else { "seen" };
     html! {
         article id=(id) class={ (<&str>::from(card.severity)) " " (state) " " (classes) } {
