@@ -15,6 +15,7 @@ use tracing::warn;
 use crate::config::Output;
 use crate::ledger::Printer;
 
+/// Findings that find no room are printed later, folded. Lines of the log are dropped.
 const QUEUED_LINES: usize = 1024;
 const QUEUED_BYTES: usize = 2 << 20;
 /// How long a shutdown waits for a reader.

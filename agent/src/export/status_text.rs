@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::{KnownRanges, ProxyList};
 use crate::ledger::{BlindSpot, ListedFinding, RuleMatches, Tally};
 
+/// The JSON lists all of them.
 const MAX_RULES_SHOWN: usize = 50;
 
 #[serde_with::skip_serializing_none]

@@ -25,6 +25,7 @@ const MAX_MISROUTES: usize = 4096;
 const MAX_FAULTS: usize = 1024;
 /// How many, and how many bytes.
 const MAX_UNITS: (usize, usize) = (256, 1 << 20);
+/// The least recently seen is dropped from `status`. The metric stays exact.
 const MAX_BLIND_SPOTS: usize = 256;
 
 /// Connections of one source to one proxy that could not be read.

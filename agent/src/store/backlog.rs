@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use proxywatch_core::stored::ProxyFault;
 use tokio::time::Instant;
 
+/// When there is no room, the namespace that holds the most loses its newest fault.
 const MAX_BYTES: usize = 2 << 20;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_mins(10);

@@ -15,6 +15,7 @@ use pcap_file::pcapng::{Block, PcapNgParser};
 
 use super::frame::{Frame, MAX_RECORD_BYTES, link};
 
+/// In one section. With more, `replay` stops there and fails.
 const MAX_INTERFACES: usize = 4096;
 const READ_BYTES: usize = 256 << 10;
 /// A block's type, its length, and its length again at the end.

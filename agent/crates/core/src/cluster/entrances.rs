@@ -7,6 +7,7 @@ use proxywatch_dialects::Host;
 
 use super::ObjectChange;
 
+/// Hosts beyond this limit or the next are taken for external.
 const MAX_HOSTS: usize = 20_000;
 const MAX_HOSTS_AN_OBJECT: usize = 64;
 const MAX_NAME: usize = 253;

@@ -8,6 +8,7 @@ use super::Snapshot;
 use super::pods::MAX_PROXIES_PER_NAMESPACE;
 use crate::traffic::proxies::Proxy;
 
+/// Further ones are not watched. The namespaces take turns.
 const MAX_PROXIES: usize = 64;
 
 impl Snapshot {

@@ -6,6 +6,7 @@ use super::expansion::{Allowance, Expander, Variables};
 use super::settings::{FileSettings, RemarkKind};
 use super::text::{Broken, is_variable_name, mentions_proxy};
 
+/// A file with more is not judged.
 const MAX_STAGES: usize = 256;
 const OTHER_INSTRUCTIONS: [&str; 10] = [
     "EXPOSE",

@@ -6,6 +6,7 @@ use proxywatch_dialects::Value;
 
 use super::text::Broken;
 
+/// A file that exceeds this limit or one of the next two is not judged.
 const MAX_VALUE_BYTES: usize = 1 << 16;
 const MAX_ASSIGNMENTS: usize = 10_000;
 const MAX_ASSIGNED_BYTES: usize = 4 << 20;

@@ -19,6 +19,7 @@ use crate::stored::{NodeCoverage, ProxyFault};
 use crate::traffic::classify::Exemptions;
 use crate::traffic::finding::Sighting;
 
+/// Further items are only counted.
 const MAX_ITEMS: usize = 20_000;
 
 /// What a report is about.

@@ -11,6 +11,8 @@ use crate::bounded::{BoundedLru, FairLru};
 use crate::traffic::attribute::{CgroupOwner, Lineage};
 use crate::traffic::observation::{ConnectionOrigin, Process};
 
+/// The least recently active is read again when it next connects. A request in between is judged
+/// without its sender's settings.
 const MAX_IMAGES: usize = 4096;
 const MAX_BYTES: usize = 6 << 20;
 

@@ -31,6 +31,7 @@ use crate::traffic::proxies::{Endpoint, Proxies, Standing};
 
 /// A smaller change between the two clocks comes from reading one after the other.
 const SMALLEST_CLOCK_STEP: SignedDuration = SignedDuration::from_millis(100);
+/// The least recently active is forgotten. Its next request is read, after a `framing_lost`.
 const MAX_CONNECTIONS: usize = 16_384;
 /// The most bytes that all unfinished heads and their senders' settings together may hold.
 const MAX_HELD_BYTES: usize = 8 << 20;

@@ -16,6 +16,7 @@ const IN_THE_POD: [&[u8]; 2] = [b"envoy", b"linkerd2-proxy"];
 const ON_THE_NODE: &[u8] = b"ztunnel";
 /// A sidecar may have to connect first, and Envoy waits this long for that.
 const RELAY_TIMEOUT: Duration = Duration::from_secs(10);
+/// A sidecar's copy of an older request is a finding of its own.
 const MAX_REMEMBERED: usize = 1024;
 
 /// Each mesh's container, and what keeps it from taking the requests that are meant for the proxy.

@@ -9,6 +9,7 @@ use crate::bounded::FairLru;
 use crate::traffic::decode::TunnelEnd;
 use crate::traffic::observation::Time;
 
+/// Pairs of a program and a host. Beyond this, the repeats of the oldest are counted anew.
 const MAX_PAIRS: usize = 4096;
 /// How often a sign that is not certain must be seen.
 const REPEATS: u8 = 3;

@@ -11,6 +11,7 @@ use crate::bounded::BoundedLru;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 
 const MEMORY: Duration = Duration::from_mins(10);
+/// Beyond this, the least recent tenant has no say in whether several sites fail.
 const MAX_SUFFERERS: usize = 256;
 
 /// For a proxy and a tenant, the latest sites that failed, and when they were asked for.

@@ -9,6 +9,7 @@ use crate::traffic::classify::is_public;
 use crate::traffic::decode::DnsAnswer;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 
+/// The oldest is forgotten, and a bypass to it then has an address but no name.
 const MAX_ADDRESSES: usize = 8192;
 const MAX_BYTES: usize = 1 << 20;
 /// The sites of one CDN share its addresses.

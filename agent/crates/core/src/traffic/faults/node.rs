@@ -13,9 +13,12 @@ use crate::traffic::observation::{ConnectionOrigin, Time};
 
 /// The kernel tells of one process's successes with one server only about once in this time.
 const SUCCESS_INTERVAL: Duration = Duration::from_millis(1100);
+/// A direct success takes one entry for its host, and up to two for its process.
 pub(super) const MAX_SUCCESSES: usize = 2048;
 const MAX_RESOLVED_DOMAINS: usize = 1024;
+/// The bypass of a process that has been forgotten gets the general advice.
 const MAX_PROXY_USERS: usize = 1024;
+/// For a host that has been forgotten, `list_too_broad` is only a warning.
 const MAX_FORWARDED_HOSTS: usize = 2048;
 
 #[derive(Debug)]

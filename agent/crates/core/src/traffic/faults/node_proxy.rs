@@ -17,6 +17,7 @@ use crate::traffic::observation::Time;
 use crate::traffic::processes::ProcessInfo;
 use crate::traffic::proxies::ProxyOrigin;
 
+/// Beyond this, the least recently active has no say in which proxy is the node's.
 const MAX_VOICES: usize = 256;
 const MAX_SERVERS: usize = 256;
 

@@ -17,6 +17,7 @@ const GRACE_FOR_CREDENTIALS: Duration = Duration::from_secs(6);
 /// A client that gives up sooner has changed its mind, or has won a race between two addresses. A
 /// timeout of one second runs from before the lookup, so the connection gets a little less.
 pub(crate) const LEAST_PATIENCE: Duration = Duration::from_millis(900);
+/// A further failure is not judged, or takes the place of the largest tenant's latest.
 const MAX_TROUBLES: usize = 1024;
 const MAX_PER_TENANT: usize = 128;
 

@@ -13,7 +13,10 @@ use super::found::FoundProxies;
 use super::{Endpoint, Proxies, Proxy, RequestCount};
 use crate::traffic::observation::Time;
 
+/// Beyond this, a tenant's first proxy replaces the one that has been idle longest. Requests to a
+/// proxy that is not listed are still judged.
 const MAX_CONFIRMED: usize = 256;
+/// A pod could name any server as its proxy, even another team's database.
 const MAX_CONFIRMED_PER_TENANT: usize = 16;
 const MAX_UNCONFIRMED: usize = 64;
 const MAX_UNCONFIRMED_PER_TENANT: usize = 8;
