@@ -44,7 +44,7 @@ fn every_flag_is_listed_with_the_commands_that_take_it() {
 
 #[test]
 fn every_metric_is_listed_with_its_labels_and_their_closed_sets() {
-    let (page, metrics) = (include_str!("../../docs/metrics.md"), Metrics::new().unwrap());
+    let (page, metrics) = (include_str!("../../docs/output.md"), Metrics::new().unwrap());
     let rows = rows(page, "proxywatch_");
     let labels = |cell| code(cell).into_iter().map(str::to_owned).collect();
     let listed = rows.iter().map(|row| (code(row[0])[0].to_owned(), labels(row[1])));

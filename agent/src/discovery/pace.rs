@@ -1,6 +1,6 @@
 //! Spaces requests by the cluster's size, so that all agents together ask at a steady rate.
 //!
-//! `docs/discovery.md` works out the load from these figures.
+//! `docs/agent.md` works out the load from these figures.
 
 use std::time::Duration;
 

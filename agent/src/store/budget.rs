@@ -1,4 +1,4 @@
-//! How often agents may write. `docs/objects.md` states these figures.
+//! How often agents may write. `docs/agent.md` states these figures.
 
 use std::time::Duration;
 
