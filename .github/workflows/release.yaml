@@ -33,15 +33,20 @@ jobs:
         env:
           REGISTRY_USER: ${{ github.actor }}
           REGISTRY_PASSWORD: ${{ github.token }}
+      # GitHub attests only for public repositories, unless the plan includes more.
       - uses: actions/attest-build-provenance@v2
+        if: ${{ !github.event.repository.private }}
         with:
           subject-checksums: target/dist/SHA256SUMS
       - uses: actions/attest-build-provenance@v2
+        if: ${{ !github.event.repository.private }}
         with:
           subject-name: ${{ steps.release.outputs.image }}
           subject-digest: ${{ steps.release.outputs.digest }}
       - run: |
           apt-get update -qq && apt-get install -qq --yes gh
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --notes-file CHANGELOG.md target/dist/*
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --prerelease="$IS_PRERELEASE" \
+            --notes "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/CHANGELOG.md" target/dist/*
         env:
           GH_TOKEN: ${{ github.token }}
+          IS_PRERELEASE: ${{ contains(github.ref_name, '-') }}

@@ -303,7 +303,7 @@ async fn a_unit_is_mended_by_settings_that_end_its_fault_also_after_a_restart() 
     pass(10).await;
     assert!(record()["faults"][0]["mendedAt"].is_null());
     agent.stop().await;
-    pass(600).await;
+    pass(32).await;
     let _later = cluster.agent("n1");
     pass(10).await;
     assert_ne!(record()["watchedSince"], before["watchedSince"]);

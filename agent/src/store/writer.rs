@@ -24,7 +24,7 @@ use crate::discovery::{count, describe, is_refusal, status};
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// An agent that is away for no longer than this has only been restarted.
-const RESTART: Duration = Duration::from_mins(2);
+const RESTART: Duration = Duration::from_secs(30);
 /// How many faults an agent that stops writes out of turn, and how long it may take for all.
 const LAST_WRITES: (usize, Duration) = (10, Duration::from_secs(3));
 

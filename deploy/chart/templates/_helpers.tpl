@@ -40,3 +40,12 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- define "proxywatch.storesFindings" -}}
 {{- if ne (toString (.Values.findings | default dict).enabled) "false" }}true{{ end }}
 {{- end }}
+
+{{/* Not empty if a definition is there and is not this release's. Takes (list $ name). */}}
+{{- define "proxywatch.isOfOtherRelease" -}}
+{{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (last .) }}
+{{- $marks := .metadata.annotations | default dict }}
+{{- $release := (first $).Release }}
+{{- if or (ne (get $marks "meta.helm.sh/release-name") $release.Name) (ne (get $marks "meta.helm.sh/release-namespace") $release.Namespace) }}true{{ end }}
+{{- end }}
+{{- end }}

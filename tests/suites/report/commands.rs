@@ -104,3 +104,14 @@ fn an_edit_that_is_no_plain_entry_gets_no_command() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_command_that_cannot_make_the_whole_fix_says_so() -> Result<()> {
+    for (remarks, is_partial) in [(json!([]), false), (json!(["Mend the URL."]), true)] {
+        let mut finding = misroute("shop", "shop", "u", "db");
+        finding["diagnosis"]["remarks"] = remarks;
+        let text = crate::run(with_own_env("shop", finding), "-o text")?.1;
+        assert!(text.contains(" patch ") && text.contains("only a part") == is_partial, "{text}");
+    }
+    Ok(())
+}

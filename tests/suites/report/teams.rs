@@ -87,3 +87,19 @@ fn with_findings_off_the_report_says_that_it_only_predicts() -> Result<()> {
     assert_eq!(report["only_predicts_because"], "the chart's findings.enabled is false");
     Ok(())
 }
+
+#[test]
+fn a_report_reaches_back_no_further_than_faults_are_kept() -> Result<()> {
+    let text = run(with_chart("findings-retention: 2d", 1), "-o text --since 30d")?.1;
+    assert!(text.contains("the last 48h"), "{text}");
+    Ok(())
+}
+
+#[test]
+fn records_that_have_outlived_the_chart_are_no_all_clear() -> Result<()> {
+    for (pods, is_said) in [(0, true), (1, false)] {
+        let report = run_json(with_chart("{}", pods), "")?.1;
+        assert_eq!(report["not_read"].to_string().contains("uninstalled"), is_said, "{report}");
+    }
+    Ok(())
+}

@@ -16,6 +16,7 @@ use super::{Definition, Found};
 use crate::config::{Criteria, DiscoverySettings, Layers, Output, options};
 use crate::discovery::{Api, describe, host_snapshot};
 
+const DEFAULT_SINCE: SignedDuration = SignedDuration::from_hours(24);
 const AGENT_LABEL: &str = "app.kubernetes.io/name=proxywatch";
 
 pub const COMMAND: Definition = Definition {
@@ -62,10 +63,10 @@ async fn gather(layers: &Layers<'_>, criteria: &Criteria, is_handed_on: bool) ->
     let api = Api::for_operator(kubeconfig.as_deref(), context.as_deref()).await?;
     let (scope, mut survey) = (Scope::of_operator(&api, layers).await?, Survey::default());
     let found = survey::of_cluster(&api, &scope, &layout, max_nodes, &mut survey).await?;
-    let mut installed = Installation::default();
+    let (mut installed, mut is_missing) = (Installation::default(), false);
     if !matches!(scope, Scope::OnlyNamespace(_)) {
         match installation::read(&api.client, &selector).await {
-            Ok(read) => installed = read,
+            Ok(read) => (is_missing, installed) = (!read.is_found, read),
             Err(error) => {
                 survey.not_read.push(format!("the chart's allow rules: {}", describe(&error)));
             }
@@ -73,7 +74,9 @@ async fn gather(layers: &Layers<'_>, criteria: &Criteria, is_handed_on: bool) ->
     }
     let about = ReportScope {
         time: Timestamp::now(),
-        since: since.unwrap_or(SignedDuration::from_hours(24)),
+        since: since
+            .unwrap_or(DEFAULT_SINCE)
+            .min(installed.retention.unwrap_or(SignedDuration::MAX)),
         cluster: ClusterName { context: api.context.clone(), host: api.host() },
         namespace: scope.namespace().map(str::to_owned),
     };
@@ -86,6 +89,12 @@ async fn gather(layers: &Layers<'_>, criteria: &Criteria, is_handed_on: bool) ->
             Some("the chart's findings.enabled is false".into());
     } else {
         stored::read(&api.client, &scope, &mut report).await;
+    }
+    // A record outlives its agent by minutes.
+    if is_missing && report.coverage.agents > 0 {
+        report.coverage.not_read.push(format!(
+            "the agents' DaemonSet, since none with the label {selector} has pods; unless the chart has just been uninstalled, pass --agent-selector"
+        ));
     }
     // Its author's command must act on the cluster that was asked. Another reader has other files and
     // other names for contexts, and in another cluster the command finds no object as it was read.

@@ -51,6 +51,10 @@ pub(super) async fn read(client: &Client, scope: &Scope, report: &mut ReportBuil
         Err(error) if has_faults => {
             coverage.not_read.push(format!("some faults: {}", describe(&error)));
         }
+        Err(error) if status(&error) == Some(403) => {
+            let why = "you may not list proxyfaults, as when the chart is missing or its findings.enabled is false";
+            coverage.only_predicts_because = Some(why.to_owned());
+        }
         Err(error) if status(&error) != Some(404) => {
             coverage.only_predicts_because =
                 Some(format!("the faults cannot be listed ({})", describe(&error)));

@@ -72,7 +72,10 @@ pub(super) async fn survey(
         }
         for &(name, spec, started) in batch {
             let variant = resolve(name, spec, started, (&config_maps, api_host), survey);
-            workloads.containers.entry(name.clone()).or_default().push(variant);
+            // Nearly every container has one, and each is large.
+            let variants = workloads.containers.entry(name.clone()).or_default();
+            variants.reserve_exact(1);
+            variants.push(variant);
         }
     }
     survey.not_read.extend(failures);

@@ -32,7 +32,7 @@ pub struct Template {
     pub rollout: Rollout,
     /// Its UID and its generation, which changes with its spec.
     version: Option<(String, i64)>,
-    containers: BTreeMap<String, TemplateContainer>,
+    containers: Box<[TemplateContainer]>,
 }
 
 #[derive(Debug)]
@@ -64,7 +64,7 @@ impl Template {
         let layouts: Vec<_> = layouts.collect();
         let containers = ContainerSpec::all_of(pod, rules).zip(layouts).map(|(spec, layout)| {
             let (pointer, has_env, places) = layout;
-            (spec.name.clone(), TemplateContainer { spec, pointer, has_env, places })
+            TemplateContainer { spec, pointer, has_env, places }
         });
         Self {
             keeper: Keeper::of_object(meta),
@@ -81,13 +81,14 @@ impl Template {
 
     /// The specs of its containers.
     pub fn specs(&self) -> impl Iterator<Item = &ContainerSpec> {
-        self.containers.values().map(|container| &container.spec)
+        self.containers.iter().map(|container| &container.spec)
     }
 
     /// A JSON patch that sets variables in the `env` of `container`, and fails if the object's spec
     /// has changed since it was read. There is none if it would replace a reference to an object.
     pub fn patch(&self, container: &str, changes: &[&Change]) -> Option<Value> {
-        let TemplateContainer { pointer, has_env, places, .. } = self.containers.get(container)?;
+        let TemplateContainer { pointer, has_env, places, .. } =
+            self.containers.iter().find(|it| it.spec.name == container)?;
         let (uid, generation) = self.version.as_ref()?;
         let mut steps = vec![
             json!({"op": "test", "path": "/metadata/uid", "value": uid}),

@@ -11,6 +11,7 @@ use crate::traffic::attribute::Source;
 
 const SHOWN_WORKLOADS: usize = 12;
 const SHOWN_NODES: usize = 8;
+const BY_HAND: &str = "The command makes only a part of this fix, so take its other steps first. ";
 const MAX_ROW: usize = 2048;
 
 /// One item.
@@ -80,7 +81,10 @@ impl Card {
 
         let changes = if item.commands.is_empty() { item.changes() } else { Vec::new() };
         let has_property = changes.iter().any(|change| is_property(&change.variable));
-        rows.extend(instruction(item, has_property).map(|it| ("to do", it.to_owned())));
+        let is_partial = !item.commands.is_empty() && !item.fix().remarks.is_empty();
+        let first = if is_partial { BY_HAND } else { "" };
+        rows.extend(instruction(item, has_property).map(|it| ("to do", format!("{first}{it}"))));
+        rows.dedup();
         let values = changes.iter().map(|it| assignment(&it.variable, &it.value));
 
         let title = match (&item.owner, item.nodes.len()) {
@@ -207,7 +211,7 @@ fn instruction(item: &Item, has_property: bool) -> Option<&'static str> {
         }
         _ => {
             "Run this, and make the same change in any file that the object is applied from. It \
-             replaces the pods, and changes nothing if the object has changed since this report, as it has after another item's command."
+             replaces the pods, and changes nothing if the object has changed since this report. If another item's command has changed it, run the report again."
         }
     })
 }

@@ -36,7 +36,7 @@ pub fn sentences(fix: &Fix) -> Vec<String> {
         all.push(format!("Add {} to {names}.", series_of_up_to(MAX_NAMED, entries, "and")));
     }
     all.extend(fix.remarks.iter().cloned());
-    all
+    distinct(all)
 }
 
 /// What a fix adds, removes or sets in some variables, with no entry left out.
