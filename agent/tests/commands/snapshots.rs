@@ -125,6 +125,9 @@ fn audit_and_report() {
         let is_now = |word: &&str| word.parse::<Timestamp>().is_ok();
         let now = printed.split([' ', '"', '.']).find(is_now).unwrap_or("NOW");
         let mut printed = printed.replace(now, "NOW").replace(port, "PORT");
+        if let Some((start, rest)) = printed.split_once("It was made on ") {
+            printed = format!("{start}It was made on DATE{}", rest.split_once(" UTC").unwrap().1);
+        }
         // In JSON, the second time is that from which the report looks on.
         if let Some(since) = printed.clone().split('"').find(is_now) {
             printed = printed.replace(since, "SINCE");
