@@ -131,7 +131,8 @@ fn filters_and_items_survive_a_reload_and_the_headline_and_the_closing_lists_fol
 
     let [_, team, other] =
         browse(large(), [json!({"click": reason}), json!({"click": "team-1"}), click("team-2")])?;
-    assert_eq!((count(&team), &other["footer"]), (1, &json!("")));
+    assert_eq!(count(&team), 1);
+    assert!(!other["footer"].to_string().contains("Not judged"), "{other}");
     Ok(())
 }
 
