@@ -76,6 +76,8 @@ impl ClusterRanges {
     /// Those of an agent that has been told `configured`, and has discovered `snapshot`.
     pub fn new(configured: &Layout, snapshot: &Snapshot) -> Self {
         let layout = configured.with(snapshot);
+        // An administrator's report knows nothing of one node's own interfaces either.
+        let snapshot = &Snapshot { host: Arc::default(), ..snapshot.clone() };
         let few = |all| Some(IpNet::aggregate(all)).filter(|it| it.len() <= MAX_RANGES);
         Self {
             service_ranges: few(&layout.service_ranges).unwrap_or_default(),
