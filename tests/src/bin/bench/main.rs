@@ -21,10 +21,10 @@ type Part = fn() -> Result<()>;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    if let [role, load, address] = &arguments[..]
-        && role == "load"
-    {
-        return load::generate(load, address);
+    match &arguments[..] {
+        [role, bytes, address] if role == "load" => return load::generate(bytes, address),
+        [role, variants] if role == "starter" => return churn::start_all(variants.parse()?),
+        _ => {}
     }
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo")?;
     let model =

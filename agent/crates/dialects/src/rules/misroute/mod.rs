@@ -1,5 +1,6 @@
 //! Why internal traffic goes to the proxy.
 
+mod abridged;
 mod ahead;
 mod evidence;
 mod fault_search;

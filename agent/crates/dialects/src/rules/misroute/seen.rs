@@ -1,13 +1,15 @@
 //! Explains a request that was seen at the proxy, as far as its sender's settings were read.
 
+use super::abridged::abridged;
 use super::evidence::Evidence;
 use super::inquiry::{Inquiry, beyond_lists};
+use super::list_fault::spellings;
 use crate::clients::{Basis, Client, ClientSet, Fitting, Signs};
 use crate::fix::Fix;
 use crate::model::Lists;
 use crate::rules::cause::Cause;
 use crate::rules::diagnosis::Diagnosis;
-use crate::syntax::{Extent, Host};
+use crate::syntax::{Extent, Host, Url};
 
 /// Says why the request in `evidence` went to the proxy, if one of `known` sent it or a stranger.
 pub fn diagnose(evidence: &Evidence<'_>, known: &ClientSet) -> Diagnosis {
@@ -43,7 +45,10 @@ pub fn diagnose(evidence: &Evidence<'_>, known: &ClientSet) -> Diagnosis {
         let fix = Fix::by_hand("Upgrade the client, or start it without the proxy variables.");
         return bare(Cause::ClientIgnoresNoProxy, summary, fix);
     }
-    let mut diagnosis = Inquiry::new(evidence, environment, known, &fitting).conclude();
+    let url = Url::new(true, &evidence.target.spelling, evidence.target.port);
+    let aliases = spellings(&url, evidence.aliases, evidence.around.domain);
+    let shorter = abridged(environment, &url, &aliases);
+    let mut diagnosis = Inquiry::new(evidence, &shorter, known, &fitting).conclude();
     let Signs { process, program, user_agent, .. } = evidence.signs();
     let own_setting = known.own_setting([process, program.executable.as_deref(), user_agent]);
     diagnosis.certain &= own_setting.is_none() && known.knows_program(evidence.signs());
