@@ -30,7 +30,7 @@ static PW_BYPASSES: Global<u8> = Global::new(0);
 #[btf_map]
 static PW_SLOW: SkStorage<NotedCaller> = SkStorage::new();
 
-/// The latest successes that were told, each a mix of the process, the server and the time.
+/// The latest successes, each a mix of the process, the server and the time.
 #[map]
 static PW_REACHED: Array<u64> = Array::with_max_entries(REACHED_SLOTS, 0);
 
@@ -56,12 +56,25 @@ fn is_private(server: &RawEndpoint) -> bool {
     third != 0xffff || matches!(last >> 24, 10 | 127) || last >> 20 == 0xac1 || last >> 16 == 0xc0a8
 }
 
-/// Asks to hear of the socket's changes of state, and of its timeouts.
+/// Where the table has the attempts that are like this one, and its mark for their success.
 #[inline(always)]
-pub fn begin(ctx: &SockOpsContext, noted: &mut NotedCaller, at: &Offsets) {
+fn success(sk: *mut bpf_sock, image: u64, time: u64) -> Option<(&'static mut u64, u64)> {
+    let pair = process::paired(image, &socket::remote(sk));
+    // SAFETY: the pointer is to a map value. A race can at worst have one more attempt followed.
+    let latest = unsafe { &mut *PW_REACHED.get_ptr_mut(pair as u32 % REACHED_SLOTS)? };
+    Some((latest, pair ^ (time >> REPEAT_SHIFT)))
+}
+
+/// Asks to hear of the socket's changes of state and of its timeouts, unless its process has only
+/// just reached the same server. A failure would then be no fault, and a success no news.
+#[inline(always)]
+pub fn begin(ctx: &SockOpsContext, sk: *mut bpf_sock, noted: &mut NotedCaller, at: &Offsets) {
     // SAFETY: the helper takes no arguments.
-    (noted.opened, noted.cgroup) = (unsafe { bpf_ktime_get_ns() }, process::current_cgroup(at));
-    socket::ask_for(ctx, BPF_SOCK_OPS_STATE_CB_FLAG | BPF_SOCK_OPS_RTO_CB_FLAG);
+    let now = unsafe { bpf_ktime_get_ns() };
+    if success(sk, noted.caller.image, now).is_none_or(|(latest, mark)| *latest != mark) {
+        (noted.opened, noted.cgroup) = (now, process::current_cgroup(at));
+        socket::ask_for(ctx, BPF_SOCK_OPS_STATE_CB_FLAG | BPF_SOCK_OPS_RTO_CB_FLAG);
+    }
 }
 
 #[inline(always)]
@@ -131,17 +144,11 @@ pub fn failed(sk: *mut bpf_sock, cookie: u64) -> Option<()> {
 
 #[inline(always)]
 pub fn succeeded(sk: *mut bpf_sock, cookie: u64) -> Option<()> {
-    if !may_be_bypass(sk) {
-        return None;
-    }
     let noted = attempt(sk, cookie)?;
-    let pair = process::paired(noted.caller.image, &socket::remote(sk));
-    // SAFETY: the pointer is to a map value. A race can at worst tell a success twice.
-    let told = unsafe { &mut *PW_REACHED.get_ptr_mut(pair as u32 % REACHED_SLOTS)? };
-    let mark = pair ^ (noted.opened >> REPEAT_SHIFT);
+    let (latest, mark) = success(sk, noted.caller.image, noted.opened)?;
     let fill = |record: &mut Record, _: *mut ()| describe(record, sk, noted);
-    if *told != mark && ring::send_quietly(kind::REACHED, cookie, fill) {
-        *told = mark;
+    if *latest != mark && (!may_be_bypass(sk) || ring::send_quietly(kind::REACHED, cookie, fill)) {
+        *latest = mark;
     }
     None
 }

@@ -49,19 +49,18 @@ impl Flow {
     }
 
     #[inline(always)]
-    #[expect(clippy::cast_ptr_alignment, reason = "it follows two words")]
     fn forget_lead(&mut self) {
         self.lead_bytes = 0;
-        // SAFETY: the lead is aligned to words. A plain fill would be a loop over its bytes.
-        unsafe { self.lead.as_mut_ptr().cast::<[u64; 2]>().write_volatile([0; 2]) };
+        self.lead[..16].fill(0);
     }
 
+    /// Adds the `first` bytes of a segment that has `length`.
     #[inline(always)]
-    fn extend_lead(&mut self, ctx: &SkBuffContext, segment: &Segment) {
+    fn extend_lead(&mut self, first: &[u8; 16], length: u32) {
         if self.lead_bytes < 16 {
             let at = opaque(self.lead_bytes.into()) as usize & 15;
-            // SAFETY: 16 bytes from at most 15 fit in 32.
-            self.lead_bytes += unsafe { segment.peek(ctx, self.lead.as_mut_ptr().add(at)) };
+            self.lead[at..at + 16].copy_from_slice(first);
+            self.lead_bytes += length.min(16);
         }
     }
 
@@ -192,7 +191,7 @@ fn request_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, mu
             // What follows `100 Continue` is a body, whatever it looks like.
             socket.client.lead_bytes = if last_status == b'1' { 16 } else { 0 };
         }
-        socket.client.extend_lead(ctx, segment);
+        socket.client.extend_lead(first, segment.length);
         if new_turn || start == Start::ProxyRequest {
             socket.client.copy_until = offset + REQUEST_BUDGET;
         }
@@ -262,7 +261,7 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
         phase::ADOPTED => return preexisting(socket),
         phase::TLS => (proxy.copy_until, last) = (1, true),
         phase::SOCKS4 | phase::SOCKS5 => {
-            proxy.extend_lead(ctx, segment);
+            proxy.extend_lead(&First::of(ctx, segment).0, segment.length);
             // How far into the stream the code that ends the handshake stands.
             proxy.copy_until = match (socket.phase, proxy.lead[1], proxy.lead[3]) {
                 (phase::SOCKS5, 2, 0) => 6,
@@ -273,13 +272,13 @@ fn answer_bytes(ctx: &SkBuffContext, socket: &mut Socket, segment: &Segment, off
             is_tunnel = last;
         }
         _ => {
-            let answer_starts = is_answer(&First::of(ctx, segment).0);
-            if new_turn || answer_starts {
+            let First(first) = &First::of(ctx, segment);
+            if new_turn || is_answer(first) {
                 proxy.forget_lead();
                 proxy.copy_until = offset + ANSWER_BUDGET;
             }
             let before = proxy.lead_bytes;
-            proxy.extend_lead(ctx, segment);
+            proxy.extend_lead(first, segment.length);
             if socket.phase == phase::MUTED {
                 return;
             }

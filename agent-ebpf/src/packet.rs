@@ -22,23 +22,34 @@ pub struct Segment {
     pub flags: u8,
 }
 
+/// A part of the IP or TCP header. Unlike the payload, those can be read where they lie.
+#[inline(always)]
+fn in_headers<T>(ctx: &SkBuffContext, offset: u32) -> Option<&T> {
+    // SAFETY: the kernel passes a valid context, and the verifier checks the bounds.
+    unsafe {
+        let start = (&raw const (*ctx.skb.skb).data).read_volatile() as usize + offset as usize;
+        let end = (&raw const (*ctx.skb.skb).data_end).read_volatile() as usize;
+        (start + size_of::<T>() <= end).then(|| &*(start as *const T))
+    }
+}
+
 impl Segment {
     #[inline(always)]
     pub fn parse(ctx: &SkBuffContext) -> Option<Self> {
-        let ip: [u8; 8] = ctx.load(0).ok()?;
+        let ip: &[u8; 8] = in_headers(ctx, 0)?;
         let (protocol, header) = if ip[0] >> 4 == 4 {
             (TCP, u32::from(ip[0] & 0xf) * 4)
         } else if ip[6] == TCP {
             (TCP, 40)
         } else {
             // BIG TCP puts one extension header first.
-            let extension: [u8; 2] = ctx.load(40).ok()?;
+            let extension: &[u8; 2] = in_headers(ctx, 40)?;
             (extension[0], 48 + u32::from(extension[1]) * 8)
         };
         if protocol != TCP {
             return None;
         }
-        let tcp: [u32; 4] = ctx.load(header as usize).ok()?;
+        let tcp: &[u32; 4] = in_headers(ctx, header)?;
         let [words, flags, ..] = tcp[3].to_ne_bytes();
         let start = header + u32::from(words >> 4) * 4;
         Some(Self {
@@ -57,22 +68,9 @@ impl Segment {
         self.start += repeated;
         self.length -= repeated;
     }
-
-    /// Copies the first bytes of a payload that is not empty, and returns how many.
-    ///
-    /// # Safety
-    ///
-    /// `to` must have room for 16 bytes.
-    #[inline(always)]
-    pub unsafe fn peek(&self, ctx: &SkBuffContext, to: *mut u8) -> u32 {
-        let length = proven::<16>(self.length.min(16));
-        // SAFETY: the caller vouches for the room.
-        unsafe { bpf_skb_load_bytes(ctx.skb.skb.cast(), self.start, to.cast(), length) };
-        length
-    }
 }
 
-/// The first bytes of a segment, aligned so that they can be compared as words.
+/// The first bytes of a payload that is not empty, aligned so that they can be compared as words.
 #[repr(align(8))]
 pub struct First(pub [u8; 16]);
 
@@ -80,8 +78,9 @@ impl First {
     #[inline(always)]
     pub fn of(ctx: &SkBuffContext, segment: &Segment) -> Self {
         let mut first = Self([0; 16]);
-        // SAFETY: the array has the 16 bytes that `peek` needs.
-        unsafe { segment.peek(ctx, first.0.as_mut_ptr()) };
+        let (to, length) = (first.0.as_mut_ptr(), proven::<16>(segment.length.min(16)));
+        // SAFETY: the array has room for that length.
+        unsafe { bpf_skb_load_bytes(ctx.skb.skb.cast(), segment.start, to.cast(), length) };
         first
     }
 }

@@ -5,7 +5,8 @@ use core::ptr;
 use aya_ebpf::bindings::{BPF_SK_STORAGE_GET_F_CREATE, bpf_sock};
 use aya_ebpf::btf_maps::SkStorage;
 use aya_ebpf::helpers::generated::{bpf_ktime_get_ns, bpf_sk_storage_get};
-use aya_ebpf::macros::btf_map;
+use aya_ebpf::macros::{btf_map, map};
+use aya_ebpf::maps::Array;
 use aya_ebpf::programs::SockOpsContext;
 
 use crate::abi::{RawEndpoint, SocketOrigin};
@@ -14,7 +15,13 @@ use crate::verifier::words;
 
 const AF_INET: u32 = 2;
 
-/// Freed by the kernel together with the socket.
+const SLOTS: u32 = 2048;
+
+/// By cookie. A socket holds its slot from `connect` until it closes.
+#[map]
+static PW_SLOTS: Array<Socket> = Array::with_max_entries(SLOTS, 0);
+
+/// For a socket whose slot is held, or that is joined late. It costs far more than a slot.
 #[btf_map]
 static PW_SOCKETS: SkStorage<Socket> = SkStorage::new();
 
@@ -71,7 +78,8 @@ pub struct Socket {
     pub clients_turn: bool,
     /// Its process is known, and has been described if there was room.
     pub introduced: bool,
-    pub padding: [u8; 6],
+    pub holds_slot: bool,
+    pub padding: [u8; 5],
 }
 
 #[inline(always)]
@@ -84,32 +92,60 @@ fn storage(sk: *mut bpf_sock, flags: u32) -> Option<&'static mut Socket> {
     }
 }
 
+#[inline(always)]
+fn slot(cookie: u64) -> Option<&'static mut Socket> {
+    // SAFETY: the pointer is to a map value. If two sockets take it in the same instant, one is joined
+    // at its first packet, and the other can at worst be put down to the first one's process.
+    PW_SLOTS.get_ptr_mut(cookie as u32 % SLOTS).map(|slot| unsafe { &mut *slot })
+}
+
 /// What is remembered of `sk`, even if that is only that it is of no more interest.
 #[inline(always)]
-pub fn remembered(sk: *mut bpf_sock) -> Option<&'static mut Socket> {
-    storage(sk, 0)
+pub fn remembered(sk: *mut bpf_sock, cookie: u64) -> Option<&'static mut Socket> {
+    slot(cookie).filter(|slot| slot.cookie == cookie).or_else(|| storage(sk, 0))
 }
 
 #[inline(always)]
-pub fn followed(sk: *mut bpf_sock) -> Option<&'static mut Socket> {
-    remembered(sk).filter(|socket| socket.phase != phase::DONE)
+pub fn followed(sk: *mut bpf_sock, cookie: u64) -> Option<&'static mut Socket> {
+    remembered(sk, cookie).filter(|socket| socket.phase != phase::DONE)
 }
 
-/// Starts to follow `sk`.
+/// Starts to follow a socket that is connecting. Its changes of state must be asked for.
 #[inline(always)]
-pub fn follow(sk: *mut bpf_sock, cookie: u64, phase: u8) -> Option<&'static mut Socket> {
-    let Some(socket) = storage(sk, BPF_SK_STORAGE_GET_F_CREATE) else {
+pub fn follow(sk: *mut bpf_sock, cookie: u64) -> Option<&'static mut Socket> {
+    let free = slot(cookie).filter(|slot| !slot.holds_slot);
+    let socket = start(free.or_else(|| storage(sk, BPF_SK_STORAGE_GET_F_CREATE)), sk, cookie)?;
+    (socket.phase, socket.holds_slot) = (phase::FRESH, true);
+    Some(socket)
+}
+
+/// Starts to follow a socket whose `connect` has passed.
+#[inline(always)]
+pub fn adopt(sk: *mut bpf_sock, cookie: u64) -> Option<&'static mut Socket> {
+    let socket = start(storage(sk, BPF_SK_STORAGE_GET_F_CREATE), sk, cookie)?;
+    socket.phase = phase::ADOPTED;
+    Some(socket)
+}
+
+#[inline(always)]
+fn start(room: Option<&mut Socket>, sk: *mut bpf_sock, cookie: u64) -> Option<&mut Socket> {
+    let Some(socket) = room else {
         crate::ring::count_loss();
         return None;
     };
-    // New storage is zeroed already, and doing it again is a loop over its bytes.
-    if socket.cookie != 0 {
-        *socket = Socket::default();
-    }
-    (socket.cookie, socket.phase, socket.origin.proxy) = (cookie, phase, remote(sk));
+    *socket = Socket::default();
+    (socket.cookie, socket.origin.proxy) = (cookie, remote(sk));
     // SAFETY: the helper takes no arguments.
     socket.opened = unsafe { bpf_ktime_get_ns() };
     Some(socket)
+}
+
+/// Lets another socket have the slot. Until one takes it, a last reset is still understood.
+#[inline(always)]
+pub fn release(cookie: u64) {
+    if let Some(slot) = slot(cookie).filter(|slot| slot.cookie == cookie) {
+        slot.holds_slot = false;
+    }
 }
 
 /// Turns on these callbacks. Other programs may have asked for others.

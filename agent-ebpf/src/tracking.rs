@@ -19,8 +19,13 @@ pub fn socket_event<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     let operation = ctx.op();
     if operation == BPF_SOCK_OPS_TCP_CONNECT_CB {
         connecting::<PROCESSES>(ctx)?;
-    } else if operation == BPF_SOCK_OPS_STATE_CB && ctx.arg(0) == BPF_TCP_SYN_SENT {
-        attempt_ended::<PROCESSES>(ctx)?;
+    } else if operation == BPF_SOCK_OPS_STATE_CB {
+        if ctx.arg(0) == BPF_TCP_SYN_SENT {
+            attempt_ended::<PROCESSES>(ctx);
+        }
+        if ctx.arg(1) == BPF_TCP_CLOSE {
+            socket::release(cookie_of_event(ctx));
+        }
     } else if PROCESSES && operation == BPF_SOCK_OPS_RTO_CB {
         let sk = socket_of_event(ctx)?;
         // SAFETY: every socket has the field.
@@ -37,7 +42,7 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     let sk = socket_of_event(ctx)?;
     let port_state = proxies::port_state(socket::remote_port(sk));
     if port_state == port::WATCHED && proxies::is_known(&socket::remote(sk)) {
-        let socket = socket::follow(sk, cookie_of_event(ctx), phase::FRESH)?;
+        let socket = socket::follow(sk, cookie_of_event(ctx))?;
         socket::ask_for(ctx, BPF_SOCK_OPS_STATE_CB_FLAG);
         if PROCESSES {
             socket.introduced = true;
@@ -47,7 +52,7 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     }
     // A socket whose attempt failed may be used again, for somewhere else.
     if port_state != 0
-        && let Some(socket) = socket::remembered(sk)
+        && let Some(socket) = socket::remembered(sk, cookie_of_event(ctx))
     {
         socket.phase = phase::DONE;
     }
@@ -56,7 +61,7 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
         let at = callers::readable()?;
         let noted = callers::note(cookie_of_event(ctx), may_be_bypass)?;
         if may_be_bypass || noted.caller.proxy_settings != 0 {
-            attempts::begin(ctx, noted, at);
+            attempts::begin(ctx, sk, noted, at);
         }
     }
     None
@@ -66,9 +71,11 @@ fn connecting<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
 fn attempt_ended<const PROCESSES: bool>(ctx: &SockOpsContext) -> Option<()> {
     let (sk, state) = (socket_of_event(ctx)?, ctx.arg(1));
     if PROCESSES && state == BPF_TCP_ESTABLISHED {
-        attempts::succeeded(sk, cookie_of_event(ctx));
+        if proxies::port_state(socket::remote_port(sk)) == 0 || attempts::may_be_bypass(sk) {
+            attempts::succeeded(sk, cookie_of_event(ctx));
+        }
     } else if state == BPF_TCP_CLOSE {
-        match socket::followed(sk) {
+        match socket::followed(sk, cookie_of_event(ctx)) {
             Some(socket) => {
                 let error = if PROCESSES { attempts::error_of(sk) } else { 0 };
                 conversation::never_connected(socket, error);
@@ -88,7 +95,7 @@ pub fn packet_received(ctx: &SkBuffContext) -> Option<()> {
         dns::answer_received(ctx);
     }
     if proxies::port_state(port) != 0 {
-        conversation::proxy_sent(ctx, socket::followed(sk)?);
+        conversation::proxy_sent(ctx, socket::followed(sk, cookie_of_packet(ctx))?);
     }
     None
 }
@@ -101,7 +108,8 @@ pub fn packet_sent<const PROCESSES: bool>(ctx: &SkBuffContext) -> Option<()> {
         dns::query_sent(ctx);
     }
     let port_state = proxies::port_state(port);
-    let remembered = if port_state == 0 { None } else { socket::remembered(sk) };
+    let remembered =
+        if port_state == 0 { None } else { socket::remembered(sk, cookie_of_packet(ctx)) };
     let socket = match remembered {
         Some(socket) if socket.phase == phase::DONE => return None,
         Some(socket) => socket,
@@ -130,8 +138,6 @@ fn take_up(ctx: &SkBuffContext, sk: *mut bpf_sock, port_state: u8) -> Option<&'s
     let tcp = unsafe { bpf_tcp_sock(sk).as_ref()? };
     // The SYN counts as one byte.
     let is_new = tcp.bytes_received == 0 && tcp.bytes_acked <= 1;
-    // SAFETY: the kernel passes a valid context.
-    let cookie = || unsafe { bpf_get_socket_cookie(ctx.skb.skb.cast()) };
     let is_known = is_watched && proxies::is_known(&socket::remote(sk));
     if !is_known && (!is_new || tcp.data_segs_out == 0 || !finder::is_on()) {
         return None;
@@ -142,7 +148,7 @@ fn take_up(ctx: &SkBuffContext, sk: *mut bpf_sock, port_state: u8) -> Option<&'s
     if !(is_known || (is_opening && finder::may_lead_to_proxy(ctx, sk, &segment))) {
         return None;
     }
-    let socket = socket::follow(sk, cookie(), phase::ADOPTED)?;
+    let socket = socket::adopt(sk, cookie_of_packet(ctx))?;
     if let Some(noted) = callers::noted(socket.cookie) {
         socket.origin.caller = noted.caller;
     }
@@ -170,4 +176,10 @@ fn socket_of_packet(ctx: &SkBuffContext) -> Option<*mut bpf_sock> {
     // SAFETY: the kernel passes a valid context.
     let sk = unsafe { (*ctx.skb.skb).__bindgen_anon_2.sk };
     (!sk.is_null()).then_some(sk)
+}
+
+#[inline(always)]
+fn cookie_of_packet(ctx: &SkBuffContext) -> u64 {
+    // SAFETY: the kernel passes a valid context.
+    unsafe { bpf_get_socket_cookie(ctx.skb.skb.cast()) }
 }

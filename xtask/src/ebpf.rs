@@ -50,7 +50,13 @@ pub fn cargo<'a>(sh: &'a Shell, command: &str) -> Result<Cmd<'a>> {
     let paths = registries.into_iter().map(|registry| (registry, "registry"));
     let paths = paths.chain([(root().to_owned(), "proxywatch"), (library.clone(), "library")]);
     let remaps = paths.map(|(from, to)| format!("--remap-path-prefix={}=/{to}", from.display()));
-    let flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Cdebuginfo=2", "-Clink-arg=--btf"];
+    let flags = [
+        "--cfg=bpf_target_arch=\"x86_64\"",
+        "-Cdebuginfo=2",
+        "-Clink-arg=--btf",
+        // Otherwise clearing a few words is a call to a loop over their bytes.
+        "-Clink-arg=--disable-expand-memcpy-in-order",
+    ];
     let flags: Vec<_> = flags.map(str::to_owned).into_iter().chain(remaps).collect();
     Ok(cmd!(sh, "cargo {command} --manifest-path agent-ebpf/Cargo.toml --target-dir target/ebpf")
         .args(["--locked", "--release", "--target", "bpfel-unknown-none", "-Zbuild-std=core"])

@@ -15,9 +15,10 @@ pub enum Start {
 impl Start {
     #[inline]
     pub fn of(bytes: &[u8; 16]) -> Self {
-        if starts(bytes, *b"CONNECT ") {
-            return Self::ProxyRequest;
-        }
+        if starts(bytes, *b"CONNECT ") { Self::ProxyRequest } else { Self::by_target(bytes) }
+    }
+
+    fn by_target(bytes: &[u8; 16]) -> Self {
         for at in 0..13 {
             match bytes[at] {
                 b'A'..=b'Z' | b'-' => {}
