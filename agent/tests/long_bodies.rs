@@ -57,7 +57,11 @@ struct Wire {
 
 impl Wire {
     fn open() -> Self {
-        let mut flows = Flows::new(Arrival::Causal);
+        Self::arriving(Arrival::Causal)
+    }
+
+    fn arriving(arrival: Arrival) -> Self {
+        let mut flows = Flows::new(arrival);
         flows.watch(&[Endpoint { address: None, port: PORTS[PROXY] }].into());
         let mut wire =
             Self { flows, decoder: Decoder::default(), sent: [3_000_000_000, 77], now: Time::ZERO };
@@ -157,6 +161,20 @@ fn answers_after_a_download_of_any_length_are_read() {
         let mut wire = Wire::open();
         wire.get("a").download(length).get("b").send(PROXY, DENIED).get("c").send(PROXY, OK);
         assert_eq!(wire.story(), "a, 0 forwarded, b, 1 denied, c, 2 forwarded", "{length}");
+    }
+}
+
+#[test]
+fn a_capture_file_is_read_on_after_a_gap_that_wraps() {
+    for length in [GIB, 3 * GIB + GIB / 2, 7 * GIB + GIB / 2] {
+        let (mut up, mut down) =
+            (Wire::arriving(Arrival::Shuffled), Wire::arriving(Arrival::Shuffled));
+        up.upload(length).wait().send(PROXY, OK);
+        down.get("a").download(length);
+        for wire in [&mut up, &mut down] {
+            wire.wait().get("b").wait().send(PROXY, DENIED).wait().get("c").wait().send(PROXY, OK);
+            assert_eq!(wire.story(), "a, 0 forwarded, b, 1 denied, c, 2 forwarded", "{length}");
+        }
     }
 }
 

@@ -32,7 +32,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long Linux goes on repeating a SYN that is not answered.
 const SYN_RETRIES: Duration = Duration::from_secs(130);
 const MAX_OPEN: usize = 16_384;
-const MAX_HELD_BYTES: usize = 8 << 20;
+const MAX_HELD_BYTES: usize = 4 << 20;
 /// Beyond this, the least recently active is later counted as `opened_before_agent`.
 const MAX_TUNNELS: usize = 32_768;
 const MAX_CLOSED: usize = 4096;

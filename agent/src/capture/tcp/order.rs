@@ -6,7 +6,7 @@ use proxywatch_core::traffic::observation::{Sink, Time};
 
 use super::flow::{CLIENT, Flow, PROXY, first_bytes};
 use super::packet::Header;
-use super::wrap::{Landmarks, distance};
+use super::wrap::{Landmarks, distance, is_far_back};
 use crate::capture::start::Start;
 
 const MAX_HELD: usize = 256;
@@ -37,6 +37,8 @@ pub(super) struct Order {
     next: [Option<u32>; 2],
     held: Vec<Held>,
     landmarks: [Landmarks; 2],
+    /// The latest time of any segment.
+    latest: Time,
 }
 
 fn after(a: u32, b: u32) -> bool {
@@ -45,7 +47,8 @@ fn after(a: u32, b: u32) -> bool {
 
 impl Order {
     pub fn new(flow: Flow, arrival: Arrival) -> Self {
-        Self { flow, arrival, next: [None; 2], held: Vec::new(), landmarks: Default::default() }
+        let landmarks = Default::default();
+        Self { flow, arrival, next: [None; 2], held: Vec::new(), landmarks, latest: Time::ZERO }
     }
 
     /// Says where a stream starts, unless that is known.
@@ -61,10 +64,10 @@ impl Order {
         payload: &[u8],
         sink: &mut dyn Sink,
     ) {
-        // A shuffled capture can show any segment late, so nothing follows from its place.
-        if self.arrival == Arrival::Causal && !header.rst {
+        if !header.rst {
             self.follow_wrap(side, time, &header, payload, sink);
         }
+        self.latest = self.latest.max(time);
         if self.is_due(side, &header) {
             self.pass_on(side, time, &header, payload, sink);
         } else {
@@ -85,10 +88,15 @@ impl Order {
         let (reached, is_start) =
             (self.flow.reached[side].cast_signed(), starts_message(side, payload));
         if offset < reached {
+            let has_wrapped = match self.arrival {
+                Arrival::Causal => {
+                    self.landmarks[side].has_wrapped(header, is_start, offset, reached)
+                }
+                // Any segment can be shown late, but it then has an earlier time.
+                Arrival::Shuffled => is_start && time > self.latest && is_far_back(offset, reached),
+            };
             // Once the FIN has been passed on, all else is a repeat.
-            if self.flow.finished[side]
-                || !self.landmarks[side].has_wrapped(header, is_start, offset, reached)
-            {
+            if self.flow.finished[side] || !has_wrapped {
                 return;
             }
             self.move_to(side, header.sequence, time, sink);

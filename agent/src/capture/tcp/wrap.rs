@@ -14,6 +14,11 @@ pub(super) fn distance(origin: u32, sequence: u32) -> i64 {
     i64::from(sequence.wrapping_sub(origin).wrapping_add(MAX_WINDOW)) - i64::from(MAX_WINDOW)
 }
 
+/// Whether a message that seems to start at `offset` lies too far behind `reached` to be a repeat.
+pub(super) fn is_far_back(offset: i64, reached: i64) -> bool {
+    reached - offset > MAX_REPEATED_START
+}
+
 /// The offsets in one stream that show which messages may still be repeated.
 #[derive(Debug, Default)]
 pub(super) struct Landmarks {
@@ -41,7 +46,6 @@ impl Landmarks {
         let ends_too_early = header.fin && offset + i64::from(header.length) + 1 < reached;
         let is_awaited = self.latest_acknowledged == Some(offset);
         let may_be_repeat = (self.highest_acknowledged..=self.latest_start).contains(&offset);
-        let is_far_back = reached - offset > MAX_REPEATED_START;
-        ends_too_early || is_start && (is_far_back || is_awaited && !may_be_repeat)
+        ends_too_early || is_start && (is_far_back(offset, reached) || is_awaited && !may_be_repeat)
     }
 }
