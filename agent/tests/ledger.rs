@@ -155,7 +155,7 @@ fn tenants_that_fill_every_table_do_not_hide_a_newcomer() {
     }
     bookkeeper.misrouted(finding(1, "quiet", "db"), 99);
     assert!(metrics.render().unwrap().contains(r#"source_workload="quiet""#));
-    assert!(series(&metrics) <= 2 * 501 && ledger.lock().findings().len() <= 4096);
+    assert!(series(&metrics) <= 2 * 501 && ledger.lock().findings().len() <= 2048);
     bookkeeper.finish();
     let lines = lines.take();
     assert!(lines.iter().any(|line| line.target.as_ref().unwrap().host.as_deref() == Some("db")));
@@ -209,7 +209,7 @@ fn a_workloads_findings_share_one_value_and_each_is_mended_also_when_that_is_ful
     let (mut bookkeeper, lines, ledger) = setup();
     lines.block();
     for n in 0..300 {
-        bookkeeper.misrouted(with_list("app", &format!("host-{n}.corp.example"), 30 << 10), 0);
+        bookkeeper.misrouted(with_list("app", &format!("host-{n}.corp.example"), 30 << 10), n % 2);
     }
     let findings = ledger.lock().findings();
     assert_eq!(findings.len(), 300);
@@ -241,7 +241,7 @@ fn beyond_four_mebibytes_of_lists_the_oldest_finding_has_only_its_edits_until_it
         bookkeeper.misrouted(nth(*n), *n);
         !has_values(&ledger)
     };
-    assert!(matches!((1..200).find(is_pushed_out_by), Some(120..128)));
+    assert!(matches!((1..200).find(is_pushed_out_by), Some(60..64)));
     bookkeeper.misrouted(first, 0);
     assert!(has_values(&ledger));
 }
@@ -254,7 +254,7 @@ fn findings_are_bounded_in_bytes_as_well() {
         let finding = finding(0, "app", &format!("h{n}"));
         bookkeeper.misrouted(Finding { diagnosis: Arc::clone(&diagnosis), ..finding }, 0);
     }
-    assert!((185..192).contains(&ledger.lock().findings().len()), "12 MiB hold under 192 of them");
+    assert!((60..64).contains(&ledger.lock().findings().len()), "4 MiB hold under 64 of them");
     assert_eq!(lines.counts(), [1; 300]);
 }
 
@@ -287,7 +287,7 @@ fn status_has_the_latest_256_blind_spots() {
 }
 
 #[test]
-fn a_blocked_stdout_has_1024_lines_or_2_mib_waiting() {
+fn a_blocked_stdout_has_1024_lines_or_1_mib_waiting() {
     let lines_taken = |finding: Finding| {
         let (mut stdout, reader) = UnixStream::pair().unwrap();
         stdout.set_nonblocking(true).unwrap();
@@ -300,5 +300,5 @@ fn a_blocked_stdout_has_1024_lines_or_2_mib_waiting() {
         taken
     };
     assert_eq!(lines_taken(finding(0, "app", "db")), 1024);
-    assert_eq!(lines_taken(finding(0, "app", &"d".repeat(64 << 10))), 32);
+    assert_eq!(lines_taken(finding(0, "app", &"d".repeat(64 << 10))), 16);
 }

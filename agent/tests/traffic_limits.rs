@@ -111,33 +111,37 @@ fn assert_lists_fill(kept: u64, bytes: u64) {
 }
 
 #[test]
-fn open_connections_number_16_384_and_hold_8_mib() {
-    assert_eq!(kept(16_385, FORGOTTEN, |it, n| it.send(n, EXTERNAL)), 16_384);
+fn open_connections_hold_2_mib() {
+    let idle = kept(20_000, FORGOTTEN, |it, n| {
+        it.send(n, "GET http://vendor.example/ HTTP/1.1\r\n\r\n");
+        it.deny(n);
+    });
+    assert!((7000..8500).contains(&idle), "{idle}");
 
     let unfinished = format!("GET http://vendor.example/{}", "a".repeat(16_000));
     let heads = kept(600, FORGOTTEN, |it, n| it.send(n, &unfinished));
-    assert!((500..=(8 << 20) / 16_000).contains(&heads), "{heads}");
+    assert!((120..=(2 << 20) / 16_000).contains(&heads), "{heads}");
 
     let senders = kept(300, FORGOTTEN, |it, n| {
         it.start_process("app", "app.service", LONG_LIST);
         it.send(n, EXTERNAL);
     });
-    assert_lists_fill(senders, 8 << 20);
+    assert_lists_fill(senders, 2 << 20);
 }
 
 #[test]
-fn waiting_requests_number_8192_and_hold_6_mib() {
-    assert_eq!(kept(8193, GIVEN_UP, |it, n| it.send(n, INTERNAL)), 8192);
+fn waiting_requests_number_2048_and_hold_1_mib() {
+    assert_eq!(kept(2049, GIVEN_UP, |it, n| it.send(n, INTERNAL)), 2048);
 
     let senders = kept(500, GIVEN_UP, |it, n| {
         it.start_process("app", "app.service", LONG_LIST);
         it.send(n, INTERNAL);
     });
-    assert_lists_fill(senders, 6 << 20);
+    assert_lists_fill(senders, 1 << 20);
 }
 
 #[test]
-fn misroutes_that_wait_for_their_pods_name_number_1024_and_hold_2_mib() {
+fn misroutes_that_wait_for_their_pods_name_number_1024_and_hold_1_mib() {
     let waiting = |count, list_bytes| {
         kept(count, MISROUTED, |it, n| {
             it.start_process("app", IN_A_POD, list_bytes);
@@ -146,7 +150,7 @@ fn misroutes_that_wait_for_their_pods_name_number_1024_and_hold_2_mib() {
         })
     };
     assert_eq!(waiting(1025, 1), 1024);
-    assert_lists_fill(waiting(150, LONG_LIST), 2 << 20);
+    assert_lists_fill(waiting(150, LONG_LIST), 1 << 20);
 }
 
 #[test]
@@ -216,4 +220,33 @@ fn without_ebpf_32_768_tunnels_are_remembered() {
         analysis.figure(r#"unreadable_connections_total{reason="opened_before_agent"}"#)
     };
     assert_eq!([32_768, 32_769].map(blind_spots), [0, 1]);
+}
+
+#[test]
+fn a_repeat_is_counted_everywhere_and_a_request_that_differs_is_no_repeat() {
+    let mut analysis = Analysis::new();
+    analysis.start_process("app", "app.service", 1);
+    for n in 0..9 {
+        analysis.now += Time::from_secs(1);
+        analysis.send(n, &INTERNAL.replace("443", if n == 4 { "80" } else { "443" }));
+        analysis.deny(n);
+    }
+    let findings = analysis.ledger.lock().findings();
+    let seen = findings.iter().map(|it| (it.seen.what.count, it.seen.last_seen.as_second()));
+    assert_eq!(seen.collect::<Vec<_>>(), [(8, 9), (1, 5)]);
+    let metrics = analysis.metrics.render().unwrap();
+    let series: Vec<_> = metrics.lines().filter(|it| it.contains("app.service")).collect();
+    assert!(series.len() == 2 && series.iter().all(|it| it.ends_with(" 9")), "{series:?}");
+    assert_eq!(analysis.figure(MISROUTED), 9);
+}
+
+#[test]
+fn a_finding_has_the_status_of_its_latest_request() {
+    let mut analysis = Analysis::new();
+    for (n, status) in (0..).zip(["503", "502", "503"]) {
+        analysis.send(n, INTERNAL);
+        analysis.observe(n, Activity::ProxySent(0, DENIED.replace("403", status).as_bytes()));
+    }
+    let finding = analysis.ledger.lock().findings()[0].finding();
+    assert_eq!((finding.count, finding.status), (3, Some(503)));
 }

@@ -17,7 +17,7 @@ use crate::ledger::Printer;
 
 /// Findings that find no room are printed later, folded. Lines of the log are dropped.
 const QUEUED_LINES: usize = 1024;
-const QUEUED_BYTES: usize = 2 << 20;
+const QUEUED_BYTES: usize = 1 << 20;
 /// How long a shutdown waits for a reader.
 const PATIENCE: Duration = Duration::from_secs(2);
 

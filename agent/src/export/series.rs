@@ -60,7 +60,7 @@ impl Series {
         }
     }
 
-    pub fn count(&mut self, finding: &Finding, tenant: u64) {
+    pub fn count(&mut self, finding: &Finding, requests: u64, tenant: u64) {
         let source = &finding.source;
         let target_kind =
             finding.target.as_ref().map(|it| it.kind).filter(|_| finding.fault == Fault::Misroute);
@@ -68,13 +68,14 @@ impl Series {
             (finding.fault, target_kind, source.kind, finding.diagnosis.cause, finding.severity);
         let mut owner = Some((&source.namespace, &source.workload));
         let mut key = self.hasher.hash_one((closed_sets, owner));
+        if let Some(set) = self.sets.touch(&key) {
+            return set.count(finding, requests, &self.total);
+        }
         // The last places are kept for tenants that have no series yet.
         let limit =
             if self.tenants.is_new(tenant) { MAX_LABEL_SETS } else { MAX_LABEL_SETS - RESERVED };
-        if (self.sets.count() >= limit || !self.tenants.has_room(tenant))
-            && self.sets.touch(&key).is_none()
-        {
-            self.metrics.count_folded(Table::Series, finding.count);
+        if self.sets.count() >= limit || !self.tenants.has_room(tenant) {
+            self.metrics.count_folded(Table::Series, requests);
             owner = None;
             key = self.hasher.hash_one((closed_sets, owner));
         }
@@ -100,7 +101,7 @@ impl Series {
             self.tenants.take(tenant);
         }
         if let Some(set) = self.sets.touch(&key) {
-            set.count(finding, &self.total);
+            set.count(finding, requests, &self.total);
         }
     }
 
@@ -129,15 +130,15 @@ impl LabelSet {
         self.gauge.set(self.last_seen.as_duration().as_secs_f64());
     }
 
-    fn count(&mut self, finding: &Finding, total: &IntCounterVec) {
+    fn count(&mut self, finding: &Finding, requests: u64, total: &IntCounterVec) {
         self.last_seen = self.last_seen.max(finding.time);
         self.publish_last_seen();
         let outcome = (finding.fault == Fault::Misroute).then_some(finding.outcome);
         if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == outcome) {
-            return counter.inc_by(finding.count);
+            return counter.inc_by(requests);
         }
         let counter = total.with_label_values(&self.with_outcome(outcome));
-        counter.inc_by(finding.count);
+        counter.inc_by(requests);
         self.counters.push((outcome, counter));
     }
 

@@ -24,7 +24,9 @@ use crate::ledger::SharedLedger;
 const PATIENCE: Duration = Duration::from_secs(5);
 const CHUNK_BYTES: usize = 64 << 10;
 /// An answer up to this size is taken whole before it is shown, so that a pager may take its time.
-const READ_AHEAD_BYTES: u64 = 4 << 20;
+const READ_AHEAD_BYTES: u64 = 512 << 10;
+/// Follows a whole answer, which never has this byte.
+const END: &[u8] = b"\0";
 
 fn write(status: &Status, format: Output, stream: impl Write) -> Result<()> {
     let mut out = BufWriter::with_capacity(CHUNK_BYTES, stream);
@@ -34,6 +36,7 @@ fn write(status: &Status, format: Output, stream: impl Write) -> Result<()> {
         serde_json::to_writer(&mut out, status)?;
         writeln!(out)?;
     }
+    out.write_all(END)?;
     Ok(out.flush()?)
 }
 
@@ -135,8 +138,8 @@ pub fn query(path: &Path, format: Output, mut show: impl FnMut(&[u8]) -> Result<
         .context("the agent did not answer")?
         > 0
     {
-        show(&piece)?;
-        is_whole = piece.ends_with(b"\n");
+        is_whole = piece.ends_with(END);
+        show(piece.strip_suffix(END).unwrap_or(&piece))?;
         piece.clear();
     }
     ensure!(
@@ -144,4 +147,26 @@ pub fn query(path: &Path, format: Output, mut show: impl FnMut(&[u8]) -> Result<
         "the agent hung up before it had answered; if the answer is long, write it to a file"
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixListener;
+
+    use super::{Output, Read, Write, query};
+
+    #[test]
+    fn text_that_breaks_off_at_the_end_of_a_line_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("socket");
+        let listener = UnixListener::bind(&path).unwrap();
+        let agent = std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            stream.read_to_end(&mut Vec::new()).unwrap();
+            stream.write_all(b"node n1, ready\n").unwrap();
+        });
+        let error = query(&path, Output::Text, |_| Ok(())).unwrap_err();
+        assert!(error.to_string().contains("hung up"), "{error}");
+        agent.join().unwrap();
+    }
 }

@@ -119,7 +119,7 @@ fn section(
         // Processes that were started before and after a change need different values.
         let settings =
             finding.source.settings_hash.filter(|_| !matches!(owner, Owner::Proxy { .. }));
-        items.of(owner, settings).add(&finding.source, finding.clone().into(), [listed.present()]);
+        items.of(owner, settings).add(&finding.source, listed.finding().into(), [listed.present()]);
     }
     writeln!(out, "{}", styled(HEADING, heading))?;
     for item in items.finish() {

@@ -55,12 +55,22 @@ impl Recorder for Bookkeeper {
     }
 
     fn misrouted(&mut self, finding: Finding, tenant: u64) -> FindingKey {
-        self.misroute_series.count(&finding, tenant);
+        self.misroute_series.count(&finding, finding.count, tenant);
         let (outlets, metrics) = (&mut self.outlets, &self.metrics);
         let key = self.ledger.lock().misroutes.record(finding, tenant, outlets, metrics);
         // Last, so that whoever sees this count also sees the rest.
         self.metrics.count(RequestVerdict::Misrouted);
         key
+    }
+
+    fn repeated(&mut self, finding: FindingKey, time: Timestamp) -> bool {
+        let mut ledger = self.ledger.lock();
+        let Some((finding, tenant)) = ledger.misroutes.repeat(finding, time, &self.outlets) else {
+            return false;
+        };
+        self.misroute_series.count(finding, 1, tenant);
+        self.metrics.count(RequestVerdict::Misrouted);
+        true
     }
 
     fn answered_late(&mut self, finding: FindingKey, answer: Answer) {
@@ -84,7 +94,7 @@ impl Recorder for Bookkeeper {
         let mut ledger = self.ledger.lock();
         ledger.fault_count += finding.count;
         ledger.faults.record(finding.clone(), tenant, &mut self.outlets, &self.metrics);
-        self.fault_series.count(&finding, tenant);
+        self.fault_series.count(&finding, finding.count, tenant);
     }
 
     fn describe_watch(&mut self, watch: FaultWatch) {

@@ -19,12 +19,12 @@ use super::workload_fixes::WorkloadFixes;
 use crate::export::Metrics;
 
 /// What a full table's findings may hold on average. It is more than one in a pod does.
-const BYTES_PER_FINDING: usize = 3 << 10;
+const BYTES_PER_FINDING: usize = 2 << 10;
 const REPEAT_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
 struct TableEntry {
     /// The latest request, with the count of all.
-    seen: Tally<Finding>,
+    seen: Tally<Arc<Finding>>,
     late_answer: Option<Answer>,
     pending: PendingOutput,
     tenant: u64,
@@ -33,9 +33,9 @@ struct TableEntry {
 
 impl TableEntry {
     fn size(&self) -> usize {
-        let Finding { target, source, diagnosis, .. } = &self.seen.what;
+        let Finding { target, source, diagnosis, .. } = &*self.seen.what;
         let names = target.iter().flat_map(|it| [&it.host, &it.object]).flatten().map(String::len);
-        size_of::<Self>() + source.text_bytes() + diagnosis.size() + names.sum::<usize>()
+        size_of::<(Self, Finding)>() + source.text_bytes() + diagnosis.size() + names.sum::<usize>()
     }
 
     fn tell_if_due(&mut self, now: Timestamp, fixes: &WorkloadFixes, outlets: &mut Outlets) {
@@ -62,7 +62,7 @@ impl FindingTable {
     pub fn new(limit: usize) -> Self {
         Self {
             findings: BoundedLru::new(limit, limit * BYTES_PER_FINDING),
-            fixes: WorkloadFixes::default(),
+            fixes: WorkloadFixes::new(limit / 2),
             tenants: Quota::new(limit / 4),
             workloads: Quota::new(limit / 8),
             hasher: RandomState::default(),
@@ -87,17 +87,17 @@ impl FindingTable {
         }
         self.fixes.take_from(&mut finding, self.findings.contains(&key));
         let entry = if let Some(mut entry) = self.findings.remove(&key) {
-            entry.pending.add(&finding, outlets);
+            entry.pending.add(&finding, finding.count, outlets);
             finding.count += entry.seen.what.count;
             entry.seen.last_seen = entry.seen.last_seen.max(finding.time);
-            entry.seen.what = finding;
+            entry.seen.what = finding.into();
             entry
         } else {
             let (time, mut pending) = (finding.time, PendingOutput::default());
-            pending.add(&finding, outlets);
+            pending.add(&finding, finding.count, outlets);
             self.tenants.take(tenant);
             self.workloads.take(workload);
-            let seen = Tally { what: finding, first_seen: time, last_seen: time };
+            let seen = Tally { what: finding.into(), first_seen: time, last_seen: time };
             let mut entry =
                 Box::new(TableEntry { seen, late_answer: None, pending, tenant, workload });
             entry.tell_if_due(time, &self.fixes, outlets);
@@ -111,6 +111,22 @@ impl FindingTable {
         FindingKey(key)
     }
 
+    /// Counts one more request, and returns the finding with its tenant. A folded one no longer has
+    /// all that its series are made from.
+    pub fn repeat(
+        &mut self,
+        finding: FindingKey,
+        time: Timestamp,
+        outlets: &Outlets,
+    ) -> Option<(&Finding, u64)> {
+        let entry = self.findings.touch(&finding.0).filter(|it| !it.seen.what.folded)?;
+        let Tally { what, last_seen, .. } = &mut entry.seen;
+        let what = Arc::make_mut(what);
+        (what.count, what.time, *last_seen) = (what.count + 1, time, time.max(*last_seen));
+        entry.pending.add(what, 1, outlets);
+        Some((what, entry.tenant))
+    }
+
     pub fn note_late_answer(&mut self, finding: FindingKey, answer: Answer) {
         if let Some(entry) = self.findings.peek_mut(&finding.0) {
             entry.late_answer = Some(answer);
@@ -120,7 +136,7 @@ impl FindingTable {
     pub fn shift_times(&mut self, step: SignedDuration) {
         for entry in self.findings.values_mut() {
             entry.seen.shift(step);
-            shift(&mut entry.seen.what.time, step);
+            shift(&mut Arc::make_mut(&mut entry.seen.what).time, step);
         }
     }
 
@@ -151,11 +167,9 @@ impl FindingTable {
 
     /// The findings, the latest first.
     pub fn findings(&self) -> Vec<ListedFinding> {
-        let listed = |entry: &TableEntry| {
-            let mut seen = entry.seen.clone();
-            seen.what.late_outcome = entry.late_answer.map(|answer| answer.outcome);
-            seen.what.late_status = entry.late_answer.and_then(|answer| answer.status);
-            self.fixes.list(seen)
+        let listed = |entry: &TableEntry| ListedFinding {
+            late_answer: entry.late_answer,
+            ..self.fixes.list(entry.seen.clone())
         };
         self.findings.values().rev().map(|entry| listed(entry)).collect()
     }

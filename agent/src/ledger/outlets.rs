@@ -74,15 +74,15 @@ struct OutletBacklog {
 }
 
 impl PendingOutput {
-    /// Counts the requests of `finding` for each outlet that is to hear of it.
-    pub fn add(&mut self, finding: &Finding, outlets: &Outlets) {
+    /// Counts `requests` of `finding` for each outlet that is to hear of it.
+    pub fn add(&mut self, finding: &Finding, requests: u64, outlets: &Outlets) {
         if outlets.printed.includes(finding.fault) {
-            self.stdout.requests += finding.count;
+            self.stdout.requests += requests;
         }
-        self.store.requests += finding.count;
+        self.store.requests += requests;
         // A refusal may be the company's policy.
         if finding.diagnosis.cause != Cause::ProxyDenied {
-            self.events.requests += finding.count;
+            self.events.requests += requests;
         }
     }
 

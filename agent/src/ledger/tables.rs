@@ -21,8 +21,8 @@ use super::outlets::Outlets;
 use super::tally::{IDLE_LIMIT, Tally};
 use crate::export::{Metrics, ProxyList};
 
-const MAX_MISROUTES: usize = 4096;
-const MAX_FAULTS: usize = 1024;
+const MAX_MISROUTES: usize = 2048;
+const MAX_FAULTS: usize = 512;
 /// How many, and how many bytes.
 const MAX_UNITS: (usize, usize) = (256, 1 << 20);
 /// The least recently seen is dropped from `status`. The metric stays exact.

@@ -11,9 +11,9 @@ use proxywatch_dialects::{Environment, Fault, Fix};
 use super::listed_finding::ListedFinding;
 use super::tally::Tally;
 
-const MAX_WORKLOADS: usize = 1024;
-/// Beyond this, the oldest workload's findings have their edits and no values, until one recurs.
-const MAX_BYTES: usize = 4 << 20;
+/// What a full table's workloads may hold on average. Beyond this, the oldest workload's findings have
+/// their edits and no values, until one recurs.
+const BYTES_PER_WORKLOAD: usize = 2 << 10;
 
 struct WorkloadFix {
     settings: Arc<Environment>,
@@ -25,13 +25,12 @@ pub(super) struct WorkloadFixes {
     hasher: RandomState,
 }
 
-impl Default for WorkloadFixes {
-    fn default() -> Self {
-        Self { known: BoundedLru::new(MAX_WORKLOADS, MAX_BYTES), hasher: RandomState::default() }
-    }
-}
-
 impl WorkloadFixes {
+    pub fn new(limit: usize) -> Self {
+        let known = BoundedLru::new(limit, limit * BYTES_PER_WORKLOAD);
+        Self { known, hasher: RandomState::default() }
+    }
+
     /// Edits that were made for other settings, such as those before a change, must not be mixed in.
     fn key(&self, Finding { source, .. }: &Finding) -> u64 {
         self.hasher.hash_one((source.settings_owner(), source.settings_hash))
@@ -54,10 +53,11 @@ impl WorkloadFixes {
     }
 
     /// Gives a finding back what was taken from it.
-    pub fn list(&self, mut seen: Tally<Finding>) -> ListedFinding {
+    pub fn list(&self, seen: Tally<Arc<Finding>>) -> ListedFinding {
         let known = self.known.peek(&self.key(&seen.what));
-        seen.what.settings = known.map(|known| Arc::clone(&known.settings));
+        let settings = known.map(|known| Arc::clone(&known.settings));
         let of_workload = known.filter(|_| seen.what.fault == Fault::Misroute);
-        ListedFinding { seen, of_workload: of_workload.map(|known| Arc::clone(&known.fix)) }
+        let of_workload = of_workload.map(|known| Arc::clone(&known.fix));
+        ListedFinding { seen, settings, of_workload, late_answer: None }
     }
 }

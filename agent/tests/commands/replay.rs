@@ -129,6 +129,8 @@ fn an_odd_target_is_judged_by_its_host_and_shows_no_secret() {
         let misroute = ran.lines().into_iter().find(|it| it["fault"] == "misroute");
         let got = misroute.map(|it| json!([it["target"]["host"], it["target"]["port"]]));
         assert_eq!(got, want.map(|target| json!(target)), "{line}");
+        let is_unclear = line.ends_with("SESAME/SESAME@a.example/");
+        assert!(!is_unclear || ran.stderr.contains("target_unclear"), "{}", ran.stderr);
         assert!(!(ran.stdout + &ran.stderr).to_uppercase().contains("SESAME"), "{line}");
     }
 }

@@ -60,13 +60,13 @@ fn many_targets_stay_bounded_and_counted(rig: &Rig) -> Result<()> {
     })?;
     let metrics = agent.counts(&[
         ("misrouted_requests_total", 100_000),
-        (r#"folded_total{table="findings"}"#, 100_000 - 512),
+        (r#"folded_total{table="findings"}"#, 100_000 - 256),
         (LOST, 0),
     ])?;
     assert!(metrics.select("misroute_last_seen_timestamp_seconds").count() <= 2, "{metrics:?}");
     assert!(agent.memory("VmHWM")? < MEMORY_BOUND);
     let findings = agent.stop()?;
-    assert!(findings.len() < 530, "{} lines", findings.len());
+    assert!(findings.len() < 275, "{} lines", findings.len());
     assert_eq!(printed(&findings), 100_000);
     Ok(())
 }
@@ -98,7 +98,7 @@ fn many_process_names_stay_bounded_and_hide_no_other_workload() -> Result<()> {
     );
     let findings = agent.stop()?;
     assert!(
-        findings.len() < 1100
+        findings.len() < 600
             && findings.iter().any(|finding| finding["target"]["host"] == "db.svc")
     );
     assert_eq!(printed(&findings), 10_001);

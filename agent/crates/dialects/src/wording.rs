@@ -9,6 +9,10 @@ const MAX_SHOWN: usize = 255;
 ///
 /// ASCII that prints, and letters and digits of any script, stay. Every other byte becomes `\xNN`.
 pub fn printable(bytes: &[u8]) -> String {
+    let is_plain = bytes.iter().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain && let Ok(text) = str::from_utf8(bytes) {
+        return text.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {

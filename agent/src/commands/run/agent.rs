@@ -32,6 +32,7 @@ const QUEUED_FINDINGS: usize = 128;
 
 pub(super) fn run(settings: RunSettings) -> Result<()> {
     abort_on_panic();
+    return_large_blocks();
     for rule in settings.allow.iter().filter(|rule| rule.has_expired(Timestamp::now())) {
         warn!("the allow rule \"{}\" has expired, so what it covers is reported", rule.reason);
     }
@@ -43,6 +44,16 @@ pub(super) fn run(settings: RunSettings) -> Result<()> {
     // A name lookup cannot be cancelled, and may hang.
     runtime.shutdown_background();
     result
+}
+
+/// Once one large block has been freed, glibc would keep the next ones from the system.
+fn return_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code, reason = "a call into the C library")]
+    // SAFETY: it only changes a tuning setting, under the allocator's lock.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
 }
 
 /// Whatever the build profile, a thread or task that dies must not leave the agent alive and blind.

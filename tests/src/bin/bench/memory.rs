@@ -27,7 +27,7 @@ pub fn run() -> Result<()> {
     rig::process::raise_file_limit()?;
     let columns = ["Agent's peak", "`status` itself", "Kernel", "Together", "Findings", "Answer"];
     header("Memory, MiB", &columns);
-    row("4,000 findings with 30 KiB lists", long_lists()?);
+    row("2,000 findings with 30 KiB lists", long_lists()?);
     for backend in ["ebpf", "netfilter"] {
         row(&format!("Every table full, {backend}"), everything(backend)?);
     }
@@ -40,11 +40,11 @@ fn long_lists() -> Result<Vec<String>> {
     launch.command.stdout(Stdio::null());
     let agent = launch.ready()?;
     let proxy = StandIn::answering(&rig.node, PROXY, Some(403))?;
-    for unit in 0..400 {
+    for unit in 0..200 {
         misroute_with_long_list(&rig, proxy.address, unit, 0)?;
         std::thread::sleep(PAUSE);
     }
-    agent.counts(&[("misrouted_requests_total", 4000)])?;
+    agent.counts(&[("misrouted_requests_total", 2000)])?;
     figures(&rig, &agent, kernel_bytes(&agent)?)
 }
 

@@ -170,6 +170,7 @@ impl ProxyFault {
                 self.findings.push(sighting);
             }
         }
+        self.findings.shrink_to_fit();
         self.severity =
             self.findings.iter().map(|it| it.finding.severity).min().unwrap_or(self.severity);
         self.target = self.findings.first().and_then(|it| place(&it.finding));

@@ -12,7 +12,7 @@ use crate::traffic::decode::{Outcome, TunnelEnd};
 pub type Time = Duration;
 
 /// Who opened a connection, as far as the back end can tell, and to which server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionOrigin {
     /// What the client connected to: a proxy, a web server or a DNS server.
     pub server: SocketAddr,
@@ -45,7 +45,7 @@ impl ConnectionOrigin {
 }
 
 /// The process that called `connect`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Caller {
     /// Its id in the host's PID namespace.
     pub pid: u32,

@@ -13,8 +13,8 @@ use crate::traffic::observation::{ConnectionOrigin, Process};
 
 /// The least recently active is read again when it next connects. A request in between is judged
 /// without its sender's settings.
-const MAX_IMAGES: usize = 4096;
-const MAX_BYTES: usize = 6 << 20;
+const MAX_IMAGES: usize = 2048;
+const MAX_BYTES: usize = 3 << 20;
 
 /// Proxy settings. The processes of one workload have the same, and share one copy.
 #[derive(Debug)]
@@ -66,7 +66,7 @@ impl Default for Processes {
     fn default() -> Self {
         Self {
             images: RefCell::new(FairLru::new(MAX_IMAGES, MAX_BYTES)),
-            shared: BoundedLru::new(128, 2 << 20),
+            shared: BoundedLru::new(128, 1 << 20),
             hasher: RandomState::default(),
         }
     }

@@ -96,8 +96,16 @@ impl Target {
         }
     }
 
+    /// Whether nothing can be told of its host, not even that it is a short name.
+    pub fn is_unclear(&self) -> bool {
+        self.spelling == HIDDEN && self.host == Host::parse(HIDDEN_DOMAIN)
+    }
+
     /// Reads a URL or a `host:port` authority. Nothing is rejected: what was sent is what counts.
     pub fn parse(text: &[u8]) -> Self {
+        if let Some((host, port)) = plain_authority(text) {
+            return Self::new(host, Some(port));
+        }
         let text = String::from_utf8_lossy(text);
         // A URL that has lost its scheme is no socket's path.
         let text = text.strip_prefix("//").filter(|rest| !is_unix(rest)).unwrap_or(&text);
@@ -176,6 +184,14 @@ impl fmt::Display for Target {
     }
 }
 
+/// The parts of `name:port` with nothing odd in it, which is how nearly every tunnel is asked for.
+fn plain_authority(text: &[u8]) -> Option<(&[u8], u16)> {
+    let end = text.iter().position(|&b| !(b.is_ascii_alphanumeric() || b == b'.' || b == b'-'))?;
+    let (host, rest) = text.split_at(end);
+    let digits = rest.strip_prefix(b":").filter(|it| it.iter().all(u8::is_ascii_digit))?;
+    Some((host, str::from_utf8(digits).ok()?.parse().ok()?))
+}
+
 fn is_unix(text: &str) -> bool {
     let after = |prefix: &str| {
         let (start, rest) = text.split_at_checked(prefix.len())?;
@@ -211,6 +227,14 @@ fn split_port(authority: &str, port_expected: bool) -> (&str, &str) {
 #[cfg(test)]
 mod tests {
     use super::{Host, Target};
+
+    #[test]
+    fn a_plain_authority_is_read_as_it_is_before_a_path() {
+        for text in ["db:1", "A.b.:443", "10.0.0.1:080", ":8080", "http:80", "-:0"] {
+            let with_path = format!("{text}/");
+            assert_eq!(Target::parse(text.as_bytes()), Target::parse(with_path.as_bytes()));
+        }
+    }
 
     #[test]
     fn every_spelling_gives_its_host_and_port() {

@@ -27,7 +27,7 @@ impl Diagnoses {
     pub fn new(clock: Clock) -> Self {
         let why_not = "this workload sent too many different requests for each to be diagnosed";
         Self {
-            known: BoundedLru::new(1024, 2 << 20),
+            known: BoundedLru::new(1024, 1 << 20),
             time: FairTime::default(),
             skipped: Arc::new(Diagnosis::new(Cause::Unknown, why_not)),
             hasher: RandomState::default(),
@@ -91,6 +91,8 @@ impl Diagnoses {
         if let Some(source) = stand_in.filter(|_| diagnosis.cause != Cause::Unknown) {
             diagnosis = diagnosis.resting_on(source);
         }
+        diagnosis.fix.edits.shrink_to_fit();
+        diagnosis.fix.remarks.shrink_to_fit();
         let diagnosis = Arc::new(diagnosis);
         self.known.cache(key, Arc::clone(&diagnosis), diagnosis.size());
         Some(diagnosis)

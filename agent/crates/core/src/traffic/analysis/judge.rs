@@ -8,6 +8,7 @@ use super::explainer::Explainer;
 use super::misroutes::{InternalRequest, MisrouteAssessor, RequestId};
 use super::placement::Placement;
 use super::recorder::{Recorder, RequestVerdict, Table};
+use super::repeats::Repeats;
 use super::settings::SenderSettings;
 use super::waiting::{SentRequest, WaitingRequest};
 use crate::budget::Clock;
@@ -27,6 +28,7 @@ pub(super) struct Judge<R> {
     pub trust: Trust,
 
     // The stages, in their order.
+    repeats: Repeats,
     misroutes: MisrouteAssessor,
     pub faults: FaultDetector,
     allow: AllowRules,
@@ -39,6 +41,7 @@ impl<R: Recorder> Judge<R> {
         Self {
             epoch: Timestamp::UNIX_EPOCH,
             trust: Trust::default(),
+            repeats: Repeats::default(),
             misroutes: MisrouteAssessor::new(),
             faults: FaultDetector::default(),
             allow: AllowRules::new(allow),
@@ -49,12 +52,14 @@ impl<R: Recorder> Judge<R> {
     }
 
     pub fn set_snapshot(&mut self, snapshot: Snapshot, now: Time) {
+        self.repeats.forget();
         self.explainer.update(&snapshot);
         self.known.classifier.update(snapshot);
         self.retry_unnamed(now);
     }
 
     pub fn tick(&mut self, now: Time) {
+        self.repeats.forget();
         self.retry_unnamed(now);
         self.known.proxies.expire(now);
         self.publish_proxies();
@@ -105,10 +110,14 @@ impl<R: Recorder> Judge<R> {
             if reason == Unreadable::Tls {
                 self.faults.note_reached(origin, time, None);
             }
-            let process = self.known.processes.get(origin);
-            let source = Source { spec: None, ..self.known.sender(origin, process.as_deref()) };
-            self.recorder.unreadable(reason, source, origin.server, self.timestamp(time));
+            self.record_blind_spot(reason, origin, time);
         }
+    }
+
+    fn record_blind_spot(&mut self, reason: Unreadable, origin: &ConnectionOrigin, time: Time) {
+        let process = self.known.processes.get(origin);
+        let source = Source { spec: None, ..self.known.sender(origin, process.as_deref()) };
+        self.recorder.unreadable(reason, source, origin.server, self.timestamp(time));
     }
 
     /// Whether `asked` went to a proxy.
@@ -129,11 +138,13 @@ impl<R: Recorder> Judge<R> {
         }
     }
 
-    /// What the target of `asked` is. An external one is counted, and has no placement.
+    /// What the target of `asked` is. An external or unclear one is counted, and has no placement.
     pub fn place(&mut self, asked: &SentRequest) -> Option<Placement> {
         let (caller, process) = (asked.origin.caller, asked.process.as_deref());
         let placement = Placement::of(&asked.request, caller, process, &self.known.classifier);
-        if placement.is_none() {
+        if placement.is_none() && asked.request.target.is_unclear() {
+            self.record_blind_spot(Unreadable::TargetUnclear, &asked.origin, asked.sent);
+        } else if placement.is_none() {
             // The list of a process that was forgotten might have called the target internal.
             self.count_folded_unless(!asked.lacks_process(), Table::Processes);
             self.recorder.count(RequestVerdict::External);
@@ -201,23 +212,30 @@ impl<R: Recorder> Judge<R> {
     }
 
     fn assess(&mut self, internal: InternalRequest, may_wait: bool) {
+        let (origin, sent) = (internal.asked.origin, internal.asked.sent);
+        let (likeness, time) = (self.repeats.likeness(&internal), self.timestamp(sent));
+        let known = likeness.and_then(|it| self.repeats.finding(it));
+        if known.is_some_and(|finding| self.recorder.repeated(finding, time)) {
+            return;
+        }
         let source = self.known.sender(&internal.asked.origin, internal.asked.process.as_deref());
         let Some(seen) = self.misroutes.assess(internal, source, may_wait, &self.known) else {
             return;
         };
         let InternalRequest { ref asked, placement, answer, .. } = seen.internal;
-        let (id, origin, sent) =
-            ((asked.connection, asked.request.number), asked.origin, asked.sent);
+        let id = (asked.connection, asked.request.number);
         let asking = seen.source.asking(&asked.request.target, placement.kind, Some(origin.server));
         if self.allows(&seen.source, &asking, sent, 1) {
             return self.recorder.count(RequestVerdict::Allowed);
         }
         self.count_folded_unless(!asked.lacks_process(), Table::Processes);
-        let explained = self.explainer.misroute(seen, self.timestamp(sent), &self.known.classifier);
+        let explained = self.explainer.misroute(seen, time, &self.known.classifier);
         self.count_folded_unless(explained.had_time, Table::Diagnoses);
         let key = self.recorder.misrouted(explained.finding, origin.tenant());
         if answer == Answer::NONE {
             self.misroutes.note_unanswered(id, key, sent);
+        } else if let Some(likeness) = likeness.filter(|_| explained.had_time) {
+            self.repeats.note(likeness, key);
         }
     }
 

@@ -14,7 +14,7 @@ use crate::traffic::observation::Time;
 
 /// Beyond this, a misroute is reported at once, with its pod's UID in place of the name.
 const MAX_UNNAMED: usize = 1024;
-const MAX_UNNAMED_BYTES: usize = 2 << 20;
+const MAX_UNNAMED_BYTES: usize = 1 << 20;
 /// Only so many of the latest misroutes can still get a `late_outcome`.
 const MAX_OVERDUE: usize = 4096;
 

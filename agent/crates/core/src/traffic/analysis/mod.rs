@@ -10,6 +10,7 @@ mod misroutes;
 mod pipeline;
 mod placement;
 mod recorder;
+mod repeats;
 mod settings;
 mod sidecars;
 mod waiting;

@@ -31,10 +31,9 @@ use crate::traffic::proxies::{Endpoint, Proxies, Standing};
 
 /// A smaller change between the two clocks comes from reading one after the other.
 const SMALLEST_CLOCK_STEP: SignedDuration = SignedDuration::from_millis(100);
-/// The least recently active is forgotten. Its next request is read, after a `framing_lost`.
-const MAX_CONNECTIONS: usize = 16_384;
-/// The most bytes that all unfinished heads and their senders' settings together may hold.
-const MAX_HELD_BYTES: usize = 8 << 20;
+/// For open connections, with their unfinished heads and their senders' settings. Beyond it the least
+/// recently active is forgotten. Its next request is read, after a `framing_lost`.
+const MAX_HELD_BYTES: usize = 2 << 20;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -44,7 +43,7 @@ struct TrackedConnection {
     /// The requests that wait for an answer, by their number on this connection.
     tickets: VecDeque<(u64, Ticket)>,
     /// The latest request for an external target, until it has its answer and any tunnel has ended.
-    external: Option<ExternalRequest>,
+    external: Option<Box<ExternalRequest>>,
     /// False if the client's side was read to its end and forgotten before the answer came.
     heard_client: bool,
     client_finished: bool,
@@ -74,7 +73,7 @@ impl<R: Recorder> Pipeline<R> {
         clock: Clock,
     ) -> Self {
         Self {
-            connections: BoundedLru::new(MAX_CONNECTIONS, MAX_HELD_BYTES),
+            connections: BoundedLru::new(usize::MAX, MAX_HELD_BYTES),
             waiting: Waiting::new(),
             answer_wait: ANSWER_TIMEOUT,
             next_sweep: Time::ZERO,
@@ -251,7 +250,7 @@ impl<R: Recorder> Pipeline<R> {
             placement = self.judge.place(&asked);
             if placement.is_none() {
                 // It has been counted, and matters again only when the proxy answers.
-                tracked.external = Some(ExternalRequest::new(asked));
+                tracked.external = Some(ExternalRequest::new(asked).into());
                 return;
             }
         }
@@ -331,9 +330,10 @@ impl<R: Recorder> Pipeline<R> {
 
     fn keep(&mut self, connection: u64, tracked: Box<TrackedConnection>) {
         // A connection keeps its sender's settings alive after the table of processes has let go.
-        let held = tracked.decoder.held_bytes()
+        let held = size_of::<TrackedConnection>()
+            + tracked.decoder.held_bytes()
             + tracked.process.as_ref().map_or(0, ProcessInfo::share)
-            + tracked.external.as_ref().map_or(0, |it| it.asked.text_bytes());
+            + tracked.external.as_ref().map_or(0, |it| size_of_val(&**it) + it.asked.text_bytes());
         self.connections.insert(connection, tracked, held);
         while self.connections.pop_excess().is_some() {
             self.judge.recorder.count_folded(Table::Connections);

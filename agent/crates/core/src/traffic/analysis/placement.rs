@@ -12,13 +12,13 @@ const API_SERVERS: [&[u8]; 6] =
     [b"kube-apiserver", b"k3s", b"k3s-server", b"hyperkube", b"kubelite", b"microshift"];
 
 /// What an internal target is, and on what grounds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Placement {
     pub kind: Kind,
     pub by: PlacedBy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum PlacedBy {
     /// The classifier says so.
     Layout,

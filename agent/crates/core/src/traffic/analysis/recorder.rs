@@ -50,7 +50,7 @@ pub enum Table {
 }
 
 /// Stands for a finding that a recorder has taken.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FindingKey(pub u64);
 
 /// Takes the results of the analysis.
@@ -67,6 +67,9 @@ pub trait Recorder {
     /// Takes one misrouted request. `tenant` stands for the sender's cgroup or address, whose
     /// share of every table is limited.
     fn misrouted(&mut self, finding: Finding, tenant: u64) -> FindingKey;
+
+    /// Counts one more request like the latest of `finding`, unless it must be given in full.
+    fn repeated(&mut self, finding: FindingKey, time: Timestamp) -> bool;
 
     /// Takes the answer to a misrouted request that was recorded without one.
     fn answered_late(&mut self, finding: FindingKey, answer: Answer);

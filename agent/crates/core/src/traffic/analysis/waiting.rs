@@ -13,10 +13,10 @@ use crate::traffic::processes::ProcessInfo;
 /// Live, a request without an answer after this long is recorded as `no_answer`.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 /// Beyond this, the oldest request is reported as `no_answer`.
-const MAX_WAITING: usize = 8192;
-const MAX_BYTES: usize = 6 << 20;
+const MAX_WAITING: usize = 2048;
+const MAX_BYTES: usize = 1 << 20;
 /// A request is given up on once this many have had to wait after it.
-const MAX_OVERTAKEN: u64 = 64 * MAX_WAITING as u64;
+const MAX_OVERTAKEN: u64 = 256 * MAX_WAITING as u64;
 
 #[derive(Debug)]
 pub(super) struct SentRequest {

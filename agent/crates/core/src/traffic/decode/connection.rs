@@ -8,10 +8,6 @@ use super::{Event, TunnelEnd, Unreadable};
 const TLS_HANDSHAKE: u8 = 0x16;
 
 #[derive(Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "nearly every connection is HTTP, and a box would cost each an allocation"
-)]
 enum ProtocolState {
     Http(Http),
     Socks(Socks),

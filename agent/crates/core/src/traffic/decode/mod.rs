@@ -70,6 +70,8 @@ pub enum Unreadable {
     Incomplete,
     /// The connection was in use before the agent started.
     OpenedBeforeAgent,
+    /// A request's host cannot be told from a password, a path or a query.
+    TargetUnclear,
     /// The client speaks TLS to the proxy.
     Tls,
     /// The client speaks neither HTTP/1 nor SOCKS `CONNECT`.

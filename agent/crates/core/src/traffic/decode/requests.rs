@@ -27,7 +27,7 @@ pub(super) enum RequestStep {
 enum RequestState {
     #[default]
     Line,
-    Headers(Head),
+    Headers(Box<Head>),
     Body(Body),
     /// The client asked whether to send its body and has not begun; if `refused`, it may never.
     Expecting {
@@ -109,7 +109,7 @@ impl Requests {
             _ if line.is_empty() => self.head_bytes = 0,
             _ => {
                 if let Some(line) = RequestLine::parse(&line) {
-                    self.state = RequestState::Headers(Head::new(&line));
+                    self.state = RequestState::Headers(Head::new(&line).into());
                 } else {
                     let step = self.lose();
                     self.resume_at(&line);
@@ -141,7 +141,7 @@ impl Requests {
         let for_proxy =
             !start.splitn(2, |&b| b == b' ').nth(1).unwrap_or_default().starts_with(b"/");
         self.lines.keep_end(1);
-        self.state = RequestState::Headers(Head::default());
+        self.state = RequestState::Headers(Box::default());
         for_proxy.then_some(RequestStep::TooLarge)
     }
 
@@ -155,7 +155,7 @@ impl Requests {
     fn resume_at(&mut self, line: &[u8]) {
         if let Some(line) = RequestLine::recover(line) {
             self.head_bytes = line.target.len().min(MAX_HEAD);
-            self.state = RequestState::Headers(Head::new(&line));
+            self.state = RequestState::Headers(Head::new(&line).into());
         }
     }
 
@@ -206,7 +206,8 @@ impl Requests {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.lines.unfinished().len()
+        let has_head = matches!(self.state, RequestState::Headers(_));
+        self.lines.unfinished().len() + if has_head { size_of::<Head>() } else { 0 }
     }
 }
 

@@ -10,8 +10,8 @@ use crate::traffic::decode::DnsAnswer;
 use crate::traffic::observation::{ConnectionOrigin, Time};
 
 /// The oldest is forgotten, and a bypass to it then has an address but no name.
-const MAX_ADDRESSES: usize = 8192;
-const MAX_BYTES: usize = 1 << 20;
+const MAX_ADDRESSES: usize = 4096;
+const MAX_BYTES: usize = 512 << 10;
 /// The sites of one CDN share its addresses.
 const MAX_LOOKUPS_OF_ADDRESS: usize = 4;
 /// The answers for IPv4 and for IPv6 come within this time of each other.
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn the_table_is_bounded_and_a_crawler_erases_only_its_own_names() {
-        for (length, most) in [(8, MAX_ADDRESSES), (253, 4096)] {
+        for (length, most) in [(8, MAX_ADDRESSES), (253, 2048)] {
             let mut names = ResolvedNames::default();
             learn(&mut names, &origin(1, 1, 1), "wanted.example", 0);
             (0..20_000).for_each(|n| learn(&mut names, &origin(2, 2, n), &"a".repeat(length), 0));
