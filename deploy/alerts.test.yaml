@@ -53,6 +53,24 @@ tests:
       - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
+  - name: a node whose clock is an hour slow or fast fires and resolves as any other does
+    interval: 1m
+    input_series:
+      - *healthy
+      - series: proxywatch_clock_seconds{instance="slow"}
+        values: -3600+60x60
+      - series: proxywatch_clock_seconds{instance="fast"}
+        values: 3600+60x60
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{instance="slow", severity="error", source_kind="probe", source_workload="a"}
+        values: _x20 -2410x40
+      - series: proxywatch_misroute_last_seen_timestamp_seconds{instance="fast", severity="error", source_kind="probe", source_workload="b"}
+        values: _x20 4790x40
+      - series: proxywatch_fault_last_seen_timestamp_seconds{instance="slow", severity="error", fault="bypass", source_workload="c"}
+        values: _x20 -2410+60x3 -2230x36
+    promql_expr_test:
+      - {expr: count(ALERTS), eval_time: 29m, exp_samples: [{labels: "{}", value: 3}]}
+      - {expr: ALERTS, eval_time: 36m, exp_samples: []}
+
   - name: restarting the agent resolves nothing early
     interval: 1m
     input_series:

@@ -1,8 +1,11 @@
 //! The Prometheus metrics: their names, labels and meanings.
 
 use anyhow::Result;
+use jiff::Timestamp;
 use prometheus::core::Collector;
-use prometheus::{GaugeVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{
+    Gauge, GaugeVec, IntCounter, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+};
 use proxywatch_core::traffic::analysis::{BypassState, RequestVerdict, Table};
 use proxywatch_core::traffic::decode::Unreadable;
 use proxywatch_core::traffic::proxies::ProxyOrigin;
@@ -31,6 +34,7 @@ pub struct Metrics {
     pub(super) last_seen: GaugeVec,
     pub(super) faults: IntCounterVec,
     pub(super) fault_last_seen: GaugeVec,
+    clock: Gauge,
     lost: IntCounter,
     unreadable: IntCounterVec,
     folded: IntCounterVec,
@@ -62,6 +66,7 @@ impl Metrics {
             "fault_last_seen_timestamp_seconds",
             "When a bypass or a proxy failure last happened.",
         );
+        let clock = options("clock_seconds", "The node's time when it was scraped.");
         let build = gauges("build_info", "The agent's version, as a label.", "version")?;
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         let metrics = Self {
@@ -78,6 +83,7 @@ impl Metrics {
                 &FAULT_LABELS,
             )?,
             fault_last_seen: register(&registry, GaugeVec::new(fault_last_seen, &FAULT_LABELS)?)?,
+            clock: register(&registry, Gauge::with_opts(clock)?)?,
             lost: counter(
                 "events_lost_total",
                 "Events that the kernel could not hand to the agent.",
@@ -208,6 +214,7 @@ impl Metrics {
 
     /// The metrics in the text exposition format.
     pub fn render(&self) -> Result<String> {
+        self.clock.set(Timestamp::now().as_duration().as_secs_f64());
         Ok(TextEncoder::new().encode_to_string(&self.registry.gather())?)
     }
 }

@@ -25,7 +25,7 @@ commands:
     all-namespaces]
   check: [
     service-cidr, pod-cidr, node-cidr, api-server, cluster-domain, internal, host-root, no-proxy,
-    strict, config, output, log-level]
+    strict, config, output, log-level, exclude]
 
 allow_rule:
   reason: why
@@ -50,7 +50,7 @@ chart_values: [
   tolerations, nodeSelector, affinity, dnsPolicy, dnsConfig, updateStrategy, podLabels,
   podAnnotations, extraArgs, extraEnv, nameOverride, fullnameOverride, findProxies,
   unconfinedSeccomp, openshift, rbac.readRoutes, findBypasses, print,
-  prometheusRule.runbookURL]
+  prometheusRule.runbookURL, findings, findings.enabled, findings.retention]
 
 metrics:
   proxywatch_requests_total: [verdict]
@@ -58,6 +58,7 @@ metrics:
   proxywatch_misroute_last_seen_timestamp_seconds: [target_kind, source_kind, source_namespace, source_workload, cause, severity]
   proxywatch_unreadable_connections_total: [reason]
   proxywatch_events_lost_total: []
+  proxywatch_clock_seconds: []
   proxywatch_folded_total: [table]
   proxywatch_captured_bytes_total: []
   proxywatch_capture_up: [backend]
@@ -105,7 +106,8 @@ finding_values:
   /fault: [bypass, proxy_failure]
   /severity: [warning]
   /protocol: [http, socks4, socks5]
-  /outcome: [forwarded, auth_required, failed, no_answer, timed_out, refused, unreachable, abandoned, no_such_name]
+  /outcome: [forwarded, auth_required, failed, no_answer, timed_out, refused, unreachable, abandoned, no_such_name,
+    not_tried]
   /target/kind: [unix_socket, loopback, service, node, pod, link_local, internal, short_name, external]
   /target/known_by: [flag, host_file, sender_environment, sender_list, well_known]
   /diagnosis/origin/kind: [env, secret, static_pod, outside_pod_spec, unit, parent_process]
@@ -116,7 +118,8 @@ finding_values:
     unknown, proxy_set_elsewhere, client_ignores_no_proxy, variable_shadowed, no_proxy_unset,
     malformed_list, syntax_unsupported, spelling_differs, proxy_unset, client_ignores_variables,
     variable_not_read, list_too_broad, proxy_unreachable, proxy_on_loopback, proxy_scheme_wrong,
-    proxy_auth_failed, proxy_denied]
+    proxy_auth_failed, proxy_denied, proxy_failing, proxy_auth_scheme, certificate_rejected,
+    proxy_url_invalid]
 
 status_fields: [
   /node, /backend, /ready, /not_ready_because, /events_lost, /findings/0/first_seen,

@@ -9,10 +9,23 @@
 groups:
   - name: proxywatch
     rules:
+      # The last-seen gauges by Prometheus's own clock. Behind a proxy, a node's is often not set.
+      - record: proxywatch:misroute_last_seen:seconds
+        expr: |
+          proxywatch_misroute_last_seen_timestamp_seconds + on (instance) group_left ()
+            max by (instance) (timestamp(proxywatch_clock_seconds) - proxywatch_clock_seconds)
+          or proxywatch_misroute_last_seen_timestamp_seconds
+
+      - record: proxywatch:fault_last_seen:seconds
+        expr: |
+          proxywatch_fault_last_seen_timestamp_seconds + on (instance) group_left ()
+            max by (instance) (timestamp(proxywatch_clock_seconds) - proxywatch_clock_seconds)
+          or proxywatch_fault_last_seen_timestamp_seconds
+
       - alert: ProxywatchProbeMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe"}[10m])
+            max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind="probe"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -22,7 +35,7 @@ groups:
             A probe or lifecycle hook of
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "an unknown workload" }}
             went to the proxy in the last 10 minutes, so its result says nothing about the pod.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind="probe",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind="probe",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -30,7 +43,7 @@ groups:
       - alert: ProxywatchAPIServerTrafficMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind="api_server"}[10m])
+            max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind!="probe", target_kind="api_server"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -39,7 +52,7 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for the API server in the last 10 minutes.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind="api_server",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind!="probe", target_kind="api_server",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -47,7 +60,7 @@ groups:
       - alert: ProxywatchInternalTrafficMisrouted
         expr: |
           time() - max by (source_namespace, source_workload) (
-            max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind!="api_server"}[10m])
+            max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind!="probe", target_kind!="api_server"}[10m])
           ) < 600
         labels:
           severity: warning
@@ -56,7 +69,7 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             asked the proxy for an internal target in the last 10 minutes.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_misroute_last_seen_timestamp_seconds{severity="error", source_kind!="probe", target_kind!="api_server",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch:misroute_last_seen:seconds{severity="error", source_kind!="probe", target_kind!="api_server",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -64,11 +77,11 @@ groups:
       - alert: ProxywatchProxyBypassed
         expr: |
           max_over_time((max by (source_namespace, source_workload) (
-            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass"}
+            proxywatch:fault_last_seen:seconds{severity="error", fault="bypass"}
           ) > time() - 120)[10m:10s])
           -
           min_over_time((max by (source_namespace, source_workload) (
-            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass"}
+            proxywatch:fault_last_seen:seconds{severity="error", fault="bypass"}
           ) > time() - 120)[10m:10s])
           >= 60
         labels:
@@ -78,7 +91,7 @@ groups:
           description: >-
             {{ with $labels.source_namespace }}{{ . }}/{{ end }}{{ or $labels.source_workload "An unknown source" }}
             keeps failing to reach an external host without the proxy.
-            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="bypass",
+            Causes:{{ range printf `max by (cause) (max_over_time(proxywatch:fault_last_seen:seconds{severity="error", fault="bypass",
             source_namespace=%q, source_workload=%q}[10m])) > time() - 600`
             $labels.source_namespace $labels.source_workload | query | sortByLabel "cause" }} {{ .Labels.cause }}{{ end }}.
             Run: kubectl proxywatch report{{ with $labels.source_namespace }}{{ if ne . "_overflow" }} -n {{ . }}{{ end }}{{ end }}
@@ -89,21 +102,21 @@ groups:
         expr: |
           count by (cause) (
             max_over_time((max by (cause, source_namespace, source_workload) (
-              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
+              proxywatch:fault_last_seen:seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
             ) > time() - 120)[10m:10s])
             -
             min_over_time((max by (cause, source_namespace, source_workload) (
-              proxywatch_fault_last_seen_timestamp_seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
+              proxywatch:fault_last_seen:seconds{severity="error", cause=~"proxy_unreachable|proxy_failing|proxy_auth_.*"}
             ) > time() - 120)[10m:10s])
             >= 60
           ) > 1
           or on (cause)
           max_over_time((max by (cause, source_namespace, source_workload) (
-            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure"}
+            proxywatch:fault_last_seen:seconds{severity="error", fault="proxy_failure"}
           ) > time() - 120)[10m:10s])
           -
           min_over_time((max by (cause, source_namespace, source_workload) (
-            proxywatch_fault_last_seen_timestamp_seconds{severity="error", fault="proxy_failure"}
+            proxywatch:fault_last_seen:seconds{severity="error", fault="proxy_failure"}
           ) > time() - 120)[10m:10s])
           >= 60
         labels:
@@ -118,11 +131,11 @@ groups:
       - alert: ProxywatchSuspectedFault
         expr: |
           max_over_time((max by (source_namespace, source_workload) (
-            {__name__=~"proxywatch_(misroute|fault)_last_seen_timestamp_seconds", severity="warning"}
+            {__name__=~"proxywatch:(misroute|fault)_last_seen:seconds", severity="warning"}
           ) > time() - 120)[10m:10s])
           -
           min_over_time((max by (source_namespace, source_workload) (
-            {__name__=~"proxywatch_(misroute|fault)_last_seen_timestamp_seconds", severity="warning"}
+            {__name__=~"proxywatch:(misroute|fault)_last_seen:seconds", severity="warning"}
           ) > time() - 120)[10m:10s])
           >= 60
         labels:

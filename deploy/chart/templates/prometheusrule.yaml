@@ -10,7 +10,9 @@ spec:
   {{- $spec := .Files.Get "files/alerts.yaml" | fromYaml }}
   {{- with $url := .Values.prometheusRule.runbookURL }}
     {{- range (first $spec.groups).rules }}
-      {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $url (lower .alert)) }}
+      {{- if .alert }}
+        {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $url (lower .alert)) }}
+      {{- end }}
     {{- end }}
   {{- end }}
   {{- toYaml $spec | nindent 2 }}
