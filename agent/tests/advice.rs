@@ -282,7 +282,7 @@ fn the_origin_is_what_the_pods_spec_takes_the_variable_from() {
         ),
         (from("configMapKeyRef"), "config_map", "egress", "in ConfigMap shop/egress, then restart"),
         (from("secretKeyRef"), "secret", "egress", "in Secret shop/egress, then restart"),
-        (json!({"envFrom": bulk}), "secret", "proxy-env", "in Secret shop/proxy-env"),
+        (json!({"envFrom": bulk}), "secret", "proxy-env", "likely Secret shop/proxy-env"),
         (json!({}), "outside_pod_spec", "app", "entry point"),
     ] {
         container["name"] = "app".into();

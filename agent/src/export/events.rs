@@ -131,7 +131,7 @@ fn note(aggregates: &mut BoundedLru<EventKey, AggregatedEvent>, sighting: &Sight
         aggregates.remove(&key).unwrap_or_else(|| event(source, reason, finding.time, node).into());
     let (event, more) = (&mut aggregate.event, finding.count.try_into().unwrap_or(i32::MAX));
     event.count = Some(event.count.unwrap_or(0).saturating_add(more));
-    event.message = Some(Card::new(&sighting.into(), None).message(MAX_MESSAGE_BYTES));
+    event.message = Some(Card::message(&sighting.into(), MAX_MESSAGE_BYTES));
     event.last_timestamp = Some(Time(finding.time));
     aggregate.unsent = true;
     aggregates.cache(key, aggregate, 0);

@@ -317,6 +317,7 @@ fn a_check_that_could_not_run_is_an_error() {
     run(&mut proxywatch("check")).is_error(&["nothing to check"]);
     run(&mut proxywatch("check -")).is_error(&["stdin is empty"]);
     run(&mut proxywatch("check /nowhere.yaml")).is_error(&["/nowhere.yaml", "No such file"]);
+    run(proxywatch("check").arg(crate::file("\n").path())).is_error(&["it is empty"]);
     check(&[], "").is_error(&["found no file"]);
     check(&[("a.yaml", "no_proxy: b: c")], "").is_error(&["a.yaml:1", "not valid YAML"]);
 }
@@ -367,4 +368,12 @@ fn an_allow_rule_covers_a_foreseen_bypass_if_it_names_that_fault_and_no_target()
             ran.stderr
         );
     }
+}
+
+#[test]
+fn a_fix_without_new_values_names_every_entry() {
+    let hosts: Vec<_> = (0..20).map(|n| format!("host{n}.corp")).collect();
+    let file = [("a.env", "HTTPS_PROXY=http://p:3128\nNO_PROXY=other.corp\n")];
+    let text = check(&file, &format!("--output text --internal {}", hosts.join(","))).stdout;
+    assert!(hosts.iter().all(|host| text.contains(host)) && !text.contains("others"), "{text}");
 }

@@ -141,3 +141,11 @@ fn a_url_in_quotes_is_the_one_thing_to_fix_and_gits_short_form_is_ssh() {
         .map(|url| explain(url, "http://proxy.corp.example:3128"));
     assert!(short == long && short.contains("ProxyCommand"), "{short}");
 }
+
+#[test]
+fn a_client_that_reads_no_variable_is_given_none() {
+    let mut explain = proxywatch("explain https://example.com/ --client python-kubernetes@33");
+    let bypass = &run(explain.envs(VARIABLES)).lines()[0]["bypass"];
+    assert_eq!(bypass["cause"], "client_ignores_variables");
+    assert!(!bypass.to_string().contains(r#""op":"#), "{bypass}");
+}

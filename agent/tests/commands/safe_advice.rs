@@ -140,3 +140,36 @@ fn no_command_removes_an_entry_or_waits_for_a_paused_deployment() {
     paused.deployment["spec"]["paused"] = true.into();
     assert_eq!(command(&paused.only_item()), "");
 }
+
+#[test]
+fn no_command_sends_more_to_a_proxy() {
+    let given = [("HTTP_PROXY", crate::watched_cluster::PROXY), ("no_proxy", LIST)];
+    let item =
+        WatchedCluster::new(&with_env(&given), &[]).seeing(&given, &[GoesDirect]).only_item();
+    assert!(item["changes"] != json!([]) && command(&item).is_empty(), "{item:#}");
+
+    let given = [given[0], ("HTTPS_PROXY", given[0].1), ("no_proxy", "localhost;db")];
+    let item = WatchedCluster::new(&with_env(&given), &[]).only_item();
+    assert!(item["changes"].to_string().contains("http_proxy"), "{item:#}");
+    assert!(command(&item).contains(".svc") && !command(&item).contains("http_proxy"), "{item:#}");
+}
+
+#[test]
+fn no_command_hides_a_list_that_a_secret_may_have() {
+    let given = variables("localhost");
+    for (in_env, has_command) in [(&given[..], true), (&given[..4], false)] {
+        let mut container = with_env(in_env);
+        container["envFrom"] = json!([{"secretRef": {"name": "database"}}]);
+        let cluster = WatchedCluster::new(&container, &[]).seeing(in_env, ASKS_SERVICE);
+        assert_eq!(!command(&cluster.only_item()).is_empty(), has_command);
+    }
+}
+
+#[test]
+fn the_agent_says_when_it_guesses_which_object_has_a_variable() {
+    let mut container = with_env_from("configMapRef");
+    container["envFrom"] = json!([{"configMapRef": {"name": "a"}}, container["envFrom"][0]]);
+    let cluster = WatchedCluster::new(&container, &[]).seeing(&variables("a"), ASKS_SERVICE);
+    let fix = cluster.findings[0]["diagnosis"]["fix"].to_string();
+    assert!(fix.contains("most likely ConfigMap"), "{fix}");
+}

@@ -104,7 +104,7 @@ fn outputs(plant: &Plant, round: usize) -> Vec<String> {
         witness(Layout::default(), &container, &variables, &deeds, Timestamp::UNIX_EPOCH).sightings
     {
         said.extend([Output::Text, Output::Json].map(|format| line(format, &sighting, None)));
-        said.push(Card::new(&(&sighting).into(), None).message(usize::MAX));
+        said.push(Card::message(&(&sighting).into(), usize::MAX));
     }
 
     let cluster = WatchedCluster::new(&container, &variables).seeing(&variables, &deeds);

@@ -60,7 +60,7 @@ fn run_and_events() {
     let lines = |format| sightings.iter().map(move |it| line(format, it, Some("n1")));
     assert_snapshot("run.txt", &lines(Output::Text).collect::<String>());
     assert_snapshot("run.json", &lines(Output::Json).map(|it| pretty(&it)).collect::<String>());
-    let messages = sightings.iter().map(|it| Card::new(&it.into(), None).message(1024) + "\n");
+    let messages = sightings.iter().map(|it| Card::message(&it.into(), 1024) + "\n");
     assert_snapshot("events.txt", &messages.collect::<String>());
 }
 

@@ -3,22 +3,26 @@
 use anyhow::{Context, Result};
 use rig::{Rig, eventually, incidents, scripted_faults};
 
+const COLUMNS: usize = 80;
+
 fn main() -> Result<()> {
     outlive_interrupts();
     let core = incidents::core()?;
     let rig = Rig::new("auto")?;
     let mut agent = incidents::agent(&rig, &core, "--output text --node-name demo")?;
-    println!(
-        "The agent watches a sealed network namespace, with a stand-in proxy at {}.",
+    tell(&format!(
+        "The agent watches a sealed network namespace, with a stand-in proxy at {}. Long values \
+         are cut short here; the agent prints them whole.",
         incidents::PROXY
-    );
+    ));
     let show = |story: &str, play: &dyn Fn() -> Result<()>| {
-        println!("\n# {story}");
+        println!();
+        tell(story);
         let shown = agent.stdout().len();
         play()?;
         let unseen =
             || agent.stdout().get(shown..).filter(|new| new.ends_with('\n')).map(str::to_owned);
-        print!("{}", eventually(|| unseen().context("the agent printed no finding"))?);
+        quote(&eventually(|| unseen().context("the agent printed no finding"))?);
         anyhow::Ok(())
     };
     for incident in &core {
@@ -27,19 +31,29 @@ fn main() -> Result<()> {
     for fault in &scripted_faults::ALL {
         show(fault.story, &|| fault.play(&rig, &agent).map(drop))?;
     }
-    println!("\n$ proxywatch status\n{}", agent.status("text")?);
-    println!("$ curl {}/metrics", agent.address()?);
+    println!("\n$ proxywatch status");
+    quote(&agent.status("text")?);
+    println!("\n$ curl {}/metrics", agent.address()?);
     let metrics = agent.metrics()?;
-    for name in [
-        "capture_up",
-        "requests_total",
-        "misrouted_requests_total",
-        "faults_total",
-        "events_lost_total",
-    ] {
+    for name in ["capture_up", "requests_total", "events_lost_total"] {
         metrics.select(name).for_each(|line| println!("{line}"));
     }
     agent.terminate()
+}
+
+fn tell(story: &str) {
+    let layout = textwrap::Options::new(COLUMNS).initial_indent("# ").subsequent_indent("# ");
+    println!("{}", textwrap::fill(story, layout));
+}
+
+fn quote(output: &str) {
+    for line in output.lines() {
+        if line.len() > COLUMNS {
+            println!("{}...", &line[..line.floor_char_boundary(COLUMNS - 3)]);
+        } else {
+            println!("{line}");
+        }
+    }
 }
 
 /// Ctrl-C ends the agent, which ends the demonstration; this process must stay to clean up.

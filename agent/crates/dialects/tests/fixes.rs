@@ -157,7 +157,10 @@ fn the_fix_for_a_bypass_sends_the_request_to_the_proxy() {
         let Some(found) = why_skipped(case.client, &present, &url, "localhost,.svc") else {
             return false;
         };
-        assert_ne!(case.client.route(&case.after(&found.fix), &url), Route::Direct, "{found:?}");
+        let route = case.client.route(&case.after(&found.fix), &url);
+        // An entry that may be a company's own is left to a person.
+        let keeps_entry = present.list_entries().any(|entry| entry.contains("example.com"));
+        assert!(route != Route::Direct || keeps_entry, "{found:?}");
         true
     });
 }

@@ -107,6 +107,10 @@ impl Reader<'_> {
         let name: &Vec<_> = &path.as_os_str().as_encoded_bytes().iter().map(slashed).collect();
         match text {
             _ if self.kept.contains(path) => return Ok(()),
+            // A tool that fails leaves an empty file where its output was redirected.
+            Ok(text) if reached == Reached::ByName && text.trim().is_empty() => {
+                self.files.add_unreadable(name, "it is empty");
+            }
             Ok(text) if self.files.add(name, &text, reached) => self.bytes += text.len(),
             Ok(_) => return Ok(()),
             Err(error) => self.files.add_unreadable(name, &format!("{error:#}")),

@@ -10,10 +10,12 @@ use proxywatch_dialects::{
 
 use super::calls::{self, Call};
 use super::container_env::{ConfigMapData, ContainerEnv, Gap, Recipe};
-use super::container_parts::{ContainerParts, ObjectName, SpecValue, SpecVariable};
+use super::container_parts::{ContainerParts, ObjectKind, ObjectName, SpecValue, SpecVariable};
 use super::pod_traits::PodTraits;
 use crate::config::PodRules;
-use crate::diagnostic::{JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key};
+use crate::diagnostic::{
+    Access, JVM_OPTIONS, OriginKind, SettingOrigin, VariableSources, setting_key,
+};
 use crate::paths::base_name;
 
 static CLIENTS: LazyLock<ClientSet> = LazyLock::new(ClientSet::default);
@@ -114,6 +116,13 @@ impl ContainerSpec {
         }
     }
 
+    /// Whether a Secret in its `envFrom` may have `variable`.
+    pub(crate) fn may_take_from_secret(&self, variable: &str) -> bool {
+        let mut secrets =
+            self.recipe.env_from.iter().filter(|from| from.object.kind == ObjectKind::Secret);
+        secrets.any(|from| variable.starts_with(&from.prefix))
+    }
+
     /// What can be told of its proxy settings without reading any other object.
     pub fn settings(&self) -> SpecSettings {
         let environment = self.resolve(ListBound::Agent, None, |_| None).environment;
@@ -133,10 +142,11 @@ impl ContainerSpec {
             _ => (&**name, None),
         });
         let in_bulk = self.recipe.env_from.iter().filter(|from| from.prefix.is_empty());
+        let access = if in_bulk.clone().count() > 1 { Access::Guessed } else { Access::Unread };
         // None of these is read. The last overrides the others, so a change there always holds.
         let likeliest = in_bulk.max_by_key(|from| from.object.name.contains("proxy"));
         VariableSources {
-            in_bulk: likeliest.map(|from| from.object.origin()),
+            in_bulk: likeliest.map(|from| SettingOrigin { access, ..from.object.origin() }),
             ..self.sources_of(named)
         }
     }

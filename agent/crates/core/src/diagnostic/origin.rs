@@ -55,6 +55,8 @@ pub enum Access {
     /// Only that of the process is known.
     #[default]
     Unread,
+    /// The same, and another object of the container's `envFrom` may be the one that has it.
+    Guessed,
     /// It has been read, and a new one can take its place.
     Read,
     /// It is put together from parts, or one value would not suit all its users.
@@ -72,7 +74,7 @@ impl SettingOrigin {
     /// Whether a whole new value can be given for it. Otherwise only the edits can.
     pub fn takes_values(&self) -> bool {
         self.kind != OriginKind::Secret
-            && matches!(self.access, Access::Unread | Access::Read)
+            && matches!(self.access, Access::Unread | Access::Guessed | Access::Read)
             && !self.keeper.as_ref().is_some_and(|keeper| keeper.has_fields())
     }
 }

@@ -1,8 +1,11 @@
 //! What happened, or would happen, and where to change it, in words.
 
+use std::collections::BTreeSet;
 use std::fmt::Write as _;
 
-use proxywatch_dialects::{Cause, Difference, Fault, Fix, Protocol, sentences, take_differences};
+use proxywatch_dialects::{
+    Cause, Difference, Edit, Fault, Fix, Protocol, sentences, take_differences,
+};
 
 use super::page::some_of;
 use crate::cluster::{ProbeKind, Workload};
@@ -16,6 +19,7 @@ use crate::traffic::decode::Outcome;
 use crate::traffic::finding::{Finding, FoundTarget};
 
 const SHOWN_NAMES: usize = 4;
+const SPELLED_ENTRIES: usize = 10;
 const REJECTED_CERTIFICATE: &str = ". The client then rejected the certificate in the tunnel. A proxy \
     that inspects TLS shows its own, so the misroute is the likely reason for that certificate error";
 
@@ -29,7 +33,29 @@ pub(super) fn fix(
     with_place(words, fix, owner, origin)
 }
 
-/// The same, with the entries and values apart from the other words.
+/// How many entries `fix` adds, if they are more than a sentence can carry.
+pub(super) fn many_entries(fix: &Fix) -> Option<usize> {
+    let entries = fix.edits.iter().filter_map(|edit| match edit {
+        Edit::Add { entry, .. } => Some(entry),
+        _ => None,
+    });
+    Some(entries.collect::<BTreeSet<_>>().len()).filter(|&count| count > SPELLED_ENTRIES)
+}
+
+/// The words of `fix` above its new values, which stand for the `count` entries that it adds.
+pub(super) fn fix_above_values(
+    fix: &Fix,
+    count: usize,
+    owner: &Owner,
+    origin: Option<&SettingOrigin>,
+) -> Option<String> {
+    let mut rest = fix.clone();
+    rest.edits.retain(|edit| !matches!(edit, Edit::Add { .. }));
+    rest.remarks.insert(0, format!("Use the new list below, which adds {count} entries."));
+    with_place(sentences(&rest), fix, Some(owner), origin)
+}
+
+/// The words of `fix`, with its entries and values apart from them.
 pub(super) fn fix_in_parts(
     fix: &Fix,
     owner: &Owner,
@@ -76,6 +102,12 @@ fn place(owner: &Owner, origin: Option<&SettingOrigin>) -> Option<String> {
                  the pods that use it."
             ));
         }
+        (Owner::ConfigMap { .. } | Owner::Secret { .. }, _) if access == Access::Guessed => {
+            return Some(format!(
+                "Make the change in whichever object of the container's envFrom has the variable, \
+                 most likely {owner}. Then restart the pods that use it."
+            ));
+        }
         (Owner::ConfigMap { .. }, _) if access == Access::Immutable => {
             ", which is immutable and so must be made anew. Then restart the pods that use it"
         }
@@ -106,8 +138,12 @@ pub(super) fn consequence(diagnostic: &Diagnostic) -> Option<String> {
 }
 
 pub(super) fn few(few: &Few) -> String {
-    let names = some_of(&Vec::from_iter(&few.names), SHOWN_NAMES, ", ");
-    if few.has_more { names + " at least" } else { names }
+    let names = Vec::from_iter(&few.names);
+    if few.has_more {
+        let shown: Vec<_> = names.iter().take(SHOWN_NAMES).map(|it| it.as_str()).collect();
+        return shown.join(", ") + " and many more";
+    }
+    some_of(&names, SHOWN_NAMES, ", ")
 }
 
 pub(super) fn affected(Affected { namespace, workload, container }: &Affected) -> String {

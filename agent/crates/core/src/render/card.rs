@@ -2,7 +2,7 @@
 //! any format.
 
 use jiff::Timestamp;
-use proxywatch_dialects::{Diagnosis, Difference, is_property, printable};
+use proxywatch_dialects::{Diagnosis, Difference, Edit, Fix, is_property, printable};
 
 use super::account;
 use super::page::{assignment, counted, date, how_often, some_of};
@@ -11,7 +11,8 @@ use crate::traffic::attribute::Source;
 
 const SHOWN_WORKLOADS: usize = 12;
 const SHOWN_NODES: usize = 8;
-const BY_HAND: &str = "The command makes only a part of this fix, so take its other steps first. ";
+const BY_HAND: &str =
+    "The command makes only a part of this fix, so take its other steps after it. ";
 const MAX_ROW: usize = 2048;
 
 /// One item.
@@ -48,8 +49,13 @@ impl Card {
     /// The card of `item`. It says how long ago things were seen if it is told what time it is `now`.
     pub fn new(item: &Item, now: Option<Timestamp>) -> Self {
         let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
-        let fix = account::fix(&item.fix(), Some(&item.owner), origin);
-        Self::with_fix(item, now.map_or(Times::Untold, Times::Before), Vec::new(), fix)
+        let (fix, owner) = (&item.fix(), &item.owner);
+        let (differences, words) = match account::many_entries(fix) {
+            None => (Vec::new(), account::fix(fix, Some(owner), origin)),
+            Some(_) if item.changes().is_empty() => account::fix_in_parts(fix, owner, origin),
+            Some(count) => (Vec::new(), account::fix_above_values(fix, count, owner, origin)),
+        };
+        Self::with_fix(item, now.map_or(Times::Untold, Times::Before), differences, words)
     }
 
     /// The same in a report, where it leads with what is to change.
@@ -81,7 +87,9 @@ impl Card {
 
         let changes = if item.commands.is_empty() { item.changes() } else { Vec::new() };
         let has_property = changes.iter().any(|change| is_property(&change.variable));
-        let is_partial = !item.commands.is_empty() && !item.fix().remarks.is_empty();
+        let Fix { edits, remarks } = item.fix();
+        let is_whole = remarks.is_empty() && edits.iter().all(Edit::only_adds);
+        let is_partial = !item.commands.is_empty() && !is_whole;
         let first = if is_partial { BY_HAND } else { "" };
         rows.extend(instruction(item, has_property).map(|it| ("to do", format!("{first}{it}"))));
         rows.dedup();
@@ -135,17 +143,20 @@ impl Card {
         card
     }
 
-    /// The same on one line of at most `limit` bytes, as an Event has it.
-    pub fn message(&self, limit: usize) -> String {
+    /// The card of `item` on one line of at most `limit` bytes, as an Event has it.
+    pub fn message(item: &Item, limit: usize) -> String {
+        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let fix = account::fix(&item.fix(), Some(&item.owner), origin);
+        let Self { rows, code, .. } = Self::with_fix(item, Times::Untold, Vec::new(), fix);
         let row = |(label, text): &(&str, String)| match *label {
             "seen" => Some(text.clone()),
             "when" | "to do" => None,
             _ => Some(format!("{label}: {text}")),
         };
-        let mut message = self.rows.iter().filter_map(row).collect::<Vec<_>>().join("; ");
-        let values = format!(" That is: {}", self.code.join(" "));
+        let mut message = rows.iter().filter_map(row).collect::<Vec<_>>().join("; ");
+        let values = format!(" That is: {}", code.join(" "));
         // Half a value must not be pasted.
-        if !self.code.is_empty() && message.len() + values.len() <= limit {
+        if !code.is_empty() && message.len() + values.len() <= limit {
             message.push_str(&values);
         }
         message.truncate(message.floor_char_boundary(limit));

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proxywatch_dialects::{Change, Edit, is_property};
+use proxywatch_dialects::{Change, Edit, Fault, is_list, is_property};
 use serde_json::json;
 
 use super::containers::name_of;
@@ -16,18 +16,20 @@ use crate::shell::line;
 /// The kinds whose pods `kubectl rollout restart` replaces.
 const RESTARTABLE: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
-/// `None`, if a part of the change has to be made by hand. A JVM's options are such a part.
+/// It mends misroutes alone. Setting a proxy or removing an entry sends more to a proxy, and only the
+/// operator knows which hosts need to go direct. `None` if a list has to be changed by hand.
 pub(super) fn of(item: &Item, workloads: &Workloads, kubectl: &[String]) -> Option<String> {
     let changes = item.changes();
-    let changes: Vec<_> = changes.iter().collect();
+    let changes: Vec<_> = changes.iter().filter(|it| is_list(&it.variable)).collect();
     let mut origins = item.diagnostics.iter().filter_map(|it| it.origin.as_ref());
     // What one process had from its image or its entry point need not suit the container's others.
     let is_unknown = origins.any(|origin| origin.kind == OriginKind::OutsidePodSpec);
-    // Only the operator knows which internal hosts an entry has covered.
     let removes = item.fix().edits.iter().any(|edit| matches!(edit, Edit::Remove { .. }));
+    let has_misroute = item.diagnostics.iter().any(|it| it.fault == Fault::Misroute);
     if changes.is_empty()
         || is_unknown
         || removes
+        || !has_misroute
         || changes.iter().any(|it| is_property(&it.variable))
     {
         return None;
@@ -74,6 +76,9 @@ impl Kubectl<'_> {
             };
             let mut elsewhere = Vec::new();
             for &change in changes {
+                if may_hide_secret(variant, &change.variable) {
+                    return None;
+                }
                 match key_in(variant, object, &change.variable) {
                     Some(key) if *data.entry(key).or_insert(&*change.value) == &*change.value => {}
                     Some(_) => return None,
@@ -110,11 +115,21 @@ impl Kubectl<'_> {
         if origins.any(|origin| origin.kind != OriginKind::Env || origin.keeper.is_some()) {
             return None;
         }
+        let mut variants = self.workloads.containers.get(name)?.iter();
+        if variants.any(|it| changes.iter().any(|new| may_hide_secret(it, &new.variable))) {
+            return None;
+        }
         let workload = reference(&name.workload, &RESTARTABLE)
             .or_else(|| reference(&name.workload, &["CronJob"]))?;
         let patch = template.patch(&name.container, changes)?;
         Some(self.run(&["patch", &workload, "--type=json", "--patch"], [patch.to_string()]))
     }
+}
+
+/// Whether `variable` would be new to `variant` only as far as is known, since Secrets are not read.
+fn may_hide_secret(variant: &Variant, variable: &str) -> bool {
+    let origin = variant.subject.source.spec.as_ref().and_then(|it| it.sources.of(variable));
+    origin.is_none() && variant.spec.may_take_from_secret(variable)
 }
 
 /// The key of `object` that would give `variable` to `variant`.

@@ -89,6 +89,7 @@ fn repair(flaw: ListFlaw, variable: &str) -> &'static str {
         ListFlaw::Backslashes => "Remove the backslashes from",
         ListFlaw::NoBreakSpace => "Remove the no-break space from",
         ListFlaw::InvisibleCharacter => "Remove the invisible character from",
+        ListFlaw::SpacesAfterCommas => "Remove the spaces after the commas in",
         _ if is_property(variable) => "Leave nothing but | between the entries of",
         _ => "Leave nothing but commas between the entries of",
     }

@@ -47,7 +47,7 @@ pub fn foresee_bypass(
         .min_by_key(|(_, it)| (it.cause != Cause::ListTooBroad, !it.certain))
 }
 
-/// Why `client` would skip the proxy that `environment` names, if only the proxy can reach `url`.
+/// Why `client` would skip the proxy that `environment` names, on its way to `url`.
 pub fn why_skipped(
     client: Client,
     environment: &Environment,
@@ -68,7 +68,7 @@ pub fn why_skipped(
         node_proxy: None,
         cluster_list,
         uses_proxy: false,
-        proxy_reaches_host: true,
+        proxy_reaches_host: false,
     };
     let (suspects, familiarity) = (vec![client], Familiarity::Named);
     let case = BypassCase { evidence, environment, suspects, familiarity, url: url.clone() };

@@ -80,7 +80,7 @@ impl BroadEntry {
         };
         if !self.entries.iter().any(|entry| may_go(entry)) {
             let step = format!(
-                "{host} may be a company host that is down. Only if it must be reached through the \
+                "{host} may be a company's own host. Only if it must be reached through the \
                  proxy, take {entries} out of {list}."
             );
             return diagnosis.by_hand(list, step);

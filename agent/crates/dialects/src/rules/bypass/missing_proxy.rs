@@ -162,6 +162,13 @@ impl<'a> Lack<'a> {
         if !is_at_fault {
             return None;
         }
+        if is_named && case.suspects.iter().all(|it| it.dialect().proxy_name(url.secure).is_none())
+        {
+            let (set, who, scheme) = (case.set_proxies(), case.who(), url.scheme());
+            let summary = format!("{set} set, but for {scheme} {who} reads no proxy variable");
+            let diagnosis = Diagnosis::new(Cause::ClientIgnoresVariables, summary);
+            return Some(Diagnosis { fix: Fix::by_hand(IN_THE_PROGRAM), ..diagnosis });
+        }
         let read = lacking.iter().filter_map(|it| it.dialect().proxy_name(url.secure));
         let names = match distinct(read) {
             names if is_named && !names.is_empty() && !is_unset => names,
