@@ -98,7 +98,7 @@ fn a_workload_has_one_value_for_all_its_findings_and_one_item_for_a_cause() -> R
         1,
         "{text}"
     );
-    assert!(text.contains("when: 61 times") && text.contains(" and 16"), "{text}");
+    assert!(text.contains("when: 61 times") && text.contains("many more"), "{text}");
     assert_eq!(text.matches("    NO_PROXY=localhost,.svc,10.44.0.0/16\n").count(), 1, "{text}");
     let status: Value = serde_json::from_str(&agent.status("json")?)?;
     let findings = status["findings"].as_array().into_iter().flatten();
