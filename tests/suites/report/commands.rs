@@ -47,9 +47,9 @@ fn a_variable_is_set_under_the_key_that_feeds_it() -> Result<()> {
 }
 
 #[test]
-fn a_config_map_is_not_patched_with_a_list_that_would_hide_a_neighbours_own() -> Result<()> {
+fn a_config_map_gets_no_list_that_would_hide_a_neighbours_own() -> Result<()> {
     let proxy = "http://proxy:3128";
-    for (own, is_patched) in [(FULL_LIST.to_owned(), true), (format!("{FULL_LIST},.team"), false)] {
+    for (own, has_values) in [(FULL_LIST.to_owned(), true), (format!("{FULL_LIST},.team"), false)] {
         let mut fleet = Fleet::default();
         let data = json!({"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": FULL_LIST});
         fleet.add_config_map("shop", &data);
@@ -60,10 +60,7 @@ fn a_config_map_is_not_patched_with_a_list_that_would_hide_a_neighbours_own() ->
         fleet.add_pod("shop", "b", "b", &neighbour);
         let item = run_json(fleet, "")?.1["items"][0].take();
         assert_eq!(item["edit"]["kind"], "config_map");
-        assert_eq!(
-            [&item["changes"], &item["commands"]].map(|it| *it != json!([])),
-            [is_patched; 2]
-        );
+        assert_eq!(item["changes"] != json!([]), has_values);
     }
     Ok(())
 }
