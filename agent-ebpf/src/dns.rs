@@ -2,16 +2,14 @@
 //! is copied only if an earlier one like it has had no answer.
 
 use aya_ebpf::bindings::{BPF_TCP_LISTEN, bpf_sock};
-use aya_ebpf::helpers::generated::{
-    bpf_get_socket_cookie, bpf_ktime_get_ns, bpf_skb_cgroup_id, bpf_skb_load_bytes,
-};
+use aya_ebpf::helpers::generated::{bpf_ktime_get_ns, bpf_skb_cgroup_id, bpf_skb_load_bytes};
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::Array;
 use aya_ebpf::programs::SkBuffContext;
 
 use crate::abi::{Record, kind};
 use crate::verifier::{proven, unknown};
-use crate::{attempts, callers, process, ring};
+use crate::{attempts, callers, packet, process, ring};
 
 const PORT: u16 = 53;
 const UDP: u8 = 17;
@@ -72,7 +70,7 @@ fn datagram(ctx: &SkBuffContext) -> Option<(Headers, u32)> {
 #[inline(always)]
 fn cookie_and_cgroup(ctx: &SkBuffContext) -> (u64, u64) {
     // SAFETY: the kernel passes a valid context.
-    unsafe { (bpf_get_socket_cookie(ctx.skb.skb.cast()), bpf_skb_cgroup_id(ctx.skb.skb)) }
+    (packet::cookie(ctx), unsafe { bpf_skb_cgroup_id(ctx.skb.skb) })
 }
 
 /// Whether the message at `start` is about an IPv4 address. Only such a question can show that a

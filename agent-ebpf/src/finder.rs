@@ -4,13 +4,12 @@
 
 use aya_ebpf::Global;
 use aya_ebpf::bindings::{BPF_NOEXIST, bpf_sock};
-use aya_ebpf::helpers::generated::bpf_get_socket_cookie;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::LruHashMap;
 use aya_ebpf::programs::SkBuffContext;
 
 use crate::abi::{RawCaller, prefix};
-use crate::packet::{First, Segment};
+use crate::packet::{self, First, Segment};
 use crate::start::Opening;
 use crate::{callers, process, proxies, socket};
 
@@ -35,8 +34,7 @@ pub fn may_lead_to_proxy(ctx: &SkBuffContext, sk: *mut bpf_sock, segment: &Segme
         return false;
     }
     if opening != Opening::Proxy {
-        // SAFETY: the kernel passes a valid context.
-        let cookie = unsafe { bpf_get_socket_cookie(ctx.skb.skb.cast()) };
+        let cookie = packet::cookie(ctx);
         let Some(caller) = callers::noted(cookie).map(|it| &it.caller) else { return false };
         let is_possible = if opening == Opening::Tls {
             caller.proxy_settings >= prefix::NAMES_TLS_PROXY && is_first_handshake(caller, sk)

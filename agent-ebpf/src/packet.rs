@@ -1,6 +1,6 @@
 //! Finds the TCP header and the payload in a packet.
 
-use aya_ebpf::helpers::generated::bpf_skb_load_bytes;
+use aya_ebpf::helpers::generated::{bpf_get_socket_cookie, bpf_skb_load_bytes};
 use aya_ebpf::programs::SkBuffContext;
 
 use crate::verifier::{proven, unknown};
@@ -20,6 +20,13 @@ pub struct Segment {
     pub start: u32,
     pub length: u32,
     pub flags: u8,
+}
+
+/// The cookie of the packet's socket.
+#[inline(always)]
+pub fn cookie(ctx: &SkBuffContext) -> u64 {
+    // SAFETY: the kernel passes a valid context.
+    unsafe { bpf_get_socket_cookie(ctx.skb.skb.cast()) }
 }
 
 /// A part of the IP or TCP header. Unlike the payload, those can be read where they lie.

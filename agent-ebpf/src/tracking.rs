@@ -10,7 +10,7 @@ use aya_ebpf::helpers::generated::{bpf_get_socket_cookie, bpf_skb_cgroup_id, bpf
 use aya_ebpf::programs::{SkBuffContext, SockOpsContext};
 
 use crate::abi::port;
-use crate::packet::Segment;
+use crate::packet::{self, Segment};
 use crate::socket::{self, Socket, phase};
 use crate::{attempts, callers, conversation, dns, finder, process, proxies};
 
@@ -95,7 +95,7 @@ pub fn packet_received(ctx: &SkBuffContext) -> Option<()> {
         dns::answer_received(ctx);
     }
     if proxies::port_state(port) != 0 {
-        conversation::proxy_sent(ctx, socket::followed(sk, cookie_of_packet(ctx))?);
+        conversation::proxy_sent(ctx, socket::followed(sk, packet::cookie(ctx))?);
     }
     None
 }
@@ -109,7 +109,7 @@ pub fn packet_sent<const PROCESSES: bool>(ctx: &SkBuffContext) -> Option<()> {
     }
     let port_state = proxies::port_state(port);
     let remembered =
-        if port_state == 0 { None } else { socket::remembered(sk, cookie_of_packet(ctx)) };
+        if port_state == 0 { None } else { socket::remembered(sk, packet::cookie(ctx)) };
     let socket = match remembered {
         Some(socket) if socket.phase == phase::DONE => return None,
         Some(socket) => socket,
@@ -148,7 +148,7 @@ fn take_up(ctx: &SkBuffContext, sk: *mut bpf_sock, port_state: u8) -> Option<&'s
     if !(is_known || (is_opening && finder::may_lead_to_proxy(ctx, sk, &segment))) {
         return None;
     }
-    let socket = socket::adopt(sk, cookie_of_packet(ctx))?;
+    let socket = socket::adopt(sk, packet::cookie(ctx))?;
     if let Some(noted) = callers::noted(socket.cookie) {
         socket.origin.caller = noted.caller;
     }
@@ -176,10 +176,4 @@ fn socket_of_packet(ctx: &SkBuffContext) -> Option<*mut bpf_sock> {
     // SAFETY: the kernel passes a valid context.
     let sk = unsafe { (*ctx.skb.skb).__bindgen_anon_2.sk };
     (!sk.is_null()).then_some(sk)
-}
-
-#[inline(always)]
-fn cookie_of_packet(ctx: &SkBuffContext) -> u64 {
-    // SAFETY: the kernel passes a valid context.
-    unsafe { bpf_get_socket_cookie(ctx.skb.skb.cast()) }
 }

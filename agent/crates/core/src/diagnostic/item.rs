@@ -11,6 +11,7 @@ use serde_with::skip_serializing_none;
 
 use super::digests::Digests;
 use super::few::Few;
+use super::origin::SettingOrigin;
 use super::owner::Owner;
 use super::record::{Diagnostic, State};
 use super::severity::Severity;
@@ -89,6 +90,11 @@ impl Item {
             failing: 0.0,
             presents: Vec::new(),
         }
+    }
+
+    /// What sets the setting of its worst problem that names one.
+    pub(crate) fn origin(&self) -> Option<&SettingOrigin> {
+        self.diagnostics.iter().find_map(|it| it.origin.as_ref())
     }
 
     /// Takes a problem of `source`, whose settings are one of `presents`.

@@ -48,7 +48,7 @@ pub(super) fn safe(text: &str) -> String {
 impl Card {
     /// The card of `item`. It says how long ago things were seen if it is told what time it is `now`.
     pub fn new(item: &Item, now: Option<Timestamp>) -> Self {
-        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let origin = item.origin();
         let (fix, owner) = (&item.fix(), &item.owner);
         let (differences, words) = match account::many_entries(fix) {
             None => (Vec::new(), account::fix(fix, Some(owner), origin)),
@@ -60,7 +60,7 @@ impl Card {
 
     /// The same in a report, where it leads with what is to change.
     pub(super) fn of_report(item: &Item, times: Times) -> Self {
-        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let origin = item.origin();
         let (differences, rest) = account::fix_in_parts(&item.fix(), &item.owner, origin);
         Self::with_fix(item, times, differences, rest)
     }
@@ -145,7 +145,7 @@ impl Card {
 
     /// The card of `item` on one line of at most `limit` bytes, as an Event has it.
     pub fn message(item: &Item, limit: usize) -> String {
-        let origin = item.diagnostics.iter().find_map(|it| it.origin.as_ref());
+        let origin = item.origin();
         let fix = account::fix(&item.fix(), Some(&item.owner), origin);
         let Self { rows, code, .. } = Self::with_fix(item, Times::Untold, Vec::new(), fix);
         let row = |(label, text): &(&str, String)| match *label {
