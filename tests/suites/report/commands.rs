@@ -61,6 +61,7 @@ fn a_config_map_gets_no_list_that_would_hide_a_neighbours_own() -> Result<()> {
         let item = run_json(fleet, "")?.1["items"][0].take();
         assert_eq!(item["edit"]["kind"], "config_map");
         assert_eq!(item["changes"] != json!([]), has_values);
+        assert_eq!(item["commands"], json!([]), "the fix sets a proxy");
     }
     Ok(())
 }

@@ -157,9 +157,11 @@ fn the_fix_for_a_bypass_sends_the_request_to_the_proxy() {
         let Some(found) = why_skipped(case.client, &present, &url, "localhost,.svc") else {
             return false;
         };
-        let route = case.client.route(&case.after(&found.fix), &url);
+        let after = case.after(&found.fix);
+        let route = case.client.route(&after, &url);
         // An entry that may be a company's own is left to a person.
-        let keeps_entry = present.list_entries().any(|entry| entry.contains("example.com"));
+        let keeps_entry = after.list_entries().any(|entry| entry.contains("example.com"))
+            && found.summary.contains("covers www.example.com");
         assert!(route != Route::Direct || keeps_entry, "{found:?}");
         true
     });
